@@ -1,0 +1,59 @@
+//! The `Trace` derive. Use it through the `ephemeron` crate.
+
+mod attributes;
+mod rebrand;
+mod subject;
+mod trace;
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{DeriveInput, parse_macro_input};
+
+use subject::Subject;
+
+/// Lets a struct or enum be stored in the heap and rooted, by implementing `Trace` and `Rebrand`.
+///
+/// ```text
+/// #[derive(Trace)]
+/// struct Editor<'gc, T> {
+///     document: Gc<'gc, T>,
+///     #[trace(skip)]
+///     file: std::fs::File,
+/// }
+/// ```
+///
+/// # Parameters
+///
+/// - The type may have one lifetime, of any name: its *brand*. Without one it fits in every heap.
+/// - A type parameter bounded by `'static` or `Mode` is a *leaf*. It need not implement `Trace`, so
+///   a field that holds one directly is marked `#[trace(skip)]`.
+/// - Every other type parameter is *traced* and must implement `Trace`.
+///
+/// A type with no brand and no traced parameter cannot hold a heap pointer, so its fields may be of
+/// any type. In other types, each field implements `Trace` or is skipped.
+///
+/// # Attributes
+///
+/// | Attribute | On | Effect |
+/// |---|---|---|
+/// | `#[trace(skip)]` | a field | Does not trace the field, whose type must be `'static`. |
+/// | `#[trace(flatten)]` | a field | Leaves the field's name out of leak reports, as is always done for a tuple struct or variant of one field. |
+/// | `#[trace(crate = path)]` | the type | Finds the traits under `path` instead of `::ephemeron`. |
+///
+/// # `Drop`
+///
+/// A type with a brand or a traced parameter cannot implement `Drop`: dead objects are dropped in no
+/// particular order, so its pointers may dangle by then. Fields are still dropped. Move the resource
+/// and its `Drop` into a `'static` field, or use a finalizer.
+#[proc_macro_derive(Trace, attributes(trace))]
+pub fn derive_trace(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let input = parse_macro_input!(input as DeriveInput);
+    expand(&input).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
+    let subject = Subject::new(input)?;
+    let trace = trace::expand(&subject);
+    let rebrand = rebrand::expand(&subject);
+    Ok(quote!(#trace #rebrand))
+}
