@@ -1,0 +1,9 @@
+//! The workloads, written once against traits so that every subject does the same work.
+//!
+//! Each function in [`workloads`] documents its exact shape, which `benches/dotnet` mirrors.
+#![deny(unsafe_code)]
+
+#[allow(unsafe_code)]
+mod counting;
+mod measure;
+pub mod workloads;

@@ -1,0 +1,59 @@
+//! `suite <subject> <workload> [scale]` prints one value, in nanoseconds or bytes.
+#![forbid(unsafe_code)]
+
+mod subjects {
+    pub mod boa_gc;
+    pub mod dumpster;
+    pub mod gc_arena;
+    pub mod hand_rolled;
+}
+
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+
+/// Runs a workload at a scale, or returns `None` if the subject has no form of it.
+type Run = fn(&str, usize) -> Option<f64>;
+
+/// One line registers a subject.
+const SUBJECTS: &[(&str, Run)] = &[
+    ("gc-arena", subjects::gc_arena::run),
+    ("boa_gc", subjects::boa_gc::run),
+    ("dumpster", subjects::dumpster::run),
+    ("vec-weak", subjects::hand_rolled::vec_weak),
+    ("vec-box-fn", subjects::hand_rolled::vec_box_fn),
+    ("fxhashmap", subjects::hand_rolled::fxhashmap),
+    ("arc-mutex", subjects::hand_rolled::arc_mutex),
+];
+
+/// Tells `benches/compare` that there is no such pair of subject and workload.
+const UNSUPPORTED: u8 = 3;
+
+fn main() -> ExitCode {
+    let args: Vec<_> = std::env::args().skip(1).collect();
+    let Some((subject, workload, scale)) = parse(&args) else {
+        eprintln!("usage: suite <subject> <workload> [scale]");
+        return ExitCode::from(2);
+    };
+    settle_malloc();
+    let run = SUBJECTS.iter().find(|(name, _)| *name == subject);
+    let Some(value) = run.and_then(|(_, run)| run(workload, scale.get())) else {
+        eprintln!("no workload {workload} for subject {subject}");
+        return ExitCode::from(UNSUPPORTED);
+    };
+    println!("{value}");
+    ExitCode::SUCCESS
+}
+
+/// glibc returns freed memory to the kernel eagerly until it has seen one large block freed, as it
+/// has in any long-running program. Without this, short samples mostly time page faults.
+fn settle_malloc() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(16 << 20)));
+}
+
+fn parse(args: &[String]) -> Option<(&str, &str, NonZeroUsize)> {
+    match args {
+        [subject, workload] => Some((subject, workload, NonZeroUsize::MIN)),
+        [subject, workload, scale] => Some((subject, workload, scale.parse().ok()?)),
+        _ => None,
+    }
+}
