@@ -27,7 +27,10 @@ use subject::Subject;
 /// - The type may have one lifetime, of any name: its *brand*. Without one it fits in every heap.
 /// - A type parameter bounded by `'static` or `Mode` is a *leaf*. It need not implement `Trace`, so
 ///   a field that holds one directly is marked `#[trace(skip)]`.
-/// - Every other type parameter is *traced* and must implement `Trace`.
+/// - A type parameter bounded by the brand, as in `T: ?Sized + 'gc`, need not implement `Trace`
+///   either. Use that for one that appears only behind a `Gc`, or as an event's argument.
+/// - Every other type parameter is *traced* and must implement `Trace`. In a `where` clause,
+///   spell its associated types in full, as `<T as Iterator>::Item`.
 ///
 /// A type with no brand and no traced parameter cannot hold a heap pointer, so its fields may be of
 /// any type. In other types, each field implements `Trace` or is skipped.

@@ -1,14 +1,14 @@
 //! Generates the `Rebrand` impl.
 //!
-//! Each traced parameter `T` gets a twin, tied to it by `T: Rebrand<'__new, At = Twin>`. Unlike the
-//! projection itself, a parameter can take over `T`'s bounds as written, `?Sized` and `T::Item` too.
+//! Each traced parameter `T` becomes `<T as Rebrand<'__new>>::At`, which takes over `T`'s bounds. A
+//! second parameter tied to `T` would be simpler, but rustc cannot infer it under a `for<'gc>`.
 
-use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote};
+use proc_macro2::TokenStream;
+use quote::quote;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Ident, Lifetime, Path, Type, WherePredicate, parse_quote};
+use syn::{Lifetime, Type, WherePredicate, parse_quote};
 
-use crate::subject::Subject;
+use crate::subject::{Subject, is_relaxation};
 
 pub(crate) fn expand(subject: &Subject<'_>) -> TokenStream {
     let Subject { krate, ty, traced, .. } = subject;
@@ -22,11 +22,9 @@ pub(crate) fn expand(subject: &Subject<'_>) -> TokenStream {
     let carried = declared.iter().flat_map(|predicate| carry_over(predicate, subject));
     generics.make_where_clause().predicates.extend(carried);
     for param in traced {
-        let twin = twin(param);
-        generics.params.push(parse_quote!(#twin));
+        let sized = (!subject.may_be_unsized(param)).then(|| quote!(, At: ::core::marker::Sized));
         let predicates = &mut generics.make_where_clause().predicates;
-        predicates.push(parse_quote!(#param: #krate::Rebrand<#new, At = #twin>));
-        predicates.push(parse_quote!(#twin: #new));
+        predicates.push(parse_quote!(#param: #krate::Rebrand<#new #sized>));
     }
 
     let (params, _, where_clause) = generics.split_for_impl();
@@ -40,10 +38,6 @@ pub(crate) fn expand(subject: &Subject<'_>) -> TokenStream {
 
 fn new_brand() -> Lifetime {
     parse_quote!('__new)
-}
-
-fn twin(param: &Ident) -> Ident {
-    format_ident!("__New{param}", span = Span::call_site())
 }
 
 /// What `predicate` demands of the rebranded type and does not already demand of the original.
@@ -60,7 +54,7 @@ fn carry_over(predicate: &WherePredicate, subject: &Subject<'_>) -> Option<Where
     for mut bound in std::mem::take(&mut typed.bounds) {
         rename.changed = type_changed;
         rename.visit_type_param_bound_mut(&mut bound);
-        if rename.changed {
+        if rename.changed && !is_relaxation(&bound) {
             typed.bounds.push(bound);
         }
     }
@@ -82,20 +76,20 @@ impl VisitMut for Rename<'_> {
     }
 
     fn visit_type_mut(&mut self, ty: &mut Type) {
-        if matches!(ty, Type::Path(ty) if ty.path.is_ident("Self")) {
+        let Subject { krate, traced, .. } = self.subject;
+        let name = match ty {
+            Type::Path(ty) if ty.qself.is_none() => ty.path.get_ident().cloned(),
+            _ => None,
+        };
+        if let Some(param) = name.as_ref().filter(|name| traced.contains(name)) {
+            let new = new_brand();
+            *ty = parse_quote!(<#param as #krate::Rebrand<#new>>::At);
+            self.changed = true;
+            return;
+        }
+        if name.is_some_and(|name| name == "Self") {
             *ty = self.subject.ty.clone();
         }
         visit_mut::visit_type_mut(self, ty);
-    }
-
-    fn visit_path_mut(&mut self, path: &mut Path) {
-        if path.leading_colon.is_none()
-            && let Some(first) = path.segments.first_mut()
-            && self.subject.traced.contains(&first.ident)
-        {
-            first.ident = twin(&first.ident);
-            self.changed = true;
-        }
-        visit_mut::visit_path_mut(self, path);
     }
 }

@@ -3,8 +3,8 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{
-    Data, DeriveInput, Error, Fields, Generics, Ident, Lifetime, Member, Path, Result, Type,
-    TypeParamBound, WherePredicate, parse_quote,
+    Data, DeriveInput, Error, Fields, Generics, Ident, Lifetime, Member, Path, Result, TraitBound,
+    TraitBoundModifier, Type, TypeParamBound, WherePredicate, parse_quote,
 };
 
 use crate::attributes::{self, Treatment};
@@ -58,10 +58,28 @@ impl<'a> Subject<'a> {
         })
     }
 
+    /// The traced parameters that must implement `Trace`: all but those bounded by the brand.
+    pub fn stored(&self) -> impl Iterator<Item = &Ident> {
+        let is_brand = |bound: &TypeParamBound| matches!(bound, TypeParamBound::Lifetime(found) if Some(found) == self.brand.as_ref());
+        self.traced.iter().filter(move |param| !has_bound(param, &self.generics, is_brand))
+    }
+
+    pub fn may_be_unsized(&self, param: &Ident) -> bool {
+        has_bound(param, &self.generics, is_relaxation)
+    }
+
     /// Whether the type is `'static` whatever its arguments, and so holds no heap pointer.
     pub fn is_static(&self) -> bool {
         self.brand.is_none() && self.traced.is_empty()
     }
+}
+
+/// Whether `bound` is `?Sized`.
+pub(crate) fn is_relaxation(bound: &TypeParamBound) -> bool {
+    matches!(
+        bound,
+        TypeParamBound::Trait(TraitBound { modifier: TraitBoundModifier::Maybe(_), .. })
+    )
 }
 
 fn brand(generics: &Generics) -> Result<Option<Lifetime>> {
@@ -88,17 +106,20 @@ fn with_bounds_in_where_clause(declared: &Generics) -> Generics {
 }
 
 fn is_leaf(param: &Ident, generics: &Generics) -> bool {
-    let is_param = |ty: &Type| matches!(ty, Type::Path(ty) if ty.path.is_ident(param));
-    let makes_leaf = |bound: &TypeParamBound| match bound {
+    has_bound(param, generics, |bound| match bound {
         TypeParamBound::Lifetime(lifetime) => lifetime.ident == "static",
         TypeParamBound::Trait(bound) => {
             bound.path.segments.last().is_some_and(|segment| segment.ident == "Mode")
         }
         _ => false,
-    };
+    })
+}
+
+fn has_bound(param: &Ident, generics: &Generics, wanted: impl Fn(&TypeParamBound) -> bool) -> bool {
+    let is_param = |ty: &Type| matches!(ty, Type::Path(ty) if ty.path.is_ident(param));
     generics.where_clause.iter().flat_map(|clause| &clause.predicates).any(|predicate| {
         matches!(predicate, WherePredicate::Type(predicate)
-            if is_param(&predicate.bounded_ty) && predicate.bounds.iter().any(makes_leaf))
+            if is_param(&predicate.bounded_ty) && predicate.bounds.iter().any(&wanted))
     })
 }
 

@@ -8,7 +8,7 @@ use crate::attributes::Treatment;
 use crate::subject::{Field, Subject, Variant};
 
 pub(crate) fn expand(subject: &Subject<'_>) -> TokenStream {
-    let Subject { krate, ty, brand, traced, variants, .. } = subject;
+    let Subject { krate, ty, brand, variants, .. } = subject;
     let gc = brand.clone().unwrap_or_else(|| parse_quote!('__gc));
 
     let mut generics = subject.generics.clone();
@@ -16,7 +16,8 @@ pub(crate) fn expand(subject: &Subject<'_>) -> TokenStream {
         generics.params.insert(0, parse_quote!(#gc));
     }
     // Bounds and `NEEDS_TRACE` come from the parameters: a recursive type's fields form a cycle.
-    for param in traced {
+    let traced: Vec<_> = subject.stored().collect();
+    for param in &traced {
         generics.make_where_clause().predicates.push(parse_quote!(#param: #krate::Trace<#gc>));
     }
     let (params, _, where_clause) = generics.split_for_impl();

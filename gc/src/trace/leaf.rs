@@ -26,7 +26,7 @@ macro_rules! leaves {
     )+};
     ($($ty:ty),+ $(,)?) => { leaves!($([] $ty),+); };
 }
-pub(super) use leaves;
+pub(crate) use leaves;
 
 /// Lets any `'static` value be stored in the heap, though its type does not implement `Trace`.
 ///

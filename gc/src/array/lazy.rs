@@ -1,0 +1,101 @@
+//! An array that is allocated on first use, so that its holder can be made outside a scope.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ptr::{self, NonNull};
+
+use super::{EphemeronArray, Snapshot};
+use crate::cell::Owner;
+use crate::mode::primitives::Atomic;
+use crate::sync::Ordering::Acquire;
+use crate::{Gc, Mode, Mutation, Rebrand, Trace, Tracer};
+
+/// A cell that is set to an [`EphemeronArray`] once, and read without a lock.
+pub struct LazyArray<'gc, K: ?Sized + 'gc, V: 'gc, M: Mode> {
+    storage: M::Pointer,
+    owner: Owner<M>,
+    array: PhantomData<EphemeronArray<'gc, K, V, M>>,
+}
+
+// SAFETY: I10. Every use takes a `Mutation`, which for a local heap is on its one thread.
+unsafe impl<K: ?Sized, V, M: Mode> Send for LazyArray<'_, K, V, M> {}
+// SAFETY: I10. As for `Send`.
+unsafe impl<K: ?Sized, V, M: Mode> Sync for LazyArray<'_, K, V, M> {}
+
+impl<'gc, K: ?Sized, V, M: Mode> LazyArray<'gc, K, V, M> {
+    /// The array, if it has been made.
+    #[inline]
+    pub fn get(&self, _: &Mutation<'gc, M>) -> Option<EphemeronArray<'gc, K, V, M>> {
+        self.load()
+    }
+
+    /// The array. Threads that race to make it all get the same one.
+    #[inline]
+    pub fn get_or_init(
+        &self,
+        mc: &Mutation<'gc, M>,
+        make: impl FnOnce() -> EphemeronArray<'gc, K, V, M>,
+    ) -> EphemeronArray<'gc, K, V, M> {
+        match self.load() {
+            Some(array) => array,
+            None => self.init(mc, make()),
+        }
+    }
+
+    /// A snapshot of the array, or an empty one.
+    #[inline]
+    pub fn snapshot<'a>(&self, _: &'a Mutation<'gc, M>) -> Snapshot<'a, 'gc, K, V, M>
+    where
+        V: Copy,
+    {
+        Snapshot::of(self.load().map(|array| Gc::get_ref(array.0)))
+    }
+
+    #[cold]
+    fn init(
+        &self,
+        mc: &Mutation<'gc, M>,
+        array: EphemeronArray<'gc, K, V, M>,
+    ) -> EphemeronArray<'gc, K, V, M> {
+        self.owner.barrier(mc);
+        match self.storage.replace_if(ptr::null_mut(), array.0.pointer().as_ptr().cast()) {
+            Ok(_) => array,
+            Err(_) => self.load().expect("another thread has set it"),
+        }
+    }
+
+    #[inline]
+    fn load(&self) -> Option<EphemeronArray<'gc, K, V, M>> {
+        let storage = NonNull::new(self.storage.load(Acquire))?;
+        // SAFETY: I1. Only `init` stores here, and tracing keeps the array alive.
+        Some(EphemeronArray(unsafe { Gc::from_pointer(storage.cast()) }))
+    }
+}
+
+// SAFETY: I2, I4. It reports itself and its array, and its one write passes the barrier.
+unsafe impl<'gc, K: ?Sized, V, M: Mode> Trace<'gc> for LazyArray<'gc, K, V, M> {
+    #[inline]
+    fn trace<T: Tracer<'gc>>(&self, tracer: &mut T) {
+        tracer.cell(&self.owner);
+        self.load().trace(tracer);
+    }
+}
+
+impl<'g, K: Rebrand<'g> + ?Sized, V: Rebrand<'g, At: Sized>, M: Mode> Rebrand<'g>
+    for LazyArray<'_, K, V, M>
+{
+    type At = LazyArray<'g, K::At, V::At, M>;
+}
+
+impl<K: ?Sized, V, M: Mode> Default for LazyArray<'_, K, V, M> {
+    #[inline]
+    fn default() -> Self {
+        Self { storage: Atomic::new(ptr::null_mut()), owner: Owner::new(), array: PhantomData }
+    }
+}
+
+impl<K: ?Sized, V, M: Mode> fmt::Debug for LazyArray<'_, K, V, M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("LazyArray")
+    }
+}

@@ -1,0 +1,258 @@
+//! Changing an ephemeron array. Readers see all of one writer's changes or none.
+
+use super::buffer::{Buffer, Counts, Entry, address};
+use super::storage::{ALL_SEEN, Change, Mark, SHORT, Storage, is_sparse};
+use super::{Item, MAX_ENTRIES, Numbered};
+use crate::heap::or_panic;
+use crate::mode::primitives::Atomic;
+use crate::space::Allocation;
+use crate::sync::Ordering::{Relaxed, Release};
+use crate::{Gc, Mode, Mutation};
+
+/// The right to change an array. An index that it returns lasts until it next appends or searches.
+#[expect(missing_debug_implementations, reason = "it lives inside one call")]
+pub struct Writer<'a, 'gc, K: ?Sized + 'gc, V: Copy + 'gc, M: Mode> {
+    mc: &'a Mutation<'gc, M>,
+    storage: Gc<'gc, Storage<'gc, K, V, M>>,
+    buffer: Option<Buffer<'a, 'gc, K, V, M>>,
+    counts: Counts,
+    published: Counts,
+}
+
+impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
+    /// # Safety
+    ///
+    /// The caller holds the latch until the writer is dropped.
+    #[inline]
+    pub(super) unsafe fn new(
+        mc: &'a Mutation<'gc, M>,
+        storage: Gc<'gc, Storage<'gc, K, V, M>>,
+    ) -> Self {
+        let buffer = Gc::get_ref(storage).buffer();
+        let counts = buffer.map(Buffer::counts).unwrap_or_default();
+        Self { mc, storage, buffer, counts, published: counts }
+    }
+
+    /// Whether no entry is present.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.counts.present() == 0
+    }
+
+    /// Sets the word that [`EphemeronArray::tag`](super::EphemeronArray::tag) reads.
+    #[inline]
+    pub fn set_tag(&mut self, tag: u64) {
+        self.storage.tag.store(tag, Release);
+    }
+
+    /// Makes room for `more` entries, so that appending them neither fails nor publishes early.
+    #[inline]
+    #[track_caller]
+    pub fn reserve(&mut self, more: usize) {
+        if more > (self.buffer.map_or(0, Buffer::capacity) - self.counts.appended) as usize {
+            self.rebuild(more, self.buffer.is_some_and(Buffer::is_indexed));
+        }
+    }
+
+    /// Appends an entry. One with no key stays until it is removed.
+    #[inline]
+    #[track_caller]
+    pub fn push(&mut self, key: Option<Gc<'gc, K>>, value: V) {
+        self.reserve(1);
+        let index = self.counts.appended;
+        // SAFETY: I13. The latch is held, and `reserve` left a buffer with room.
+        unsafe { self.buffer.unwrap_unchecked().append(index, key, value) };
+        self.counts.appended += 1;
+        if self.storage.change.get() == Change::Traced {
+            self.changed(Change::Appended);
+        }
+        let unseen = self.storage.mark(Mark::Unseen);
+        unseen.set(unseen.get().min(index));
+    }
+
+    /// Removes the entry at `index`, if it is present. Snapshots taken earlier still include it.
+    #[inline]
+    pub fn remove(&mut self, index: usize) {
+        if let Some(entry) = self.entries().get(index).filter(|entry| entry.is_present()) {
+            self.counts.removed += 1;
+            entry.stamp.store(self.counts.removed, Release);
+        }
+    }
+
+    /// Removes every entry.
+    pub fn clear(&mut self) {
+        self.mc.count_entry_steps(self.entries().len());
+        (0..self.entries().len()).for_each(|index| self.remove(index));
+    }
+
+    /// The entry at `index`, if it is present.
+    #[inline]
+    pub fn get(&self, index: usize) -> Option<Item<'gc, K, V>> {
+        let entry = self.entries().get(index).filter(|entry| entry.is_present())?;
+        self.storage.item(entry)
+    }
+
+    /// The last present entry before `index`.
+    pub fn previous(&self, index: usize) -> Option<(usize, Item<'gc, K, V>)> {
+        let steps =
+            (0..index.min(self.entries().len())).rev().inspect(|_| self.mc.count_entry_steps(1));
+        steps.into_iter().find_map(|index| Some((index, self.get(index)?)))
+    }
+
+    /// The newest entry under `key` that `accept` takes. Amortised constant time for each entry
+    /// under that key: the first search of a long array builds an index.
+    #[inline]
+    pub fn find(
+        &mut self,
+        key: Option<Gc<'gc, K>>,
+        mut accept: impl FnMut(&Self, usize, V) -> bool,
+    ) -> Option<(usize, V)> {
+        let mut buffer = self.buffer?;
+        if !buffer.is_indexed() && self.counts.appended > SHORT {
+            self.index();
+            buffer = self.buffer?;
+        }
+        let wanted = address(key);
+        let mut matches = |index: usize, entry: &Entry<'gc, K, V, M>| {
+            self.mc.count_entry_steps(1);
+            let is_candidate = entry.address() == wanted && entry.is_present();
+            let value = is_candidate.then(|| self.storage.item(entry))??.value;
+            accept(self, index, value).then_some((index, value))
+        };
+        let Some(mut link) = buffer.bucket(wanted) else {
+            return self
+                .entries()
+                .iter()
+                .enumerate()
+                .rev()
+                .find_map(|(i, entry)| matches(i, entry));
+        };
+        loop {
+            // SAFETY: I13. The links are this buffer's.
+            let (index, entry) = unsafe { buffer.follow(link) }?;
+            if !self.published.includes(entry.stamp.load(Relaxed)) {
+                link.store(entry.next.load(Relaxed), Release);
+            } else if let Some(found) = matches(index as usize, entry) {
+                return Some(found);
+            } else {
+                link = &entry.next;
+            }
+        }
+    }
+
+    /// Whether anything has been appended since [`Self::take_unseen`].
+    #[inline]
+    pub fn has_unseen(&self) -> bool {
+        self.storage.mark(Mark::Unseen).get() != ALL_SEEN
+    }
+
+    /// Visits the present entries appended since the last call.
+    pub fn take_unseen(&mut self, visit: impl FnMut(Item<'gc, K, V>)) {
+        let unseen = self.storage.mark(Mark::Unseen).get() as usize..self.entries().len();
+        self.mc.count_entry_steps(unseen.len());
+        unseen.filter_map(|index| self.get(index)).for_each(visit);
+        self.storage.mark(Mark::Unseen).set(ALL_SEEN);
+    }
+
+    #[inline]
+    fn entries(&self) -> &'a [Entry<'gc, K, V, M>] {
+        // SAFETY: I13. Earlier writers published theirs before unlocking, and the rest are ours.
+        self.buffer.map_or(&[], |buffer| unsafe { buffer.entries(self.counts.appended) })
+    }
+
+    #[inline]
+    fn publish(&mut self) {
+        if let Some(buffer) = self.buffer {
+            // SAFETY: I13. `counts` covers exactly what has been appended.
+            unsafe { buffer.publish(self.counts) };
+            self.published = self.counts;
+        }
+    }
+
+    fn changed(&self, change: Change) {
+        if self.storage.change.replace(change) == Change::Traced {
+            self.mc.remember(self.storage.object(), 0);
+        }
+    }
+
+    /// Removing must work at the heap's limit too, so this does not ask for room.
+    #[cold]
+    fn index(&mut self) {
+        let capacity = self.buffer.map_or(0, Buffer::capacity);
+        self.move_to(capacity, true);
+    }
+
+    #[cold]
+    #[inline(never)]
+    #[track_caller]
+    fn rebuild(&mut self, more: usize, is_indexed: bool) {
+        let present = self.counts.present() as usize;
+        assert!(
+            more <= MAX_ENTRIES - present,
+            "a table or listener list cannot have over {MAX_ENTRIES} entries: split it",
+        );
+        let capacity = (present + more).max(2 * present).min(MAX_ENTRIES + MAX_ENTRIES / 2) as u32;
+        let layout = Buffer::<K, V, M>::layout(capacity, is_indexed);
+        or_panic(self.mc.check_room(layout.map_or(usize::MAX, |layout| layout.size())));
+        self.move_to(capacity, is_indexed);
+    }
+
+    #[track_caller]
+    fn move_to(&mut self, capacity: u32, is_indexed: bool) {
+        let size = Buffer::<K, V, M>::layout(capacity, is_indexed).map_or(usize::MAX, |l| l.size());
+        let new =
+            or_panic(Buffer::allocate(capacity, is_indexed).ok_or_else(|| self.mc.full(size)));
+        self.publish();
+        // SAFETY: I13. The latch is held, and both callers leave room for the present entries.
+        let old = unsafe { self.storage.move_to(Some(new)) };
+        self.moved(size, old);
+    }
+
+    #[cold]
+    fn compact(&mut self) {
+        // SAFETY: I13. The latch is held, and `drop` has published.
+        if let Some((size, old)) = unsafe { self.storage.compact() } {
+            self.moved(size, Some(old));
+        }
+    }
+
+    fn moved(&mut self, new_size: usize, old: Option<Allocation>) {
+        self.mc.core().add_external(new_size);
+        old.into_iter().for_each(|old| self.mc.retire(old));
+        self.mc.count_entry_steps(self.counts.appended as usize);
+        if self.counts.removed > 0 {
+            self.changed(Change::Compacted);
+        }
+        self.buffer = Gc::get_ref(self.storage).buffer();
+        self.counts = Counts { appended: self.counts.present(), removed: 0 };
+        self.published = self.counts;
+    }
+}
+
+impl<'gc, K: ?Sized, T: Copy, M: Mode> Writer<'_, 'gc, K, Numbered<T>, M> {
+    /// The index of the present entry with `serial`, if entries were appended as they were numbered.
+    #[inline]
+    pub fn find_serial(&self, serial: u64) -> Option<usize> {
+        let entries = self.entries();
+        self.mc.count_entry_steps(1);
+        // Serials often run without gaps, which puts the entry at a known place.
+        let guess = serial.checked_sub(entries.first()?.value.serial)? as usize;
+        let index = match entries.get(guess) {
+            Some(entry) if entry.value.serial == serial => guess,
+            _ => entries.binary_search_by_key(&serial, |entry| entry.value.serial).ok()?,
+        };
+        self.get(index).map(|_| index)
+    }
+}
+
+impl<K: ?Sized, V: Copy, M: Mode> Drop for Writer<'_, '_, K, V, M> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.counts != self.published {
+            self.publish();
+            if is_sparse(self.counts) {
+                self.compact();
+            }
+        }
+    }
+}

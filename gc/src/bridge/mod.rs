@@ -1,0 +1,1 @@
+//! The collector's side of listeners that live outside the heap.

@@ -1,0 +1,315 @@
+//! One entry of a delegate or listener list: two words, which need no object of their own.
+//!
+//! Code without state is zero-sized, so the entry is a static [`Code`] record and its target.
+//! Anything more (state in the body, a wide pointer to the target) goes into a closure object.
+
+use std::any::{TypeId, type_name};
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::marker::PhantomData;
+use std::mem::{forget, needs_drop};
+use std::ptr::NonNull;
+
+use super::Method;
+use super::closure::Closure;
+use super::method::sealed::{ByPointer, Call};
+use crate::space::ObjectPtr;
+use crate::trace::visit::Note;
+use crate::{AnyGc, Fits, Gc, Invariant, Mode, Mutation, Rebrand, Rootable, Trace, Tracer};
+
+/// What a delegate's method is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum MethodKind {
+    /// A function with no target.
+    Static,
+    /// A method or lambda that is called on a target.
+    Instance,
+    /// A lambda whose target is the closure object that holds its captures.
+    Closure,
+}
+
+type Receiver = Option<ObjectPtr>;
+
+pub(super) struct Code<'gc, A: ?Sized, R, M: Mode> {
+    /// Takes the receiver that this record was made for.
+    pub(super) call: unsafe fn(Receiver, &Mutation<'gc, M>, &A) -> R,
+    pub(super) target: unsafe fn(ObjectPtr) -> AnyGc<'gc>,
+    pub(super) id: fn() -> TypeId,
+    pub(super) name: fn() -> &'static str,
+    pub(super) kind: MethodKind,
+    /// Whether two entries with the same method and target can still behave differently.
+    pub(super) has_state: bool,
+}
+
+/// A method and what it is called on.
+pub struct Callee<'gc, A: ?Sized + 'gc, R: 'gc, M: Mode> {
+    code: &'gc Code<'gc, A, R, M>,
+    receiver: Receiver,
+    signature: Invariant<(R, A)>,
+}
+
+// SAFETY: I10. Without a `Mutation` it shows only addresses and static data.
+unsafe impl<A: ?Sized, R, M: Mode> Send for Callee<'_, A, R, M> {}
+// SAFETY: I10. As for `Send`.
+unsafe impl<A: ?Sized, R, M: Mode> Sync for Callee<'_, A, R, M> {}
+
+pub(super) const fn is_stateless<F>() -> bool {
+    size_of::<F>() == 0 && !needs_drop::<F>()
+}
+
+/// # Safety
+///
+/// `F` is stateless, and a value of it was given up when the entry was made.
+#[inline(always)]
+unsafe fn conjure<'a, F>() -> &'a F {
+    // SAFETY: I12. All values of a zero-sized type are alike, and any aligned address holds one.
+    unsafe { NonNull::dangling().as_ref() }
+}
+
+/// # Safety
+///
+/// `object` is a live `T` in the heap of `'gc`, and a pointer to `T` is one word.
+#[inline(always)]
+unsafe fn thin<'gc, T: ?Sized>(object: ObjectPtr) -> Gc<'gc, T> {
+    // SAFETY: I12. Passed on from the caller.
+    unsafe { Gc::from_pointer(std::mem::transmute_copy(&object.payload::<u8>())) }
+}
+
+impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
+    /// `method`, called on `target`.
+    #[inline]
+    #[track_caller]
+    pub fn method<T, F, Style>(mc: &Mutation<'gc, M>, target: Gc<'gc, T>, method: F) -> Self
+    where
+        T: Rootable<'gc> + ?Sized,
+        F: Method<'gc, T, A, R, M, Style>,
+    {
+        const {
+            let message = "a method must be a function item: for a function pointer or a lambda \
+                           with captures, use `listen` or `Delegate::bound`";
+            assert!(size_of::<F>() == 0, "{}", message);
+        }
+        // SAFETY: I2, I10. Being zero-sized and `Copy`, it has no pointer or destructor. It fits.
+        unsafe { Self::on(mc, target, method) }
+    }
+
+    /// A lambda, called on `target`.
+    #[inline]
+    #[track_caller]
+    pub fn bound<T, F>(mc: &Mutation<'gc, M>, target: Gc<'gc, T>, body: F) -> Self
+    where
+        T: Rootable<'gc> + ?Sized,
+        F: Fn(Gc<'gc, T>, &Mutation<'gc, M>, &A) -> R + Fits<M> + 'static,
+    {
+        // SAFETY: I2, I10. Being `'static`, it holds no pointer. It fits the mode.
+        unsafe { Self::on::<T, F, ByPointer>(mc, target, body) }
+    }
+
+    /// A function or lambda with no target.
+    #[inline]
+    #[track_caller]
+    pub fn function<F>(mc: &Mutation<'gc, M>, body: F) -> Self
+    where
+        F: Fn(&Mutation<'gc, M>, &A) -> R + Fits<M> + 'static,
+    {
+        if !is_stateless::<F>() {
+            // SAFETY: I2, I10. The lambda holds only `body`, which is `'static` and fits the mode.
+            return unsafe { Self::closure::<_, _, F>(mc, (), move |(), mc, args| body(mc, args)) };
+        }
+        forget(body);
+        let code = const {
+            &Code {
+                // SAFETY: I12. `body` was given up above.
+                call: |_, mc, args| (unsafe { conjure::<F>() })(mc, args),
+                target: |_| unreachable!("a static method has no receiver"),
+                id: TypeId::of::<F>,
+                name: type_name::<F>,
+                kind: MethodKind::Static,
+                has_state: false,
+            }
+        };
+        // SAFETY: I12. The code takes no receiver.
+        unsafe { Self::from_parts(code, None) }
+    }
+
+    /// A function of two things, called with them as a pair.
+    #[track_caller]
+    pub fn paired<X: Copy, Y: Copy, F>(mc: &Mutation<'gc, M>, body: F) -> Self
+    where
+        A: std::borrow::Borrow<(X, Y)>,
+        F: Fn(X, &Mutation<'gc, M>, Y) -> R + Fits<M> + 'static,
+        (X, Y): 'gc,
+    {
+        let body = move |(), mc: &Mutation<'gc, M>, args: &A| {
+            let &(first, second) = args.borrow();
+            body(first, mc, second)
+        };
+        // SAFETY: I2, I10. The lambda holds only `body`, which is `'static` and fits the mode.
+        unsafe { Self::closure::<_, _, F>(mc, (), body) }
+    }
+
+    /// A method on one of the library's own objects, which shows as `Shown` and cannot be cast.
+    pub fn opaque<Shown: 'static, T, F>(target: Gc<'gc, T>, _: F) -> Self
+    where
+        F: Fn(Gc<'gc, T>, &Mutation<'gc, M>, &A) -> R + Copy + Send + Sync + 'gc,
+    {
+        struct Opaque<T>(T);
+        const { assert!(size_of::<F>() == 0) };
+        let code = const {
+            &Code {
+                // SAFETY: I12. The receiver is the target, and an `F` was given up.
+                call: |receiver, mc, args| unsafe {
+                    conjure::<F>()(thin(receiver.unwrap_unchecked()), mc, args)
+                },
+                // SAFETY: I7. The receiver is alive, and `Opaque` has no rebrand.
+                target: |receiver| unsafe { AnyGc::tagged::<Opaque<Shown>>(receiver) },
+                id: typeid::of::<F>,
+                name: type_name::<F>,
+                kind: MethodKind::Instance,
+                has_state: false,
+            }
+        };
+        // SAFETY: I12. The code takes a `T`.
+        unsafe { Self::from_parts(code, Some(target.object())) }
+    }
+
+    /// # Safety
+    ///
+    /// `F` holds no heap pointer, follows none when dropped, and fits the mode.
+    #[inline]
+    #[track_caller]
+    unsafe fn on<T, F, Style>(mc: &Mutation<'gc, M>, target: Gc<'gc, T>, body: F) -> Self
+    where
+        T: Rootable<'gc> + ?Sized,
+        F: Call<'gc, T, A, R, M, Style> + 'gc,
+    {
+        if is_stateless::<F>() && size_of::<&T>() == size_of::<&u8>() {
+            forget(body);
+            let code = const {
+                &Code {
+                    // SAFETY: I12. The receiver is the target, and `body` was given up above.
+                    call: |receiver, mc, args| unsafe {
+                        conjure::<F>().call_on(thin(receiver.unwrap_unchecked()), mc, args)
+                    },
+                    // SAFETY: I12. The receiver is the target.
+                    target: |receiver| Gc::erase(unsafe { thin::<T>(receiver) }),
+                    id: typeid::of::<F>,
+                    name: type_name::<F>,
+                    kind: MethodKind::Instance,
+                    has_state: false,
+                }
+            };
+            // SAFETY: I12. The code takes a `T`.
+            return unsafe { Self::from_parts(code, Some(target.object())) };
+        }
+        let code = const {
+            &Code {
+                call: |receiver, mc, args| {
+                    // SAFETY: I12. The receiver is the closure object made below.
+                    let bound =
+                        unsafe { Closure::<Gc<'gc, T>, F>::at(receiver.unwrap_unchecked()) };
+                    bound.body.call_on(bound.captures, mc, args)
+                },
+                // SAFETY: I12. As above.
+                target: |receiver| {
+                    Gc::erase(unsafe { Closure::<Gc<'gc, T>, F>::at(receiver) }.captures)
+                },
+                id: typeid::of::<F>,
+                name: type_name::<F>,
+                kind: MethodKind::Instance,
+                has_state: !is_stateless::<F>(),
+            }
+        };
+        // SAFETY: I10, I12. The target is already in this heap, and the caller vouches for `body`.
+        unsafe { Self::from_parts(code, Some(Closure { captures: target, body }.place(mc))) }
+    }
+
+    /// # Safety
+    ///
+    /// `receiver` is alive in the heap of `'gc`, and is what the functions of `code` expect.
+    #[inline]
+    pub(super) unsafe fn from_parts(code: &'gc Code<'gc, A, R, M>, receiver: Receiver) -> Self {
+        Self { code, receiver, signature: PhantomData }
+    }
+
+    /// Calls the method. The caller has begun a [`Delivery`](super::Delivery).
+    #[inline]
+    pub fn call(&self, mc: &Mutation<'gc, M>, args: &A) -> R {
+        // SAFETY: I12. The code and the receiver were made for each other.
+        unsafe { (self.code.call)(self.receiver, mc, args) }
+    }
+
+    /// The object that the method is called on.
+    #[inline]
+    pub fn target(&self) -> Option<AnyGc<'gc>> {
+        // SAFETY: I12. The code and the receiver were made for each other.
+        self.receiver.map(|receiver| unsafe { (self.code.target)(receiver) })
+    }
+
+    /// The path of the method, for messages.
+    pub fn method_name(&self) -> &'static str {
+        (self.code.name)()
+    }
+
+    /// What the method is.
+    pub fn kind(&self) -> MethodKind {
+        self.code.kind
+    }
+
+    /// With the method's type, this decides equality.
+    #[inline]
+    fn identity(&self) -> Receiver {
+        if self.code.has_state { self.receiver } else { self.target().map(Gc::object) }
+    }
+}
+
+// SAFETY: I2. It reports its one pointer.
+unsafe impl<'gc, A: ?Sized, R, M: Mode> Trace<'gc> for Callee<'gc, A, R, M> {
+    #[inline]
+    fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
+        if let Some(receiver) = self.receiver {
+            tracer.note(Note::Method(self.code.name));
+            tracer.pointer(receiver);
+        }
+    }
+}
+
+impl<'g, A: Rebrand<'g> + ?Sized, R: Rebrand<'g, At: Sized>, M: Mode> Rebrand<'g>
+    for Callee<'_, A, R, M>
+{
+    type At = Callee<'g, A::At, R::At, M>;
+}
+
+impl<A: ?Sized, R, M: Mode> Clone for Callee<'_, A, R, M> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<A: ?Sized, R, M: Mode> Copy for Callee<'_, A, R, M> {}
+
+impl<A: ?Sized, R, M: Mode> PartialEq for Callee<'_, A, R, M> {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        // The linker may duplicate a record, but one record never stands for two methods.
+        let is_identical = std::ptr::eq(self.code, other.code) && self.receiver == other.receiver;
+        is_identical
+            || (self.identity() == other.identity() && (self.code.id)() == (other.code.id)())
+    }
+}
+
+impl<A: ?Sized, R, M: Mode> Eq for Callee<'_, A, R, M> {}
+
+impl<A: ?Sized, R, M: Mode> Hash for Callee<'_, A, R, M> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.identity(), (self.code.id)()).hash(state);
+    }
+}
+
+impl<A: ?Sized, R, M: Mode> fmt::Debug for Callee<'_, A, R, M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.method_name())?;
+        self.target().map_or(Ok(()), |target| write!(f, " on {target:?}"))
+    }
+}

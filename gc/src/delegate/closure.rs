@@ -1,0 +1,143 @@
+//! Closure objects: traced captures beside a body that holds no heap pointer.
+
+use std::any::type_name;
+use std::marker::PhantomData;
+
+use super::callee::Code;
+use super::{Callee, Delegate, MethodKind};
+use crate::heap::or_panic;
+use crate::space::{ObjectPtr, VTable};
+use crate::{AnyGc, Fits, Mode, Mutation, Trace, Tracer};
+
+/// Makes a [`Delegate`] from a lambda and the heap pointers that it captures, which are listed.
+///
+/// The listed variables are copied into a closure object, where the collector can see them, so a
+/// cycle through the lambda is collected. They must be `Copy`, as pointers and delegates are. To
+/// use a `Gc` without listing it is a compile error; other values are moved in as usual.
+///
+/// ```
+/// use ephemeron::prelude::*;
+/// use std::cell::Cell;
+///
+/// Heap::new().mutate(|mc| {
+///     let (total, step) = (mc.alloc(Cell::new(0)), 10);
+///     let add = closure!(mc, [total], |_, times: &u32| total.set(total.get() + step * times));
+///     add.invoke(mc, &3);
+///     assert_eq!(total.get(), 30);
+/// });
+/// ```
+#[macro_export]
+macro_rules! closure {
+    ($mc:expr, [$($capture:ident),* $(,)?], move $($lambda:tt)+) => {
+        $crate::closure!($mc, [$($capture),*], $($lambda)+)
+    };
+    ($mc:expr, [$($capture:ident),* $(,)?], $lambda:expr $(,)?) => {{
+        #[derive($crate::Trace, ::core::clone::Clone, ::core::marker::Copy)]
+        #[trace(crate = $crate)]
+        #[allow(non_camel_case_types)]
+        struct __Captures<$($capture),*> { $($capture: $capture),* }
+
+        $crate::internal::close_over(
+            $mc,
+            ::core::marker::PhantomData,
+            __Captures { $($capture),* },
+            #[allow(unused_variables, reason = "a capture may be listed only to keep it alive")]
+            move |__Captures { $($capture),* }, mc, args| $crate::internal::apply(mc, args, $lambda),
+        )
+    }};
+}
+
+/// Part of [`closure!`]. `_signature` comes before `body` so that inference has seen it by then.
+#[track_caller]
+pub fn close_over<'gc, A: ?Sized, R, M: Mode, C, F>(
+    mc: &Mutation<'gc, M>,
+    _signature: PhantomData<fn(&A) -> R>,
+    captures: C,
+    body: F,
+) -> Delegate<'gc, A, R, M>
+where
+    C: Trace<'gc> + Copy + Fits<M>,
+    F: Fn(C, &Mutation<'gc, M>, &A) -> R + Fits<M> + 'static,
+{
+    // SAFETY: I2, I10. Being `'static`, the body holds no pointer. Both parts fit the mode.
+    Delegate::from_callees(mc, &[unsafe { Callee::closure::<C, F, F>(mc, captures, body) }])
+}
+
+/// Part of [`closure!`]: gives the user's lambda its parameter types.
+#[inline(always)]
+pub fn apply<'gc, A: ?Sized, R, M: Mode>(
+    mc: &Mutation<'gc, M>,
+    args: &A,
+    lambda: impl FnOnce(&Mutation<'gc, M>, &A) -> R,
+) -> R {
+    lambda(mc, args)
+}
+
+/// The type that a closure object shows as a delegate's target. Nothing can be cast to it.
+enum ClosureObject {}
+
+pub(super) struct Closure<C, F> {
+    pub(super) captures: C,
+    pub(super) body: F,
+}
+
+// SAFETY: I2. `place` is the only way into the heap, and its caller vouches for the body.
+unsafe impl<'gc, C: Trace<'gc>, F: 'gc> Trace<'gc> for Closure<C, F> {
+    #[inline]
+    fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
+        self.captures.trace(tracer);
+    }
+}
+
+impl<'gc, C: Trace<'gc>, F: 'gc> Closure<C, F> {
+    /// # Safety
+    ///
+    /// The body holds no heap pointer and follows none when dropped. Both parts fit the mode.
+    #[track_caller]
+    pub(super) unsafe fn place<M: Mode>(self, mc: &Mutation<'gc, M>) -> ObjectPtr {
+        let vtable = const { &VTable { type_name: || "{closure}", ..VTable::of::<Self>() } };
+        // SAFETY: I5, I10. It is this type's vtable, and the caller vouches for the rest.
+        or_panic(unsafe { mc.place(self, vtable) }).object()
+    }
+
+    /// # Safety
+    ///
+    /// `object` is a `Self` that lives for `'gc`.
+    #[inline]
+    pub(super) unsafe fn at(object: ObjectPtr) -> &'gc Self {
+        // SAFETY: I12. Passed on from the caller.
+        unsafe { object.payload().as_ref() }
+    }
+}
+
+impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
+    /// An entry whose target is a new closure object, with the name of the type `Named`.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Closure::place`].
+    #[track_caller]
+    pub(super) unsafe fn closure<C, F, Named>(mc: &Mutation<'gc, M>, captures: C, body: F) -> Self
+    where
+        C: Trace<'gc> + Copy,
+        F: Fn(C, &Mutation<'gc, M>, &A) -> R + 'gc,
+    {
+        let code = const {
+            &Code {
+                call: |receiver, mc, args| {
+                    // SAFETY: I12. The receiver is the closure object made below.
+                    let closure = unsafe { Closure::<C, F>::at(receiver.unwrap_unchecked()) };
+                    (closure.body)(closure.captures, mc, args)
+                },
+                // SAFETY: I7. The receiver is alive, and `ClosureObject` has no rebrand.
+                target: |receiver| unsafe { AnyGc::tagged::<ClosureObject>(receiver) },
+                id: typeid::of::<Named>,
+                name: type_name::<Named>,
+                kind: MethodKind::Closure,
+                has_state: true,
+            }
+        };
+        // SAFETY: I12. The code takes this closure object, for which the caller vouches.
+        unsafe { Self::from_parts(code, Some(Closure { captures, body }.place(mc))) }
+    }
+}

@@ -1,0 +1,132 @@
+//! What surrounds the calls of one invoke or raise: the sender, the depth limit, and panics.
+
+use std::any::Any;
+use std::error::Error;
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::{Mutex, PoisonError};
+
+use super::Callee;
+use crate::{AnyGc, Gc, Mode, Mutation};
+
+/// How deeply raises and invokes may nest on one thread. One more panics, before the stack runs out.
+pub const MAX_DELIVERY_DEPTH: u32 = 256;
+
+/// Sets the sender, and counts towards the depth limit, until it is dropped.
+#[derive(Debug)]
+pub struct Delivery<'a, 'gc, M: Mode> {
+    mc: &'a Mutation<'gc, M>,
+    outer_sender: Option<AnyGc<'static>>,
+}
+
+impl<'a, 'gc, M: Mode> Delivery<'a, 'gc, M> {
+    /// Runs `calls` as one delivery from `sender`.
+    #[inline(always)]
+    #[track_caller]
+    pub fn run<T>(
+        mc: &'a Mutation<'gc, M>,
+        sender: Option<AnyGc<'gc>>,
+        calls: impl FnOnce() -> T,
+    ) -> T {
+        let depth = mc.context.deliveries.get();
+        if depth >= MAX_DELIVERY_DEPTH {
+            too_deep();
+        }
+        mc.context.deliveries.set(depth + 1);
+        // SAFETY: I1. It is taken out again before this scope ends, and only `sender` reads it.
+        let sender = sender.map(|sender| unsafe { Gc::from_pointer(sender.pointer()) });
+        let _delivery = Self { mc, outer_sender: mc.context.sender.replace(sender) };
+        calls()
+    }
+}
+
+#[cold]
+#[track_caller]
+fn too_deep() -> ! {
+    panic!(
+        "raises and invokes are nested {MAX_DELIVERY_DEPTH} deep: a handler probably raises the \
+         event that called it, and should do so only when something has changed"
+    )
+}
+
+impl<M: Mode> Drop for Delivery<'_, '_, M> {
+    #[inline]
+    fn drop(&mut self) {
+        self.mc.context.sender.set(self.outer_sender);
+        self.mc.context.deliveries.set(self.mc.context.deliveries.get() - 1);
+    }
+}
+
+impl<'gc, M: Mode> Mutation<'gc, M> {
+    /// Inside a handler, the object given to the `raise_from` or `invoke_from` that called it.
+    ///
+    /// With it a listener need not hold its source, which would keep the source alive.
+    #[inline]
+    pub fn sender(&self) -> Option<AnyGc<'gc>> {
+        // SAFETY: I1. It came from this or an enclosing scope of the same heap.
+        self.context.sender.get().map(|sender| unsafe { Gc::from_pointer(sender.pointer()) })
+    }
+}
+
+impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
+    /// Like [`call`](Self::call), catching a panic.
+    pub fn call_isolated(&self, mc: &Mutation<'gc, M>, args: &A) -> Result<R, HandlerPanic> {
+        catch_unwind(AssertUnwindSafe(|| self.call(mc, args)))
+            .map_err(|payload| HandlerPanic::new(self.method_name(), payload))
+    }
+}
+
+/// A handler's panic, caught so that other code could go on.
+pub struct HandlerPanic {
+    method_name: &'static str,
+    message: Option<String>,
+    /// The mutex only makes the error `Sync`.
+    payload: Mutex<Box<dyn Any + Send>>,
+}
+
+impl HandlerPanic {
+    #[doc(hidden)]
+    pub fn new(method_name: &'static str, payload: Box<dyn Any + Send>) -> Self {
+        let literal = payload.downcast_ref::<&str>().map(|&message| message.to_owned());
+        let message = literal.or_else(|| payload.downcast_ref().cloned());
+        Self { method_name, message, payload: Mutex::new(payload) }
+    }
+
+    /// The path of the method that panicked.
+    pub fn method_name(&self) -> &'static str {
+        self.method_name
+    }
+
+    /// The panic's message, if it had one.
+    pub fn message(&self) -> Option<&str> {
+        self.message.as_deref()
+    }
+
+    /// What the handler panicked with.
+    pub fn into_payload(self) -> Box<dyn Any + Send> {
+        self.payload.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Continues the panic on this thread.
+    pub fn resume(self) -> ! {
+        resume_unwind(self.into_payload())
+    }
+}
+
+impl fmt::Debug for HandlerPanic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HandlerPanic")
+            .field("method_name", &self.method_name)
+            .field("message", &self.message)
+            .finish_non_exhaustive()
+    }
+}
+
+impl fmt::Display for HandlerPanic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}` panicked", self.method_name)?;
+        self.message().map_or(Ok(()), |message| write!(f, ": {message}"))
+    }
+}
+
+impl Error for HandlerPanic {}

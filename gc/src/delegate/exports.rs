@@ -1,0 +1,1 @@
+//! Items for the crate root.

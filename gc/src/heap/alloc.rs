@@ -1,0 +1,216 @@
+//! Putting values into the heap.
+
+use std::alloc::Layout;
+use std::any::type_name;
+use std::cell::Cell;
+use std::mem::needs_drop;
+use std::ptr::{self, NonNull};
+
+use super::{HeapFull, Mutation};
+use crate::mode::Admitted;
+use crate::space::{BLOCK_BYTES, Class, ObjectPtr, VTable};
+use crate::{Fits, Gc, MAX_GENERATION, Mode, Trace};
+
+impl<'gc, M: Mode> Mutation<'gc, M> {
+    /// Moves `value` into the heap.
+    ///
+    /// # Panics
+    ///
+    /// If the heap is at its [limit](crate::HeapBuilder::limit), as every allocating call does.
+    #[inline(always)]
+    #[track_caller]
+    pub fn alloc<T: Trace<'gc> + Fits<M>>(&self, value: T) -> Gc<'gc, T> {
+        self.alloc_admitted(value, Admitted::checked())
+    }
+
+    /// Moves `value` into the heap, if there is room.
+    ///
+    /// # Errors
+    ///
+    /// If the heap is at its limit or the system is out of memory. The value is dropped.
+    #[inline]
+    pub fn try_alloc<T: Trace<'gc> + Fits<M>>(&self, value: T) -> Result<Gc<'gc, T>, HeapFull> {
+        // SAFETY: I5, I10. It is the vtable of `T`, which fits the mode.
+        unsafe { self.place(value, const { &VTable::of::<T>() }) }
+    }
+
+    /// Moves `items` into one object.
+    ///
+    /// A slice of cells suits a large array: it is marked in pieces, and a write rescans one
+    /// element, where a `Vec` in a cell is always traced whole.
+    #[track_caller]
+    pub fn alloc_slice<T>(&self, items: impl IntoIterator<Item = T>) -> Gc<'gc, [T]>
+    where
+        T: Trace<'gc> + Fits<M>,
+    {
+        or_panic(self.try_alloc_slice(items))
+    }
+
+    /// Like [`alloc_slice`](Self::alloc_slice), if there is room.
+    ///
+    /// # Errors
+    ///
+    /// If the heap is at its limit or the system is out of memory. The items are dropped.
+    pub fn try_alloc_slice<T: Trace<'gc> + Fits<M>>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+    ) -> Result<Gc<'gc, [T]>, HeapFull> {
+        // The iterator may allocate or panic, so it finishes before a cell is taken.
+        let items = items.into_iter();
+        let least = items.size_hint().0.saturating_mul(size_of::<T>());
+        if least > BLOCK_BYTES {
+            self.check_room(least)?;
+        }
+        let mut items = Vec::from_iter(items);
+        // SAFETY: I5, I10. It is the vtable of `[T]`, which fits. The vector gives its items up.
+        unsafe {
+            let gc = self.place_slice(&items, const { &VTable::of_slice::<T>() })?;
+            items.set_len(0);
+            Ok(gc)
+        }
+    }
+
+    /// Copies `text` into one object.
+    #[track_caller]
+    pub fn alloc_str(&self, text: &str) -> Gc<'gc, str> {
+        let vtable = const { &VTable { type_name: type_name::<str>, ..VTable::of_slice::<u8>() } };
+        // SAFETY: I5. The object is a `[u8]` that holds UTF-8 and never changes.
+        unsafe {
+            let bytes = or_panic(self.place_slice(text.as_bytes(), vtable)).pointer();
+            Gc::from_pointer(NonNull::new_unchecked(bytes.as_ptr() as *mut str))
+        }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn alloc_admitted<T: Trace<'gc>>(&self, value: T, _: Admitted<T, M>) -> Gc<'gc, T> {
+        // SAFETY: I5, I10. It is the vtable of `T`, which fits the mode.
+        or_panic(unsafe { self.place(value, const { &VTable::of::<T>() }) })
+    }
+
+    #[track_caller]
+    pub(crate) fn alloc_copies<T>(&self, items: &[T]) -> Gc<'gc, [T]>
+    where
+        T: Trace<'gc> + Copy + Send + Sync,
+    {
+        // SAFETY: I5, I10. It is the vtable of `[T]`, which fits every mode and is `Copy`.
+        or_panic(unsafe { self.place_slice(items, const { &VTable::of_slice::<T>() }) })
+    }
+
+    /// # Safety
+    ///
+    /// `vtable` describes `T`, with a destructor exactly if `T` needs one, and `T` is safe to keep
+    /// in a heap of this mode.
+    #[inline(always)]
+    pub(crate) unsafe fn place<T: 'gc>(
+        &self,
+        value: T,
+        vtable: &'static VTable,
+    ) -> Result<Gc<'gc, T>, HeapFull> {
+        let class = const { Class::of(Layout::new::<T>(), needs_drop::<T>()) };
+        let object = self.take_cell(class, Layout::new::<T>(), needs_drop::<T>())?;
+        // SAFETY: I5. The cell is unused, and has the size and alignment of `T` after its header.
+        unsafe {
+            object.header().write(vtable);
+            object.payload().write(value);
+            Ok(Gc::from_pointer(object.payload()))
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::place`], for `[T]`. On success the items have moved.
+    #[inline]
+    unsafe fn place_slice<T: 'gc>(
+        &self,
+        items: &[T],
+        vtable: &'static VTable,
+    ) -> Result<Gc<'gc, [T]>, HeapFull> {
+        let with_length = Layout::for_value(items).extend(Layout::new::<usize>());
+        let (layout, _) = with_length.map_err(|_| self.full(size_of_val(items)))?;
+        let class = Class::of(layout, needs_drop::<T>());
+        let object = self.take_cell(class, layout, needs_drop::<T>())?;
+        // SAFETY: I5. The cell is unused, and has room for the items and, at its end, their number.
+        unsafe {
+            object.header().write(vtable);
+            object.length().write(items.len());
+            ptr::copy_nonoverlapping(items.as_ptr(), object.payload().as_ptr(), items.len());
+            Ok(Gc::from_pointer(NonNull::slice_from_raw_parts(object.payload(), items.len())))
+        }
+    }
+
+    #[inline(always)]
+    fn take_cell(
+        &self,
+        class: Option<Class>,
+        layout: Layout,
+        has_drop: bool,
+    ) -> Result<ObjectPtr, HeapFull> {
+        class
+            .and_then(|class| self.context.cursors.bump(class))
+            .or_else(|| self.find_cell(class, layout, has_drop))
+            .ok_or_else(|| self.full(layout.size()))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn find_cell(&self, class: Option<Class>, layout: Layout, has_drop: bool) -> Option<ObjectPtr> {
+        let (core, cursors) = (self.core(), &self.context.cursors);
+        let allowance = self.allowance();
+        let Some(class) = class else {
+            return core.with_space(|space| space.allocate_large(layout, has_drop, allowance));
+        };
+        if !cursors.advance(class) {
+            core.with_space(|space| cursors.refill(class, space, allowance));
+        }
+        cursors.bump(class)
+    }
+
+    /// What the limit leaves for blocks.
+    fn allowance(&self) -> usize {
+        let limit = self.core().settings.limit;
+        if limit == usize::MAX || self.context.is_limit_waived.get() {
+            return usize::MAX;
+        }
+        limit.saturating_sub(self.core().external())
+    }
+
+    /// Refuses `bytes` more outside the blocks in use, if they would pass the limit.
+    pub(crate) fn check_room(&self, bytes: usize) -> Result<(), HeapFull> {
+        let allowance = self.allowance();
+        let used =
+            if allowance == usize::MAX { 0 } else { self.core().space.lock().usage.block_bytes };
+        if isize::try_from(bytes).is_ok() && used.saturating_add(bytes) <= allowance {
+            return Ok(());
+        }
+        Err(self.full(bytes))
+    }
+
+    /// Runs `body` without the limit, for the bookkeeping of letting go, which must not fail.
+    pub(crate) fn without_limit<R>(&self, body: impl FnOnce() -> R) -> R {
+        struct Restore<'a>(&'a Cell<bool>, bool);
+        impl Drop for Restore<'_> {
+            fn drop(&mut self) {
+                self.0.set(self.1);
+            }
+        }
+        let flag = &self.context.is_limit_waived;
+        let _restore = Restore(flag, flag.replace(true));
+        body()
+    }
+
+    #[cold]
+    pub(crate) fn full(&self, requested: usize) -> HeapFull {
+        self.core().gate.request(MAX_GENERATION);
+        HeapFull { requested, limit: self.core().settings.limit }
+    }
+}
+
+#[inline(always)]
+#[track_caller]
+pub(crate) fn or_panic<T>(result: Result<T, HeapFull>) -> T {
+    match result {
+        Ok(value) => value,
+        Err(full) => full.panic(),
+    }
+}

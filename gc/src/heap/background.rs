@@ -1,0 +1,1 @@
+//! Collecting on a thread of its own.

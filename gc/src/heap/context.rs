@@ -1,0 +1,115 @@
+//! What one thread needs while it is inside a scope. Contexts are pooled, with their blocks.
+
+use std::cell::{Cell, RefCell};
+use std::ptr::{self, NonNull};
+
+use super::core::Core;
+use super::gate::{Duty, Entry};
+use super::{HeapDropped, HeapRef, Mutation};
+use crate::collector::Written;
+use crate::mode::primitives::Pin;
+use crate::space::Cursors;
+use crate::{AnyGc, Mode};
+
+pub(crate) struct Context<M: Mode> {
+    pub(super) cursors: Cursors,
+    /// Borrowed from whoever opened the outermost scope.
+    heap: Cell<*const HeapRef<M>>,
+    core: Cell<*const Core<M>>,
+    pub(super) written: RefCell<Vec<Written>>,
+    pub(super) pin: RefCell<Option<M::Pin>>,
+    /// The sender of the innermost delivery, with its brand taken off.
+    pub(crate) sender: Cell<Option<AnyGc<'static>>>,
+    pub(crate) deliveries: Cell<u32>,
+    pub(super) is_limit_waived: Cell<bool>,
+    /// Work in tables and listener lists that the heap's statistics do not yet include.
+    pub(super) entry_steps: Cell<u64>,
+}
+
+impl<M: Mode> Context<M> {
+    #[cold]
+    pub(super) fn leak_new() -> NonNull<Self> {
+        NonNull::from(Box::leak(Box::new(Self {
+            cursors: Cursors::new(),
+            heap: Cell::new(ptr::null()),
+            core: Cell::new(ptr::null()),
+            written: RefCell::default(),
+            pin: RefCell::new(None),
+            sender: Cell::new(None),
+            deliveries: Cell::new(0),
+            is_limit_waived: Cell::new(false),
+            entry_steps: Cell::new(0),
+        })))
+    }
+}
+
+impl<M: Mode> Mutation<'_, M> {
+    #[inline]
+    pub(crate) fn heap_ref(&self) -> &HeapRef<M> {
+        // SAFETY: I1. A `Mutation` exists only inside the scope that set this and borrows it.
+        unsafe { &*self.context.heap.get() }
+    }
+
+    #[inline]
+    pub(crate) fn core(&self) -> &Core<M> {
+        // SAFETY: I1. As in `heap_ref`.
+        unsafe { &*self.context.core.get() }
+    }
+}
+
+/// Leaves the heap when dropped, on a panic too.
+struct Outermost<'a, M: Mode> {
+    heap: &'a HeapRef<M>,
+    context: NonNull<Context<M>>,
+}
+
+impl<M: Mode> HeapRef<M> {
+    /// Opens a scope, as [`Heap::mutate`](crate::Heap::mutate) does.
+    ///
+    /// # Errors
+    ///
+    /// If the heap has been dropped.
+    #[inline]
+    pub fn try_mutate<R>(
+        &self,
+        body: impl for<'gc> FnOnce(&Mutation<'gc, M>) -> R,
+    ) -> Result<R, HeapDropped> {
+        let (context, _outermost) = match self.core().gate.enter()? {
+            Entry::Nested(context) => (context, None),
+            Entry::Outermost(context) => (context, Some(Outermost::open(self, context))),
+        };
+        // SAFETY: I1, I10. `Mutation` is a transparent `Context`, and this one is this thread's
+        // until its outermost scope ends. The brand is fresh, since `body` takes any.
+        Ok(body(unsafe { context.cast().as_ref() }))
+    }
+}
+
+impl<'a, M: Mode> Outermost<'a, M> {
+    #[inline]
+    fn open(heap: &'a HeapRef<M>, context: NonNull<Context<M>>) -> Self {
+        let scope = Self { heap, context };
+        scope.context().heap.set(heap);
+        scope.context().core.set(heap.core());
+        scope.context().pin.replace(Some(M::Pin::new()));
+        scope
+    }
+
+    #[inline]
+    fn context(&self) -> &Context<M> {
+        // SAFETY: I10. The gate gave it to this thread, which has not left.
+        unsafe { self.context.as_ref() }
+    }
+}
+
+impl<M: Mode> Drop for Outermost<'_, M> {
+    #[inline]
+    fn drop(&mut self) {
+        self.context().pin.take();
+        let core = self.heap.core();
+        match core.gate.leave(core.ever_allocated()) {
+            None => {}
+            Some(Duty::Pause(world)) => self.heap.pace(world),
+            Some(Duty::TearDown(world)) => self.heap.tear_down(world).resume(),
+        }
+    }
+}

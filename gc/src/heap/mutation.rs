@@ -1,0 +1,119 @@
+//! The token of an open scope.
+
+use std::any::TypeId;
+use std::fmt;
+use std::marker::PhantomData;
+use std::panic::RefUnwindSafe;
+
+use super::HeapRef;
+use super::context::Context;
+use crate::collector::Written;
+use crate::handle::Origin;
+use crate::mode::primitives::{Counter, Pin};
+use crate::space::{Allocation, ObjectPtr};
+use crate::{Brand, Fits, Gc, Local, Mode, Rootable, Trace};
+
+/// Proof that a scope is open, by convention named `mc`. It allocates, writes and makes handles.
+///
+/// No collection runs while it exists, so every [`Gc<'gc, _>`](Gc) is valid. It stays on its
+/// thread: on a shared heap, each thread opens a scope of its own.
+#[repr(transparent)]
+pub struct Mutation<'gc, M: Mode = Local> {
+    pub(crate) context: Context<M>,
+    brand: Brand<'gc>,
+    on_one_thread: PhantomData<*mut ()>,
+}
+
+impl<'gc, M: Mode> Mutation<'gc, M> {
+    /// A reference to the heap that can outlive the scope.
+    pub fn heap(&self) -> HeapRef<M> {
+        self.heap_ref().clone()
+    }
+
+    /// The generation of `gc`, from 0 for a new object to [`MAX_GENERATION`](crate::MAX_GENERATION).
+    pub fn generation_of<T: ?Sized>(&self, gc: Gc<'gc, T>) -> usize {
+        gc.object().generation()
+    }
+
+    /// The heap's one `T`, made on first use and alive as long as the heap: .NET's static fields.
+    ///
+    /// ```
+    /// use ephemeron::prelude::*;
+    ///
+    /// #[derive(Trace, Default)]
+    /// struct App<'gc> { exiting: Event<'gc, ()> }
+    ///
+    /// Heap::new().mutate(|mc| {
+    ///     assert!(Gc::ptr_eq(mc.singleton::<App>(), mc.singleton::<App>()));
+    /// });
+    /// ```
+    pub fn singleton<T>(&self) -> Gc<'gc, T>
+    where
+        T: Default + Trace<'gc> + Rootable<'gc> + Fits<M>,
+    {
+        let make = || self.alloc(T::default()).object();
+        let object = self.interned(TypeId::of::<T::Static>(), 0, make);
+        // SAFETY: I1, I7. Only a `T` is stored under this key, and it is a root.
+        unsafe { Gc::from_pointer(object.payload()) }
+    }
+
+    /// The permanent object under `key`. The statistics leave out `hidden` objects for it.
+    pub(crate) fn interned(
+        &self,
+        key: TypeId,
+        hidden: usize,
+        make: impl FnOnce() -> ObjectPtr,
+    ) -> ObjectPtr {
+        if let Some(&object) = self.core().handles.lock().singletons.get(&key) {
+            return object;
+        }
+        let made = make();
+        let mut handles = self.core().handles.lock();
+        let object = *handles.singletons.entry(key).or_insert(made);
+        if object == made {
+            handles.add_root(object, Origin::Singleton);
+            handles.hidden_objects += hidden;
+        }
+        object
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(crate) fn assert_owns(&self, heap: &HeapRef<M>) {
+        assert!(
+            std::ptr::eq(self.core(), heap.core()),
+            "this handle belongs to another heap: use it in a scope of the heap that made it",
+        );
+    }
+
+    /// Has the collector trace `owner` again, or just its element at `address`.
+    #[inline(never)]
+    pub(crate) fn remember(&self, owner: ObjectPtr, address: usize) {
+        self.context.written.borrow_mut().push(Written { owner, address });
+    }
+
+    /// Frees `allocation` once every scope that may be reading it has ended.
+    pub(crate) fn retire(&self, allocation: Allocation) {
+        self.core().remove_external(allocation.size());
+        self.context.pin.borrow_mut().as_mut().expect("a scope is pinned").retire(allocation);
+    }
+
+    #[inline]
+    pub(crate) fn count_entry_steps(&self, steps: usize) {
+        self.context.entry_steps.add(steps as u64);
+    }
+
+    /// The first of `count` new serial numbers. At one a nanosecond, they last for centuries.
+    #[inline]
+    pub(crate) fn take_serials(&self, count: u32) -> u64 {
+        self.core().serial.add(count.into()) + 1
+    }
+}
+
+impl<M: Mode> RefUnwindSafe for Mutation<'_, M> {}
+
+impl<M: Mode> fmt::Debug for Mutation<'_, M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Mutation").field("heap", self.heap_ref()).finish_non_exhaustive()
+    }
+}

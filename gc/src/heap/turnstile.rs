@@ -1,0 +1,59 @@
+//! Holds new scopes back while a pause is overdue, for a bounded share of the time.
+
+use std::time::{Duration, Instant};
+
+use crate::sync::Deadline;
+
+const SHORTEST_HOLD: Duration = Duration::from_millis(1);
+/// Collection makes progress whenever scopes are shorter than this.
+const LONGEST_HOLD: Duration = Duration::from_millis(50);
+/// It stays open for this many times as long as it was closed.
+const REST: u32 = 10;
+
+pub(super) struct Turnstile {
+    closed: Option<(Instant, Deadline)>,
+    resting_until: Option<Deadline>,
+    hold: Duration,
+    /// How often it reopened with scopes still in the way.
+    pub(super) stalls: u64,
+}
+
+impl Turnstile {
+    pub(super) fn new() -> Self {
+        Self { closed: None, resting_until: None, hold: SHORTEST_HOLD, stalls: 0 }
+    }
+
+    #[inline]
+    pub(super) fn closed_until(&self) -> Option<Deadline> {
+        self.closed.map(|(_, deadline)| deadline)
+    }
+
+    /// Closes, unless it is resting.
+    pub(super) fn close(&mut self) {
+        self.give_up_if_late();
+        if self.closed.is_none() && self.resting_until.is_none_or(Deadline::has_passed) {
+            self.closed = Some((Instant::now(), Deadline::after(self.hold)));
+        }
+    }
+
+    pub(super) fn give_up_if_late(&mut self) {
+        if self.closed_until().is_some_and(Deadline::has_passed) {
+            self.stalls += 1;
+            self.open();
+            self.hold = (self.hold * 2).min(LONGEST_HOLD);
+        }
+    }
+
+    /// Opens because a pause has begun.
+    pub(super) fn succeed(&mut self) {
+        if self.closed.is_some() {
+            self.open();
+            self.hold = (self.hold * 3 / 4).max(SHORTEST_HOLD);
+        }
+    }
+
+    fn open(&mut self) {
+        let rest = |(since, _): (Instant, _)| since.elapsed().min(self.hold) * REST;
+        self.resting_until = self.closed.take().map(rest).map(Deadline::after);
+    }
+}

@@ -1,0 +1,9 @@
+//! Pointers between objects, and within scopes.
+
+mod any;
+mod gc;
+mod weak;
+
+pub use any::{AnyGc, CastError, Object};
+pub use gc::Gc;
+pub use weak::GcWeak;

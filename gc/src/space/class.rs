@@ -1,0 +1,57 @@
+//! Size classes, and the constants of a block's layout.
+
+use std::alloc::Layout;
+
+pub(crate) const BLOCK_BYTES: usize = 16 * 1024;
+pub(super) const HEADER_BYTES: usize = 8;
+/// Where a block's first payload starts. Its alignment is the most that a class can offer.
+pub(super) const FIRST_PAYLOAD: usize = 768;
+const MAX_ALIGN: usize = 256;
+
+/// Cell sizes, header included: steps of at most a third, then sizes that divide a block well.
+const SIZES: [usize; 32] = [
+    16, 24, 32, 40, 48, 56, 64, 72, 80, 96, 112, 128, 160, 192, 224, 256, 320, 384, 448, 512, 640,
+    768, 896, 1024, 1280, 1536, 1920, 2560, 3072, 3840, 5120, 7808,
+];
+
+const _: () = assert!(FIRST_PAYLOAD.is_multiple_of(MAX_ALIGN));
+const _: () = assert!(BLOCK_BYTES / SIZES[0] <= super::bitmap::WORDS * 64);
+
+/// A cell size, and whether its objects have destructors.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Class(u8);
+
+impl Class {
+    pub(super) const COUNT: usize = SIZES.len() * 2;
+
+    /// The smallest class for `payload`, or `None` for a large object.
+    #[inline]
+    pub(crate) const fn of(payload: Layout, has_drop: bool) -> Option<Self> {
+        let mut i = 0;
+        while i < SIZES.len() && payload.align() <= MAX_ALIGN {
+            if SIZES[i] - HEADER_BYTES >= payload.size() && SIZES[i] & (payload.align() - 1) == 0 {
+                return Some(Self(i as u8 * 2 + has_drop as u8));
+            }
+            i += 1;
+        }
+        None
+    }
+
+    #[inline]
+    pub(super) const fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    #[inline]
+    pub(super) const fn cell_bytes(self) -> usize {
+        SIZES[self.index() / 2]
+    }
+
+    pub(super) const fn cells(self) -> usize {
+        (BLOCK_BYTES - FIRST_PAYLOAD + HEADER_BYTES) / self.cell_bytes()
+    }
+
+    pub(super) const fn has_drop(self) -> bool {
+        self.0 % 2 == 1
+    }
+}

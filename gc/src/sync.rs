@@ -1,0 +1,69 @@
+//! The one door to cross-thread primitives, so that `--cfg loom` models the shipped code.
+
+use std::time::Duration;
+
+#[cfg(loom)]
+use loom as backend;
+#[cfg(not(loom))]
+use std as backend;
+
+pub use backend::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering};
+pub use backend::sync::{Arc, Condvar, Mutex, MutexGuard, RwLock};
+pub use backend::sync::{RwLockReadGuard, RwLockWriteGuard};
+pub use backend::thread;
+
+/// Locks `mutex`. Poisoning is ignored: no panic leaves our state half changed.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// Waits for `signal`. Like every wait here, it may return early.
+pub fn wait<'a, T>(signal: &Condvar, guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
+    signal.wait(guard).unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// Waits for `signal` or for `deadline`. `guard` is of `mutex`.
+pub fn wait_until<'a, T>(
+    signal: &Condvar,
+    mutex: &'a Mutex<T>,
+    guard: MutexGuard<'a, T>,
+    deadline: Deadline,
+) -> MutexGuard<'a, T> {
+    if cfg!(loom) {
+        // loom never times out, so expiry is modelled as letting the other threads run.
+        drop(guard);
+        thread::yield_now();
+        return lock(mutex);
+    }
+    let waited = signal.wait_timeout(guard, deadline.remaining());
+    waited.unwrap_or_else(std::sync::PoisonError::into_inner).0
+}
+
+/// A moment to stop waiting. Under loom it has always passed, so wait first and check after.
+#[derive(Clone, Copy, Debug)]
+pub struct Deadline(Option<std::time::Instant>);
+
+impl Deadline {
+    /// The moment `delay` from now, or never if the clock cannot count that far.
+    pub fn after(delay: Duration) -> Self {
+        Self(std::time::Instant::now().checked_add(delay))
+    }
+
+    /// Whether the moment has come.
+    pub fn has_passed(self) -> bool {
+        cfg!(loom) || self.remaining().is_zero()
+    }
+
+    fn remaining(self) -> Duration {
+        self.0.map_or(Duration::MAX, |at| at.saturating_duration_since(std::time::Instant::now()))
+    }
+}
+
+/// Tells running threads apart. Unlike `thread::current`, it works in thread-local destructors.
+pub fn thread_token() -> usize {
+    #[cfg(not(loom))]
+    std::thread_local!(static ANCHOR: u8 = const { 0 });
+    #[cfg(loom)]
+    loom::thread_local!(static ANCHOR: u8 = 0);
+    ANCHOR.with(|anchor| std::ptr::from_ref(anchor).addr())
+}

@@ -1,0 +1,1 @@
+//! Finding methods and events by name.

@@ -1,0 +1,1 @@
+//! Listeners and callbacks that live outside the heap.

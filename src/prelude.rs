@@ -1,0 +1,9 @@
+//! What most programs need: `use ephemeron::prelude::*`.
+//!
+//! For a shared heap, use [`sync::prelude`](crate::sync::prelude) instead.
+
+pub use crate::{
+    AnyGc, ConditionalWeakTable, Delegate, Event, Gc, GcCell, GcRefCell, Heap, Mutation, Root,
+    Subscribe, Subscription, SubscriptionId, Trace, WeakEventManager, WeakRoot, closure,
+    disconnect,
+};

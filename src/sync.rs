@@ -1,0 +1,57 @@
+//! The same types with [`Shared`] filled in, for a heap that threads use in parallel.
+//!
+//! ```
+//! use ephemeron::sync::prelude::*;
+//! use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+//!
+//! let heap = Heap::shared();
+//! let (tick, total) = heap.mutate(|mc| {
+//!     let (tick, total) = (mc.alloc(Event::<u32>::new()), mc.alloc(AtomicU32::new(0)));
+//!     tick.listen(mc, total, |total, _, amount| _ = total.fetch_add(*amount, Relaxed));
+//!     (mc.root(tick), mc.root(total))
+//! });
+//! std::thread::scope(|threads| {
+//!     for _ in 0..4 {
+//!         threads.spawn(|| tick.with(|mc, tick| tick.raise(mc, &1)));
+//!     }
+//! });
+//! assert_eq!(total.with(|_, total| total.load(Relaxed)), 4);
+//! ```
+
+use crate::Shared;
+
+/// Declares `Name<params>` as `crate::Name<params, Shared>`.
+macro_rules! aliases {
+    ($($name:ident<$($lifetime:lifetime)? $(,)? $($param:ident $(= $default:ty)?),*>;)*) => {$(
+        #[doc = concat!("[`", stringify!($name), "`](crate::", stringify!($name), ") on a shared heap.")]
+        pub type $name<$($lifetime,)? $($param $(= $default)?),*> =
+            crate::$name<$($lifetime,)? $($param,)* Shared>;
+    )*};
+}
+
+aliases! {
+    ConditionalWeakTable<'gc, K, V>;
+    Delegate<'gc, A, R = ()>;
+    Event<'gc, A>;
+    EventView<'gc, A>;
+    GcCell<'gc, T>;
+    GcRefCell<'gc, T>;
+    Heap<>;
+    HeapRef<>;
+    ListenerList<'gc, A>;
+    MemoryPressure<>;
+    Mutation<'gc>;
+    Root<T>;
+    Subscription<>;
+    WeakEventManager<'gc, S, A>;
+    WeakRoot<T>;
+}
+
+/// The [prelude](crate::prelude) for a shared heap.
+pub mod prelude {
+    pub use super::{
+        ConditionalWeakTable, Delegate, Event, GcCell, GcRefCell, Heap, Mutation, Root,
+        Subscription, WeakEventManager, WeakRoot,
+    };
+    pub use crate::{AnyGc, Gc, Subscribe, SubscriptionId, Trace, closure, disconnect};
+}

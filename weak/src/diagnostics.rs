@@ -1,0 +1,1 @@
+//! What the testing kit needs to know about subscriptions. Not part of the public API.

@@ -1,0 +1,32 @@
+//! The weak tables and events behind [`ephemeron`](https://docs.rs/ephemeron). Depend on that crate
+//! instead.
+
+#![forbid(unsafe_code)]
+
+// The derive names this path.
+extern crate ephemeron_gc as ephemeron;
+
+mod dependent_handle;
+#[doc(hidden)]
+pub mod diagnostics;
+mod event;
+mod listener_list;
+mod listener_object;
+mod manager;
+mod observable;
+mod owners;
+mod roster;
+mod subscribe;
+mod subscription;
+mod table;
+
+pub use dependent_handle::*;
+pub use event::{Event, EventView};
+pub use listener_list::ListenerList;
+pub use listener_object::*;
+pub use manager::{ManagedEvent, WeakEventManager};
+pub use observable::*;
+pub use owners::disconnect;
+pub use subscribe::Subscribe;
+pub use subscription::{Subscription, SubscriptionId};
+pub use table::{ConditionalWeakTable, DuplicateKey};

@@ -1,0 +1,1 @@
+//! Listeners that take their events through one trait method.

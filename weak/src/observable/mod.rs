@@ -1,0 +1,1 @@
+//! Properties and lists that announce their changes.

@@ -1,0 +1,210 @@
+//! The subscriptions of one list, weak or strong: how they are added, removed and called.
+//!
+//! Each is an entry of an ephemeron array whose key is the subscription's owner, so a weak one
+//! keeps its handler alive exactly as long as that owner. A delivery reads a snapshot: it still
+//! calls what is *removed* meanwhile, as .NET does, and skips what is *cancelled*.
+
+use std::panic::Location;
+
+use ephemeron::internal::{
+    self, Admitted, AnyList, AnyWriter, Callee, Cancellations, EphemeronArray, Identity, Item,
+    LazyArray, Numbered, Retention, Snapshot, Standing,
+};
+use ephemeron::{Gc, Mode, Mutation};
+
+use crate::{SubscriptionId, owners};
+
+pub(crate) type Handler<'gc, A, M> = Callee<'gc, A, (), M>;
+pub(crate) type Owner<'gc> = Option<Gc<'gc, Identity>>;
+type Entry<'gc, A, M> = Numbered<Handler<'gc, A, M>>;
+pub(crate) type LazyRoster<'gc, A, M> = LazyArray<'gc, Identity, Entry<'gc, A, M>, M>;
+pub(crate) type Array<'gc, A, M> = EphemeronArray<'gc, Identity, Entry<'gc, A, M>, M>;
+pub(crate) type Site = &'static Location<'static>;
+
+/// A handler's own target, as the owner of its subscription.
+#[inline]
+pub(crate) fn target_of<'gc, A: ?Sized, M: Mode>(handler: &Handler<'gc, A, M>) -> Owner<'gc> {
+    handler.target().map(internal::identity)
+}
+
+/// The array of a list, with the operations that make it one.
+#[expect(missing_debug_implementations, reason = "users cannot name it")]
+pub struct Roster<'gc, A: ?Sized + 'gc, M: Mode>(pub(crate) Array<'gc, A, M>);
+
+impl<'gc, A: ?Sized, M: Mode> Roster<'gc, A, M> {
+    /// The roster in `slot`, made on first use.
+    #[inline]
+    pub(crate) fn of(slot: &LazyRoster<'gc, A, M>, mc: &Mutation<'gc, M>, kind: Retention) -> Self {
+        Self(slot.get_or_init(mc, || Array::new(mc, kind, Admitted::thread_safe(), None)))
+    }
+
+    /// Appends `handlers` as one subscription.
+    #[inline]
+    pub(crate) fn add(
+        self,
+        mc: &Mutation<'gc, M>,
+        handlers: &[Handler<'gc, A, M>],
+        owner_of: impl Fn(&Handler<'gc, A, M>) -> Owner<'gc>,
+        site: Site,
+    ) -> SubscriptionId {
+        let count = u32::try_from(handlers.len()).expect("a delegate has under 2^32 entries");
+        self.0.write(mc, |entries| {
+            entries.reserve(handlers.len());
+            if !entries.has_unseen() {
+                owners::note_unindexed(mc, self.0.erase());
+            }
+            let first = internal::take_serials(mc, count);
+            if entries.is_empty() {
+                entries.set_tag(first << STATE_BITS | self.0.tag(mc) & STATE_MASK);
+            }
+            for (serial, &value) in (first..).zip(handlers) {
+                entries.push(owner_of(&value), Numbered { value, serial, site });
+            }
+            SubscriptionId::new(mc, first, count)
+        })
+    }
+
+    /// The serial with which the list last ceased to be empty, unless it is empty now.
+    #[inline]
+    pub(crate) fn in_use_since(self, mc: &Mutation<'gc, M>) -> Option<u64> {
+        (self.0.len(mc) > 0).then(|| self.0.tag(mc) >> STATE_BITS)
+    }
+
+    /// Lets `decide` read and change two bits of state, given whether the list is empty.
+    pub(crate) fn update_state<R>(
+        self,
+        mc: &Mutation<'gc, M>,
+        decide: impl FnOnce(&mut u64, bool) -> R,
+    ) -> R {
+        self.0.write(mc, |entries| {
+            let tag = self.0.tag(mc);
+            let mut state = tag & STATE_MASK;
+            let result = decide(&mut state, entries.is_empty());
+            entries.set_tag(tag & !STATE_MASK | state);
+            result
+        })
+    }
+
+    /// Removes the last run of entries equal to `run` that does not have `gap` among its serials.
+    #[inline]
+    pub(crate) fn remove_run(
+        self,
+        mc: &Mutation<'gc, M>,
+        run: &[Handler<'gc, A, M>],
+        gap: Option<u64>,
+    ) -> bool {
+        let Some((last, rest)) = run.split_last() else { return false };
+        let removed = self.0.write(mc, |entries| {
+            let mut earlier = Vec::new();
+            let found = entries.find(target_of(last), |entries, mut index, entry| {
+                earlier.clear();
+                entry.value == *last
+                    && rest.iter().rev().all(|wanted| {
+                        let Some((previous, Item { value, .. })) = entries.previous(index) else {
+                            return false;
+                        };
+                        index = previous;
+                        earlier.push(previous);
+                        let is_split =
+                            gap.is_some_and(|gap| (value.serial..entry.serial).contains(&gap));
+                        value.value == *wanted && !is_split
+                    })
+            });
+            let Some((index, _)) = found else { return false };
+            entries.remove(index);
+            earlier.into_iter().for_each(|index| entries.remove(index));
+            true
+        });
+        self.0.notify_if_empty(mc);
+        removed
+    }
+
+    /// Removes what is left of a subscription, and says whether anything was.
+    #[inline]
+    pub(crate) fn remove_id(self, mc: &Mutation<'gc, M>, id: SubscriptionId) -> bool {
+        let removed = self.0.write(mc, |entries| remove_serials(entries, mc, id));
+        self.0.notify_if_empty(mc);
+        removed
+    }
+
+    pub(crate) fn contains(self, mc: &Mutation<'gc, M>, id: SubscriptionId) -> bool {
+        self.0.write(mc, |entries| id.serials(mc).any(|s| entries.find_serial(s).is_some()))
+    }
+}
+
+/// An array's tag is the serial of `in_use_since`, above the bits of `update_state`.
+const STATE_BITS: u32 = 2;
+const STATE_MASK: u64 = (1 << STATE_BITS) - 1;
+
+#[inline]
+fn remove_serials<'gc, M: Mode>(
+    entries: &mut (impl AnyWriter<'gc> + ?Sized),
+    mc: &Mutation<'gc, M>,
+    id: SubscriptionId,
+) -> bool {
+    id.serials(mc).filter(|&serial| entries.remove_serial(serial)).count() > 0
+}
+
+/// Ends a subscription at once, for deliveries in progress too.
+pub(crate) fn cancel_id<'gc, M: Mode>(
+    mc: &Mutation<'gc, M>,
+    list: Gc<'gc, AnyList<'gc, M>>,
+    id: SubscriptionId,
+) {
+    AnyList::write(list, mc, |entries| _ = remove_serials(entries, mc, id));
+    id.serials(mc).for_each(|serial| internal::cancel(mc, serial_token(serial)));
+    AnyList::notify_if_empty(list, mc);
+}
+
+/// Tokens for [`internal::cancel`]. Those of serials are odd and those of owners even.
+fn serial_token(serial: u64) -> u64 {
+    serial << 1 | 1
+}
+
+pub(crate) fn owner_token(owner: Owner<'_>) -> u64 {
+    owner.map_or(0, |owner| Gc::as_ptr(owner).addr() as u64)
+}
+
+/// The handlers that one delivery has yet to call.
+pub(crate) struct Pending<'a, 'gc, A: ?Sized + 'gc, M: Mode> {
+    cancelled: Cancellations<'a, 'gc, M>,
+    snapshot: Snapshot<'a, 'gc, Identity, Entry<'gc, A, M>, M>,
+}
+
+impl<'a, 'gc, A: ?Sized, M: Mode> Pending<'a, 'gc, A, M> {
+    #[inline]
+    pub(crate) fn of(slot: &LazyRoster<'gc, A, M>, mc: &'a Mutation<'gc, M>) -> Self {
+        let cancelled = Cancellations::watch(mc);
+        Self { cancelled, snapshot: slot.snapshot(mc) }
+    }
+
+    /// Calls `before` with each handler's serial, and then `call` unless it has been cancelled.
+    #[inline(always)]
+    pub(crate) fn run<C>(self, call: &mut C, mut before: impl FnMut(u64, &mut C) -> bool)
+    where
+        C: FnMut(Handler<'gc, A, M>),
+    {
+        let Self { mut cancelled, snapshot } = self;
+        for (Item { key, value }, standing) in snapshot {
+            // If `before` called anything, the standing is out of date.
+            let is_doubtful = before(value.serial, call) || standing == Standing::Doubtful;
+            if !(is_doubtful && cancelled.include([serial_token(value.serial), owner_token(key)])) {
+                call(value.value);
+            }
+        }
+    }
+
+    /// Calls each handler that has not been cancelled by the time its turn comes.
+    #[inline(always)]
+    pub(crate) fn for_each(self, mut call: impl FnMut(Handler<'gc, A, M>)) {
+        self.run(&mut call, |_, _| false);
+    }
+}
+
+impl<A: ?Sized, M: Mode> Clone for Roster<'_, A, M> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<A: ?Sized, M: Mode> Copy for Roster<'_, A, M> {}
