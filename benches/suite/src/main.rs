@@ -4,6 +4,7 @@
 mod subjects {
     pub mod boa_gc;
     pub mod dumpster;
+    pub mod ephemeron;
     pub mod gc_arena;
     pub mod hand_rolled;
 }
@@ -16,6 +17,7 @@ type Run = fn(&str, usize) -> Option<f64>;
 
 /// One line registers a subject.
 const SUBJECTS: &[(&str, Run)] = &[
+    ("ephemeron", subjects::ephemeron::run),
     ("gc-arena", subjects::gc_arena::run),
     ("boa_gc", subjects::boa_gc::run),
     ("dumpster", subjects::dumpster::run),
