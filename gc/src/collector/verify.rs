@@ -46,6 +46,8 @@ impl Sink for Verifier {
     }
 
     fn cell(&mut self, holder: ObjectPtr, recorded: Option<ObjectPtr>) {
-        assert!(recorded == Some(holder), "a cell does not know its owner after a collection");
+        // Between the last slices of a collection, objects are made and written as usual.
+        let will_be_traced = || holder.generation() == 0 || self.remembered.contains(&holder);
+        assert!(recorded == Some(holder) || will_be_traced(), "a cell does not know its owner");
     }
 }
