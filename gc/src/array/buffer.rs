@@ -182,9 +182,9 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Buffer<'a, 'gc, K, V, M> {
     /// The head of the chain for a key, if there is an index.
     #[inline]
     pub(super) fn bucket(self, address: usize) -> Option<&'a M::U32> {
-        let mask = (self.header().buckets as usize).checked_sub(1)?;
-        // SAFETY: I13. The mask keeps the index below the number of buckets.
-        Some(unsafe { self.buckets().add(hash(address) & mask).as_ref() })
+        let index = hash(address).checked_rem(self.header().buckets)?;
+        // SAFETY: I13. The index is below the number of buckets.
+        Some(unsafe { self.buckets().add(index as usize).as_ref() })
     }
 
     /// The entry that `link` leads to, and its index.
@@ -225,17 +225,17 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Buffer<'a, 'gc, K, V, M> {
     }
 }
 
+/// A prime, so that no stride between keys makes them collide.
 fn bucket_count(capacity: u32, is_indexed: bool) -> u32 {
-    if is_indexed { capacity.next_power_of_two() } else { 0 }
+    let is_prime = |n: &u32| (2..=n.isqrt()).all(|divisor| !n.is_multiple_of(divisor));
+    if is_indexed { (2 * capacity + 1..).find(is_prime).expect("primes go on") } else { 0 }
 }
 
-/// Scatters blocks but keeps their cells in order. Neighbours then never collide, and a run of new
-/// keys touches few cache lines.
+/// Keeps addresses in order, unlike a scattering hash. Objects made together then never collide,
+/// and a run of new keys touches few cache lines.
 #[inline]
-fn hash(address: usize) -> usize {
-    use std::hash::BuildHasher;
-    let block = rustc_hash::FxBuildHasher.hash_one(address / crate::space::BLOCK_BYTES);
-    (block as usize).wrapping_add(address / 16)
+fn hash(address: usize) -> u32 {
+    (address / 16) as u32
 }
 
 impl<K: ?Sized, V, M: Mode> Clone for Buffer<'_, '_, K, V, M> {

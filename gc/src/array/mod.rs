@@ -99,6 +99,11 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> EphemeronArray<'gc, K, V, M> {
         self.0.buffer().map_or(0, |buffer| buffer.counts().present() as usize)
     }
 
+    /// How it holds its keys.
+    pub fn retention(self, _: &Mutation<'gc, M>) -> Retention {
+        self.0.retention
+    }
+
     /// A word that the array's user may [set](Writer::set_tag).
     #[inline]
     pub fn tag(self, _: &Mutation<'gc, M>) -> u64 {
