@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 
 use super::Retention;
 use super::buffer::{Buffer, Entry};
-use super::storage::{Change, Mark, Storage, is_sparse};
+use super::storage::{Mark, Storage, is_sparse};
 use crate::collector::{Clearing, Holder, Marker, Task};
 use crate::delegate::{Callee, Delivery};
 use crate::graph::{Strength, Walker};
@@ -51,18 +51,17 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Storage<'gc, K, V, M> {
 
     fn trace(&self, object: ObjectPtr, marker: &mut Marker) {
         self.on_emptied.trace(marker);
-        let is_new = !self.is_enrolled.replace(true);
-        if is_new {
+        self.is_traced.set(true);
+        if !self.is_enrolled.replace(true) {
             let skipped = [Mark::Survived, Mark::Old].get(marker.generation()).copied();
-            self.mark(Mark::Floor).set(skipped.map_or(0, |mark| self.mark(mark).get()));
+            let floor = skipped.map_or(0, |mark| self.mark(mark).get());
+            self.mark(Mark::Floor).set(floor);
+            self.mark(Mark::Scanned).set(floor);
             // SAFETY: I3, I5. The holder is for this object, and runs in a pause.
             let settle = |object, clearing: Option<&mut Clearing<'_>>| {
                 unsafe { Self::at(object) }.settle(clearing)
             };
             marker.hold(Holder { object, settle });
-        }
-        if self.change.replace(Change::Traced) == Change::Compacted || is_new {
-            self.mark(Mark::Scanned).set(self.mark(Mark::Floor).get());
         }
         self.defer_scan(object, marker);
     }
@@ -82,34 +81,15 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Storage<'gc, K, V, M> {
         self.mark(Mark::Scanned).set(end);
         self.defer_scan(object, marker);
         marker.spend((end - start) as usize);
-        for index in start as usize..end as usize {
-            let entry = &entries[index];
-            if !entry.is_present() {
-                continue;
-            }
+        for entry in entries[start as usize..end as usize].iter().filter(|e| e.is_present()) {
             match entry.key.map(|key| key.object()) {
-                Some(key) if self.retention == Retention::Strong => marker.pointer(key),
-                Some(key) if V::NEEDS_TRACE && !key.is_marked() => {
-                    // SAFETY: I3, I5. The task is for this object, and runs in a pause.
-                    let run = |object, index, marker: &mut Marker| {
-                        unsafe { Self::at(object) }.release(index, marker)
-                    };
-                    marker.park(key, Task { run, object, index });
-                    continue;
+                Some(key) if self.retention == Retention::Strong => {
+                    marker.pointer(key);
+                    entry.value.trace(marker);
                 }
-                _ => {}
+                Some(key) if V::NEEDS_TRACE && !key.is_marked() => marker.park(key, &entry.value),
+                _ => entry.value.trace(marker),
             }
-            entry.value.trace(marker);
-        }
-    }
-
-    /// After a compaction `index` names another entry or none, so its key is checked again.
-    fn release(&self, index: usize, marker: &mut Marker) {
-        if let Some(entry) = self.entries().get(index)
-            && entry.is_present()
-            && entry.key.is_none_or(|key| key.object().is_marked())
-        {
-            entry.value.trace(marker);
         }
     }
 

@@ -14,15 +14,6 @@ use crate::{Gc, Invariant, Mode};
 /// Arrays up to this long are searched without an index, and not worth compacting.
 pub(super) const SHORT: u32 = 8;
 
-/// Whether the collector has seen the array since it last changed: the array's write barrier.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Change {
-    Traced,
-    Appended,
-    /// Entries have new indices, so those that the marker parked are lost.
-    Compacted,
-}
-
 /// Positions among the entries, which compaction has to keep in step.
 #[derive(Clone, Copy)]
 pub(super) enum Mark {
@@ -45,7 +36,8 @@ pub(super) struct Storage<'gc, K: ?Sized + 'gc, V, M: Mode> {
     pub(super) tag: M::U64,
     pub(super) on_emptied: Option<Gc<'gc, Callee<'gc, (), (), M>>>,
     marks: [Cell<u32>; 5],
-    pub(super) change: Cell<Change>,
+    /// Whether nothing has been appended since the marker saw it: the array's write barrier.
+    pub(super) is_traced: Cell<bool>,
     /// Whether the collection in progress has yet to clear this array's dead entries.
     pub(super) is_enrolled: Cell<bool>,
     pub(super) retention: Retention,
@@ -63,7 +55,7 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Storage<'gc, K, V, M> {
             tag: Atomic::new(0),
             on_emptied,
             marks: [0, 0, 0, 0, ALL_SEEN].map(Cell::new),
-            change: Cell::new(Change::Appended),
+            is_traced: Cell::new(false),
             is_enrolled: Cell::new(false),
             retention,
             latch: M::Latch::default(),

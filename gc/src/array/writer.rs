@@ -1,7 +1,7 @@
 //! Changing an ephemeron array. Readers see all of one writer's changes or none.
 
 use super::buffer::{Buffer, Counts, Entry, address};
-use super::storage::{ALL_SEEN, Change, Mark, SHORT, Storage, is_sparse};
+use super::storage::{ALL_SEEN, Mark, SHORT, Storage, is_sparse};
 use super::{Item, MAX_ENTRIES, Numbered};
 use crate::heap::or_panic;
 use crate::mode::primitives::Atomic;
@@ -63,8 +63,8 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
         // SAFETY: I13. The latch is held, and `reserve` left a buffer with room.
         unsafe { self.buffer.unwrap_unchecked().append(index, key, value) };
         self.counts.appended += 1;
-        if self.storage.change.get() == Change::Traced {
-            self.changed(Change::Appended);
+        if self.storage.is_traced.replace(false) {
+            self.mc.remember(self.storage.object(), 0);
         }
         let unseen = self.storage.mark(Mark::Unseen);
         unseen.set(unseen.get().min(index));
@@ -169,12 +169,6 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
         }
     }
 
-    fn changed(&self, change: Change) {
-        if self.storage.change.replace(change) == Change::Traced {
-            self.mc.remember(self.storage.object(), 0);
-        }
-    }
-
     /// Removing must work at the heap's limit too, so this does not ask for room.
     #[cold]
     fn index(&mut self) {
@@ -220,9 +214,6 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
         self.mc.core().add_external(new_size);
         old.into_iter().for_each(|old| self.mc.retire(old));
         self.mc.count_entry_steps(self.counts.appended as usize);
-        if self.counts.removed > 0 {
-            self.changed(Change::Compacted);
-        }
         self.buffer = Gc::get_ref(self.storage).buffer();
         self.counts = Counts { appended: self.counts.present(), removed: 0 };
         self.published = self.counts;

@@ -1,17 +1,17 @@
 //! Marking, with an explicit stack so that it can stop anywhere and never recurses.
 //!
-//! An ephemeron whose key is unmarked is *parked*: its task is chained into the key's header word,
-//! and released when that header is read to trace the key. Each entry is therefore visited at most
-//! twice, in whatever order keys are reached. Entries wait until the stack is empty, by which time
-//! most keys are marked and need no parking.
+//! An ephemeron whose key is unmarked is *parked*: the pointers in its value are chained into the
+//! key's header word, and marked when that header is read to trace the key. Each entry is therefore
+//! visited once, in whatever order keys are reached. Entries wait until the stack is empty, by which
+//! time most keys are marked and need no parking.
 
 use std::ptr;
 
 use super::{Budget, Clearing, recycle};
-use crate::Mode;
 use crate::cell::Owner;
 use crate::space::{ObjectPtr, VTable};
 use crate::trace::visit::Visit;
+use crate::{Mode, Trace};
 
 /// A piece of tracing for later. `run` may assume that `object` has the type it was made for.
 #[derive(Clone, Copy)]
@@ -32,7 +32,30 @@ struct Parked {
     key: ObjectPtr,
     /// What the header held before: an earlier `Parked`, or the vtable.
     previous: *const VTable,
-    task: Task,
+    value: ObjectPtr,
+}
+
+/// Parks each pointer that it is shown.
+struct Parker<'a> {
+    key: ObjectPtr,
+    parked: &'a mut Vec<Parked>,
+}
+
+impl Visit for Parker<'_> {
+    #[inline]
+    fn pointer(&mut self, value: ObjectPtr) {
+        // The usual handler points only to its own key.
+        if value != self.key {
+            let tagged = ptr::without_provenance(self.parked.len() << 1 | 1);
+            // SAFETY: I3. Only a pause touches the header of an object that has not been swept.
+            let previous = unsafe { self.key.header().replace(tagged) };
+            self.parked.push(Parked { key: self.key, previous, value });
+        }
+    }
+
+    fn cell<M: Mode>(&mut self, _: &Owner<M>) {
+        unreachable!("a `Copy` value has no cells")
+    }
 }
 
 #[derive(Default)]
@@ -86,12 +109,10 @@ impl Marker {
         self.holders.push(holder);
     }
 
-    /// Runs `task` if and when the unmarked `key` is reached.
-    pub(crate) fn park(&mut self, key: ObjectPtr, task: Task) {
-        let tagged = ptr::without_provenance(self.parked.len() << 1 | 1);
-        // SAFETY: I3. Only a pause touches the header of an object that has not been swept.
-        let previous = unsafe { key.header().replace(tagged) };
-        self.parked.push(Parked { key, previous, task });
+    /// Marks what `value` points to, if and when the unmarked `key` is reached.
+    #[inline]
+    pub(crate) fn park<'gc>(&mut self, key: ObjectPtr, value: &(impl Trace<'gc> + Copy)) {
+        value.trace(&mut Parker { key, parked: &mut self.parked });
     }
 
     /// Starts on the marked `object`, releasing whatever waited for it.
@@ -109,8 +130,9 @@ impl Marker {
     fn release(&mut self, key: ObjectPtr) {
         let mut word = header(key);
         while let Some(index) = parked_index(word) {
-            self.tasks.push(self.parked[index].task);
+            self.pointer(self.parked[index].value);
             word = self.parked[index].previous;
+            self.spend(1);
         }
         // SAFETY: I3, I5. The chain ends in the object's own vtable.
         unsafe { key.header().write(word) };
