@@ -29,12 +29,22 @@ pub(crate) struct Edge<'a> {
     pub(crate) site: Option<&'static Location<'static>>,
 }
 
+/// An entry of a listener list.
+pub(crate) struct Subscribed {
+    pub(crate) list: ObjectPtr,
+    pub(crate) owner: Option<ObjectPtr>,
+    pub(crate) is_weak: bool,
+    pub(crate) method: Option<fn() -> &'static str>,
+    pub(crate) site: &'static Location<'static>,
+}
+
 pub(crate) trait Sink {
     fn edge(&mut self, edge: Edge<'_>);
     /// `holder` contains a cell, whose barrier would blame `recorded`.
     fn cell(&mut self, _holder: ObjectPtr, _recorded: Option<ObjectPtr>) {}
     /// `holder` contains a root, of any heap.
     fn root(&mut self, _holder: ObjectPtr, _path: &[Label], _root: RootId) {}
+    fn subscription(&mut self, _: Subscribed) {}
 }
 
 pub(crate) struct Walker<'a> {
@@ -44,12 +54,23 @@ pub(crate) struct Walker<'a> {
     strength: Strength,
     method: Option<fn() -> &'static str>,
     site: Option<&'static Location<'static>>,
+    /// The latest pointer of the subscription being walked. A strong one shows its owner last.
+    latest: Option<ObjectPtr>,
 }
 
 impl<'a> Walker<'a> {
     pub(crate) fn new(sink: &'a mut dyn Sink) -> Self {
+        Self::reusing(sink, Vec::new())
+    }
+
+    /// Takes the buffer that an earlier walker gave up.
+    pub(super) fn reusing(sink: &'a mut dyn Sink, path: Vec<Label>) -> Self {
         let strength = Strength::Strong;
-        Self { sink, current: None, path: Vec::new(), strength, method: None, site: None }
+        Self { sink, current: None, path, strength, method: None, site: None, latest: None }
+    }
+
+    pub(super) fn into_buffer(self) -> Vec<Label> {
+        self.path
     }
 
     /// Shows the sink everything in `object`.
@@ -68,14 +89,25 @@ impl<'a> Walker<'a> {
         self.strength = strength;
         visit(self);
         self.strength = Strength::Strong;
-        self.site = None;
+        let (method, latest) = (self.method.take(), self.latest.take());
+        if let (Some(site), Some(list)) = (self.site.take(), self.current) {
+            let (owner, is_weak) = match strength {
+                Strength::Ephemeron { key } => (Some(key), true),
+                _ => (latest, false),
+            };
+            self.sink.subscription(Subscribed { list, owner, is_weak, method, site });
+        }
     }
 }
 
 impl Visit for Walker<'_> {
     fn pointer(&mut self, to: ObjectPtr) {
         let Self { current: Some(from), strength, site, .. } = *self else { return };
-        let method = self.method.take();
+        if site.is_some() && self.latest.replace(to) == Some(to) {
+            return;
+        }
+        // All the pointers of a subscription belong to its method.
+        let method = if site.is_some() { self.method } else { self.method.take() };
         self.sink.edge(Edge { from, to, strength, path: &self.path, method, site });
     }
 
@@ -91,6 +123,7 @@ impl Visit for Walker<'_> {
 
     fn leave(&mut self) {
         self.path.pop();
+        self.method = None;
     }
 
     fn note(&mut self, note: Note) {

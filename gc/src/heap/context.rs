@@ -7,6 +7,7 @@ use super::core::Core;
 use super::gate::{Duty, Entry};
 use super::{HeapDropped, HeapRef, Mutation};
 use crate::collector::Written;
+use crate::graph::Probe;
 use crate::mode::primitives::Pin;
 use crate::space::Cursors;
 use crate::{AnyGc, Mode};
@@ -74,13 +75,33 @@ impl<M: Mode> HeapRef<M> {
         &self,
         body: impl for<'gc> FnOnce(&Mutation<'gc, M>) -> R,
     ) -> Result<R, HeapDropped> {
-        let (context, _outermost) = match self.core().gate.enter()? {
+        let core = self.core();
+        let entry = if core.probes.is_on(Probe::Scopes) {
+            self.enter_observed()
+        } else {
+            core.gate.enter()
+        };
+        let (context, _outermost) = match entry? {
             Entry::Nested(context) => (context, None),
             Entry::Outermost(context) => (context, Some(Outermost::open(self, context))),
         };
         // SAFETY: I1, I10. `Mutation` is a transparent `Context`, and this one is this thread's
         // until its outermost scope ends. The brand is fresh, since `body` takes any.
         Ok(body(unsafe { context.cast().as_ref() }))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn enter_observed(&self) -> Result<Entry<M>, HeapDropped> {
+        self.announce_scope();
+        let core = self.core();
+        let entry = core.gate.enter()?;
+        if let Entry::Outermost(_) = entry
+            && let Some(generation) = core.probes.collection_after_scope()
+        {
+            core.gate.request(generation);
+        }
+        Ok(entry)
     }
 }
 

@@ -8,6 +8,7 @@ use super::gate::Gate;
 use super::stats::Stats;
 use super::{HeapBuilder, Pacing};
 use crate::collector::{Collector, Pacer};
+use crate::graph::Probes;
 use crate::handle::Handles;
 use crate::mode::Lock;
 use crate::mode::primitives::{Atomic, Counter};
@@ -31,6 +32,7 @@ pub(crate) struct Core<M: Mode> {
     pub(super) serial: M::U64,
     /// The newest cancellation since the last pause.
     pub(crate) cancellations: M::Pointer,
+    pub(crate) probes: Probes,
 }
 
 /// What only a pause changes.
@@ -66,6 +68,7 @@ impl<M: Mode> Core<M> {
             ever_external: Atomic::new(0),
             serial: Atomic::new(0),
             cancellations: Atomic::new(std::ptr::null_mut()),
+            probes: Probes::default(),
             settings,
         }
     }

@@ -8,6 +8,7 @@ use super::core::Collecting;
 use super::gate::{Refusal, World};
 use super::{FirstPanic, HeapRef, Pacing};
 use crate::collector::{Budget, Memory, Territory};
+use crate::graph::Unavailable;
 use crate::mode::primitives::Atomic;
 use crate::sync::Ordering::Relaxed;
 use crate::{MAX_GENERATION, Mode};
@@ -25,6 +26,55 @@ pub(crate) struct Pause<'a> {
     /// The oldest generation worked on, if any was.
     generation: Option<usize>,
     returns_all_memory: bool,
+}
+
+/// What a pause that collected did, to be told once the heap runs again.
+#[cfg(feature = "tracing")]
+struct Summary {
+    generation: usize,
+    length: Duration,
+    bytes_before: usize,
+    bytes_after: usize,
+    finished: bool,
+}
+
+#[cfg(feature = "tracing")]
+impl Summary {
+    fn of(pause: &Pause<'_>, bytes_before: usize) -> Option<Self> {
+        pause.generation.map(|generation| Self {
+            generation,
+            length: pause.state.stats.pauses[generation].last,
+            bytes_before,
+            bytes_after: pause.memory().in_use,
+            finished: pause.state.collector.in_progress().is_none(),
+        })
+    }
+
+    /// A subscriber is user code, so the span comes after the pause and has its length as a field.
+    fn emit(&self) {
+        let Self { generation, length, bytes_before, bytes_after, finished } = *self;
+        let pause_ns = u64::try_from(length.as_nanos()).unwrap_or(u64::MAX);
+        let _span = tracing::debug_span!(
+            target: "ephemeron",
+            "collection",
+            generation,
+            pause_ns,
+            bytes_before,
+            bytes_after,
+            finished,
+        )
+        .entered();
+    }
+}
+
+impl From<Refusal> for Unavailable {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::InScope => Self::InScope,
+            Refusal::Busy => Self::Busy,
+            Refusal::Dropped => Self::Dropped,
+        }
+    }
 }
 
 impl Pause<'_> {
@@ -52,10 +102,19 @@ impl Pause<'_> {
     /// Leaves no collection in progress, by the quickest way.
     pub(crate) fn settle(&mut self) -> thread::Result<()> {
         self.state.collector.abandon_marking(self.heap.space);
+        self.complete()
+    }
+
+    /// Leaves no collection in progress, and throws no marking away.
+    pub(crate) fn complete(&mut self) -> thread::Result<()> {
         match self.state.collector.in_progress() {
             Some(generation) => self.advance(generation, Budget::unlimited()).map(drop),
             None => Ok(()),
         }
+    }
+
+    pub(crate) fn has_collected(&self) -> bool {
+        self.generation.is_some()
     }
 
     /// Runs a whole collection that starts now, and so frees all that is unreachable now.
@@ -130,6 +189,8 @@ impl<M: Mode> HeapRef<M> {
     ) -> Option<R> {
         let core = self.core();
         let mut panics = FirstPanic::default();
+        #[cfg(feature = "tracing")]
+        let mut summary = None;
         let (result, due_at, returns_all_memory, has_chores) = {
             let started = Instant::now();
             let (mut state, mut handles) = (core.collection.lock(), core.handles.lock());
@@ -150,6 +211,8 @@ impl<M: Mode> HeapRef<M> {
                     generation: None,
                     returns_all_memory: false,
                 };
+                #[cfg(feature = "tracing")]
+                let bytes_before = pause.memory().in_use;
                 let run = AssertUnwindSafe(|| {
                     world.requested.map_or(Ok(()), |wanted| pause.collect_on_request(wanted))?;
                     work(&mut pause)
@@ -158,13 +221,26 @@ impl<M: Mode> HeapRef<M> {
                 core.remove_external(external.wrapping_sub(pause.heap.external));
                 let has_chores = pause.heap.space.has_doomed()
                     || pause.heap.handles.has_jobs(!core.settings.defer_finalizers);
-                (result, pause.finish(), pause.returns_all_memory, has_chores)
+                if pause.has_collected() {
+                    core.probes.next_epoch();
+                }
+                let due_at = pause.finish();
+                #[cfg(feature = "tracing")]
+                {
+                    summary = Summary::of(&pause, bytes_before);
+                }
+                (result, due_at, pause.returns_all_memory, has_chores)
             })
         };
         if let Some(world) = core.gate.resume(world, due_at) {
             panics.merge(self.tear_down(world));
         } else if has_chores {
-            self.clean_up(!core.settings.defer_finalizers, &mut panics);
+            let finalizers = !core.settings.defer_finalizers;
+            core.probes.during_cleanup(|| _ = self.clean_up(finalizers, &mut panics));
+        }
+        #[cfg(feature = "tracing")]
+        if let Some(summary) = summary {
+            panics.keep(catch_unwind(|| summary.emit()));
         }
         if returns_all_memory {
             core.space.lock().trim(0, usize::MAX);

@@ -1,0 +1,98 @@
+//! Following objects through collections. Addresses are reused, so this takes weak handles.
+
+use std::fmt;
+
+use slotmap::{Key, KeyData};
+
+use super::capture::{PATIENCE, capture_with};
+use super::{Graph, Unavailable};
+use crate::space::Weakness;
+use crate::{Gc, HeapRef, Mode, Mutation};
+
+/// Remembers which objects a heap had at one moment, and keeps none of them alive.
+pub struct Census<M: Mode> {
+    heap: HeapRef<M>,
+    handles: Vec<KeyData>,
+}
+
+impl<M: Mode> Census<M> {
+    /// Notes every object that the heap has now.
+    pub fn take(heap: &HeapRef<M>) -> Result<(Self, Graph), Unavailable> {
+        // Made first, so that it frees the handles should a destructor panic after the pause.
+        let mut census = Self { heap: heap.clone(), handles: Vec::new() };
+        let (graph, ()) = capture_with(heap, PATIENCE, |heap, _| {
+            let watch = |object| heap.handles.add_weak(Ok(object), Weakness::Long).data();
+            census.handles.extend(heap.space.objects().map(watch));
+        })?;
+        Ok((census, graph))
+    }
+
+    /// The heap's graph, and for each node whether it was allocated since the census.
+    pub fn capture(&self) -> Result<(Graph, Vec<bool>), Unavailable> {
+        capture_with(&self.heap, PATIENCE, |heap, nodes| {
+            let mut is_new = vec![true; nodes.len()];
+            for object in self.handles.iter().flat_map(|&key| heap.handles.weak(key.into()).0) {
+                is_new[nodes[&object] as usize] = false;
+            }
+            is_new
+        })
+    }
+
+    /// The heap that it is of.
+    pub fn heap(&self) -> &HeapRef<M> {
+        &self.heap
+    }
+}
+
+impl<M: Mode> Drop for Census<M> {
+    fn drop(&mut self) {
+        let mut handles = self.heap.core().handles.lock();
+        self.handles.iter().for_each(|&key| handles.remove_weak(key.into()));
+    }
+}
+
+impl<M: Mode> fmt::Debug for Census<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Census").field(&self.heap).finish()
+    }
+}
+
+/// A weak handle that tells only when its object died, and so fits any thread and mode. Its slot
+/// is taken until [`release`](Self::release). Using it with another heap panics.
+#[derive(Debug)]
+pub struct Watch {
+    heap: u64,
+    key: KeyData,
+}
+
+impl Watch {
+    /// Watches for `gc` to become unreachable.
+    pub fn until_unreachable<'gc, T: ?Sized>(
+        mc: &Mutation<'gc, impl Mode>,
+        gc: Gc<'gc, T>,
+    ) -> Self {
+        Self::new(mc, gc, Weakness::Short)
+    }
+
+    /// Watches for `gc` to be freed.
+    pub fn until_freed<'gc, T: ?Sized>(mc: &Mutation<'gc, impl Mode>, gc: Gc<'gc, T>) -> Self {
+        Self::new(mc, gc, Weakness::Long)
+    }
+
+    fn new<'gc, T: ?Sized>(mc: &Mutation<'gc, impl Mode>, gc: Gc<'gc, T>, kind: Weakness) -> Self {
+        let key = mc.core().handles.lock().add_weak(Ok(gc.object()), kind).data();
+        Self { heap: mc.core().id, key }
+    }
+
+    /// As [`WeakRoot::cleared_in`](crate::WeakRoot::cleared_in).
+    pub fn cleared_in<M: Mode>(&self, heap: &HeapRef<M>) -> Option<u64> {
+        assert_eq!(self.heap, heap.core().id);
+        heap.core().handles.lock().weak(self.key.into()).0.err()
+    }
+
+    /// Gives the slot back.
+    pub fn release<M: Mode>(self, heap: &HeapRef<M>) {
+        assert_eq!(self.heap, heap.core().id);
+        heap.core().handles.lock().remove_weak(self.key.into());
+    }
+}

@@ -1,0 +1,86 @@
+//! Turning the compiler's names and users' labels into short, harmless text.
+
+use std::fmt::{self, Write};
+
+use ephemeron_gc::internal::graph::Label;
+
+/// A type or function's name without its modules, lifetimes and heap mode.
+pub(super) fn short(name: &str) -> String {
+    let mut name = name.to_owned();
+    for mode in [std::any::type_name::<crate::Local>(), std::any::type_name::<crate::Shared>()] {
+        name = name.replace(&format!(", {mode}"), "").replace(&format!("<{mode}>"), "");
+    }
+    for lifetime in ["'_, ", "<'_>", " + '_", "'_ "] {
+        name = name.replace(lifetime, "");
+    }
+    let mut short = String::new();
+    let mut parts = name.split("::").peekable();
+    while let Some(part) = parts.next() {
+        let before = part.trim_end_matches(|c: char| !" ,<>()[]&*;=".contains(c));
+        let segment = &part[before.len()..];
+        if parts.peek().is_none() {
+            short += part;
+        } else if segment.is_empty() || segment.starts_with(char::is_uppercase) {
+            short = short + part + "::";
+        } else {
+            short += before;
+        }
+    }
+    short
+}
+
+/// What to call a handler: `Panel::on_theme`, or `a lambda in open_window`.
+pub(super) fn handler(name: &str) -> String {
+    let mut outer = name;
+    while let Some((before, last)) = outer.rsplit_once("::")
+        && last.starts_with('{')
+        && last.ends_with('}')
+    {
+        outer = before;
+    }
+    if outer == name { short(name) } else { format!("a lambda in {}", short(outer)) }
+}
+
+/// The way to a pointer, such as `tabs[2].page`.
+pub(super) fn field(path: &[Label]) -> String {
+    let mut text = String::new();
+    for label in path {
+        match label {
+            Label::Field(name) if text.is_empty() => text += name,
+            Label::Field(name) => text = text + "." + name,
+            Label::Index(index) => text += &format!("[{index}]"),
+        }
+    }
+    text
+}
+
+/// A field together with the type that has it, such as `App.tabs[2]`.
+pub(super) fn place(holder: &str, field: &str) -> String {
+    let dot = if field.is_empty() || field.starts_with('[') { "" } else { "." };
+    format!("{holder}{dot}{field}")
+}
+
+/// Shows text with the characters escaped that would steer a terminal or reorder a line.
+pub(super) struct Plain<'a>(pub(super) &'a str);
+
+impl fmt::Display for Plain<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.chars().try_for_each(|c| {
+            if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+                write!(f, "{}", c.escape_default())
+            } else {
+                f.write_char(c)
+            }
+        })
+    }
+}
+
+/// A place in the source, as `file:line`.
+pub(super) fn line(site: &std::panic::Location<'_>) -> String {
+    format!("{}:{}", site.file(), site.line())
+}
+
+/// A number with its noun, as in `1 object` and `2 objects`.
+pub(super) fn counted<N: fmt::Display + PartialEq + From<u8>>(count: N, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == N::from(1) { "" } else { "s" })
+}
