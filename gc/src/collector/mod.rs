@@ -172,6 +172,14 @@ impl Collector {
         self.marker.drain();
         budget.spend(self.marker.budget.spent());
         budget.spend(heap.handles.finish_marking(generation, &dying, self.counts[0] + 1));
+        if !dying.is_empty() {
+            // A program can get at a revived object and refer to it weakly again. Clearing ends
+            // first, or that reference would be taken for one that the object has lost.
+            let mut all = Budget::unlimited();
+            let (handles, external) = (&mut *heap.handles, &mut heap.external);
+            self.marker.clear(&mut Clearing { generation, budget: &mut all, handles, external });
+            budget.spend(all.spent());
+        }
         self.marker.budget = budget;
 
         self.remembered.finish(generation);

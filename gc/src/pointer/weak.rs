@@ -91,7 +91,9 @@ impl<'gc, T: ?Sized> GcWeak<'gc, T> {
     /// The object, unless it has been collected.
     #[inline]
     pub fn upgrade(self, _: &Mutation<'gc, impl Mode>) -> Option<Gc<'gc, T>> {
-        self.link.live_target().map(|_| self.target)
+        // Links to revived objects are cleared as marking ends, so any that remain are newer.
+        let target = self.link.target.get();
+        target.filter(|target| !target.is_lost_to(Weakness::Long)).map(|_| self.target)
     }
 }
 
