@@ -10,7 +10,7 @@ use std as backend;
 pub use backend::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering};
 pub use backend::sync::{Arc, Condvar, Mutex, MutexGuard, RwLock};
 pub use backend::sync::{RwLockReadGuard, RwLockWriteGuard};
-pub use backend::thread;
+pub use backend::{thread, thread_local};
 
 /// Locks `mutex`. Poisoning is ignored: no panic leaves our state half changed.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
