@@ -1,0 +1,33 @@
+//! Random programs, checked against a reachability model and against gc-arena.
+
+#![cfg(not(loom))]
+
+mod differential;
+mod modes;
+mod regressions;
+mod seeds;
+
+macro_rules! agrees_with_the_model {
+    ($($name:ident: $mode:ident, $seeds:literal programs of $bytes:literal bytes;)*) => {$(
+        #[test]
+        fn $name() {
+            use modes::$mode::program::{Tally, run};
+
+            let mut tally = Tally::default();
+            let ran_all = seeds::for_each_seed($seeds, |rng| {
+                run(&Vec::from_iter((0..$bytes).map(|_| rng.u8(..))), &mut tally);
+            });
+            println!("{tally:?}");
+            let Tally { unfinished_slices, freed, finalized, calls, trace_panics, .. } = tally;
+            let counts = [unfinished_slices, freed, finalized, calls, trace_panics];
+            let is_thorough = counts.iter().chain(&tally.exact_collections).all(|&n| n >= 20);
+            assert!(is_thorough || !ran_all, "the programs did too little");
+        }
+    )*};
+}
+
+agrees_with_the_model! {
+    short_programs_on_a_local_heap: local, 1000 programs of 1500 bytes;
+    long_programs_on_a_local_heap: local, 150 programs of 8000 bytes;
+    programs_on_a_shared_heap: shared, 200 programs of 3000 bytes;
+}

@@ -1,0 +1,58 @@
+//! What random programs have found, each cut down to its cause.
+
+use std::cell::Cell;
+
+use ephemeron::prelude::*;
+use ephemeron::{Collection, Finalize, HeapBuilder, Pacing};
+
+#[derive(Trace, Default)]
+struct Phoenix {
+    calls: Cell<u32>,
+}
+
+impl<'gc> Finalize<'gc> for Phoenix {
+    fn finalize(_: Gc<'gc, Self>, _: &Mutation<'gc>) {}
+}
+
+/// Resurrects an object as marking ends, and runs `check` on it after each slice that is left.
+fn after_resurrection(heap: &Heap, mut check: impl FnMut(&Root<Phoenix>)) {
+    let (short, long) = heap.mutate(|mc| {
+        let phoenix = mc.alloc_finalized(Phoenix::default());
+        (mc.weak_root(phoenix), mc.long_weak_root(phoenix))
+    });
+    while short.is_alive() {
+        assert_eq!(heap.collect_slice(2, 1), Collection::InProgress);
+    }
+    let phoenix = long.upgrade().unwrap();
+    check(&phoenix);
+    while heap.collect_slice(2, 1) == Collection::InProgress {
+        check(&phoenix);
+    }
+    check(&phoenix);
+}
+
+#[test]
+fn a_new_weak_pointer_to_a_resurrected_object_upgrades_before_the_sweep() {
+    after_resurrection(&HeapBuilder::new().pacing(Pacing::Manual).build(), |phoenix| {
+        phoenix.with(|mc, phoenix| assert!(mc.downgrade(phoenix).upgrade(mc).is_some()));
+    });
+}
+
+#[test]
+fn a_resurrected_object_that_subscribes_is_called_before_the_list_is_cleared() {
+    let heap = HeapBuilder::new().pacing(Pacing::Manual).build();
+    let event = heap.mutate(|mc| {
+        let event = mc.alloc(Event::<()>::new());
+        event.listen(mc, event, |_, _, ()| {});
+        mc.root(event)
+    });
+    after_resurrection(&heap, |phoenix| {
+        phoenix.with(|mc, phoenix| {
+            let event = event.get(mc);
+            let id = event.listen(mc, phoenix, |phoenix, _, ()| phoenix.calls.update(|n| n + 1));
+            event.raise(mc, &());
+            assert_eq!(phoenix.calls.take(), 1);
+            assert!(event.unsubscribe(mc, id));
+        });
+    });
+}
