@@ -1,5 +1,6 @@
 //! Pointers into the heap that live outside scopes.
 
+mod anchors;
 mod finalize;
 mod root;
 mod slots;

@@ -7,6 +7,7 @@ use std::ptr::NonNull;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::anchors::{Anchors, IsAlive};
 use super::slots::{Key, Slots};
 use crate::collector::Marker;
 use crate::space::{ObjectPtr, Weakness};
@@ -37,6 +38,7 @@ pub(crate) struct Job {
 #[derive(Default)]
 pub(crate) struct Handles {
     strong: Slots<(ObjectPtr, Origin)>,
+    anchors: Anchors,
     weak: Slots<(WeakTarget, Weakness)>,
     pub(crate) singletons: FxHashMap<TypeId, ObjectPtr>,
     /// How many objects the library's own singletons account for.
@@ -60,6 +62,28 @@ impl Handles {
 
     pub(crate) fn roots(&self) -> impl Iterator<Item = (Key, ObjectPtr, Origin)> {
         self.strong.map.iter().map(|(key, &(object, origin))| (key, object, origin))
+    }
+
+    /// The object that stands for the counted value at `address`. It is a root.
+    pub(crate) fn anchor(&self, address: usize) -> Option<ObjectPtr> {
+        Some(self.strong.map[self.anchors.root_of(address)?].0)
+    }
+
+    /// Roots `object` while `is_alive` and leased, unless `address` has its object already.
+    pub(crate) fn lease_anchor(
+        &mut self,
+        address: usize,
+        object: ObjectPtr,
+        origin: Origin,
+        is_alive: impl FnOnce() -> IsAlive,
+    ) {
+        self.anchors.lease(address, || (self.strong.insert((object, origin)), is_alive()));
+    }
+
+    pub(crate) fn release_anchor(&mut self, address: usize) {
+        if let Some(root) = self.anchors.release(address) {
+            self.remove_root(root);
+        }
     }
 
     pub(crate) fn add_weak(&mut self, target: WeakTarget, weakness: Weakness) -> Key {
@@ -124,6 +148,8 @@ impl Handles {
     }
 
     pub(crate) fn begin_marking(&mut self, marker: &mut Marker) {
+        let work = self.anchors.drop_dead(marker.generation(), |root| _ = self.strong.remove(root));
+        marker.spend(work);
         self.strong.visit(marker.generation(), |&mut (object, _)| {
             marker.spend(1);
             marker.pointer(object);
@@ -166,6 +192,7 @@ impl Handles {
             }
         });
         self.strong.age(generation);
+        self.anchors.age(generation);
         self.weak.age(generation);
         self.finalizable.age(generation);
         if generation == crate::MAX_GENERATION {

@@ -1,0 +1,58 @@
+//! A delegate's entries, in a form that can be rooted whatever the types of its signature.
+
+use crate::array::{EphemeronArray, Retention};
+use crate::delegate::{Callee, Delivery};
+use crate::internal::Identity;
+use crate::mode::Admitted;
+use crate::{Gc, Mode, Mutation, Rebrand, Trace, Tracer};
+
+/// Entries that live as long as both this and their owner, if they have one.
+#[derive(Debug)]
+pub struct HeldCallees<'gc, A: ?Sized + 'static, R: 'static, M: Mode>(
+    EphemeronArray<'gc, Identity, Callee<'gc, A, R, M>, M>,
+);
+
+impl<'gc, A: ?Sized, R, M: Mode> HeldCallees<'gc, A, R, M> {
+    /// Copies `callees` into a new object.
+    #[track_caller]
+    pub fn alloc(
+        mc: &Mutation<'gc, M>,
+        owner: Option<Gc<'gc, Identity>>,
+        callees: &[Callee<'gc, A, R, M>],
+    ) -> Gc<'gc, Self> {
+        let retention = owner.map_or(Retention::Strong, |_| Retention::UntilUnreachable);
+        let array = EphemeronArray::new(mc, retention, Admitted::thread_safe(), None);
+        array.write(mc, |entries| {
+            entries.reserve(callees.len());
+            for &callee in callees {
+                entries.push(owner, callee);
+            }
+        });
+        mc.alloc_admitted(Self(array), Admitted::thread_safe())
+    }
+
+    /// Whether the owner has not been found unreachable.
+    pub fn is_alive(&self, mc: &Mutation<'gc, M>) -> bool {
+        self.0.snapshot(mc).next().is_some()
+    }
+
+    /// Calls each entry and returns what the last returned, or `None` if the owner is gone.
+    pub fn invoke(&self, mc: &Mutation<'gc, M>, args: &A) -> Option<R> {
+        let entries = self.0.snapshot(mc);
+        Delivery::run(mc, None, || {
+            entries.fold(None, |_, (item, _)| Some(item.value.call(mc, args)))
+        })
+    }
+}
+
+// SAFETY: I2. It reports its one field.
+unsafe impl<'gc, A: ?Sized, R, M: Mode> Trace<'gc> for HeldCallees<'gc, A, R, M> {
+    fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
+        self.0.trace(tracer);
+    }
+}
+
+// The derive would ask `A` and `R` for `Rebrand`, which a toolkit's types do not have.
+impl<'g, A: ?Sized, R, M: Mode> Rebrand<'g> for HeldCallees<'_, A, R, M> {
+    type At = HeldCallees<'g, A, R, M>;
+}
