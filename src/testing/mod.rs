@@ -1,5 +1,17 @@
 //! Exact, repeatable tests of lifetimes: why is this alive, and why did my handler stop?
 //!
+//! | To learn | Use |
+//! |---|---|
+//! | why an object is alive | [`assert_collected`], [`retention_path`] |
+//! | what some code leaked | [`assert_no_leaks`], [`Checkpoint`] |
+//! | who listens to what | [`listeners_of`], [`subscriptions_of`] |
+//! | why a handler stopped | [`SubscriptionLog`] |
+//! | whether a dropped listener is still called | [`ZombieDetector`] |
+//! | whether a result depends on when the heap collects | [`Explorer`] |
+//! | what the heap looks like | [`HeapSnapshot`], [`RetentionPath::to_dot`] |
+//!
+//! Nothing is freed inside a scope, so make these checks between scopes.
+//!
 //! ```
 //! use ephemeron::prelude::*;
 //! use ephemeron::testing::{StepKind, assert_collected, retention_path};
@@ -27,17 +39,33 @@
 //! ```
 
 mod checkpoint;
+mod dot;
 mod error;
+mod explorer;
+#[cfg(feature = "heapsnapshot")]
+mod heapsnapshot;
 mod leaks;
+mod log;
 mod model;
 mod names;
 mod path;
+mod queries;
+mod schedule;
+mod snapshot;
 mod step;
 mod watched;
+mod zombies;
 
 pub use checkpoint::{Checkpoint, TypeChange, TypeDiff, assert_no_leaks, check_no_leaks};
+pub use ephemeron_weak::diagnostics::Ending;
 pub use error::LifetimeError;
+pub use explorer::{Divergence, Exploration, Explorer, Outcome};
 pub use leaks::{LeakCause, LeakReport};
+pub use log::{SubscriptionLog, SubscriptionRecord};
 pub use path::RetentionPath;
+pub use queries::{SubscriptionInfo, listeners_of, subscriptions_of};
+pub use schedule::{ParseScheduleError, Schedule};
+pub use snapshot::HeapSnapshot;
 pub use step::{Step, StepKind};
 pub use watched::{assert_alive, assert_collected, check_alive, check_collected, retention_path};
+pub use zombies::{Zombie, ZombieDetector};

@@ -8,6 +8,7 @@
 use ephemeron::internal::{self, Admitted, AnyList, EphemeronArray, Identity, Retention, Writer};
 use ephemeron::{Gc, Mode, Mutation, Trace};
 
+use crate::diagnostics::{Ending, note_ended};
 use crate::roster::owner_token;
 
 type Lists<'gc, M> = EphemeronArray<'gc, AnyList<'gc, M>, (), M>;
@@ -72,7 +73,10 @@ pub fn disconnect<'gc, T: ?Sized, M: Mode>(mc: &Mutation<'gc, M>, owner: Gc<'gc,
             let lists = keys(mc, lists);
             for &list in &lists {
                 AnyList::write(list, mc, |entries| {
-                    removed += std::iter::from_fn(|| entries.remove_key(owner)).count();
+                    while let Some(serial) = entries.remove_key(owner) {
+                        note_ended(mc, serial, Ending::Disconnected);
+                        removed += 1;
+                    }
                 });
             }
             lists

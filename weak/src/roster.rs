@@ -6,12 +6,14 @@
 
 use std::panic::Location;
 
+use ephemeron::internal::graph::{self, Probe};
 use ephemeron::internal::{
     self, Admitted, AnyList, AnyWriter, Callee, Cancellations, EphemeronArray, Identity, Item,
     LazyArray, Numbered, Retention, Snapshot, Standing,
 };
 use ephemeron::{Gc, Mode, Mutation};
 
+use crate::diagnostics::{self, Ending};
 use crate::{SubscriptionId, owners};
 
 pub(crate) type Handler<'gc, A, M> = Callee<'gc, A, (), M>;
@@ -48,7 +50,7 @@ impl<'gc, A: ?Sized, M: Mode> Roster<'gc, A, M> {
         site: Site,
     ) -> SubscriptionId {
         let count = u32::try_from(handlers.len()).expect("a delegate has under 2^32 entries");
-        self.0.write(mc, |entries| {
+        let id = self.0.write(mc, |entries| {
             entries.reserve(handlers.len());
             if !entries.has_unseen() {
                 owners::note_unindexed(mc, self.0.erase());
@@ -61,7 +63,11 @@ impl<'gc, A: ?Sized, M: Mode> Roster<'gc, A, M> {
                 entries.push(owner_of(&value), Numbered { value, serial, site });
             }
             SubscriptionId::new(mc, first, count)
-        })
+        });
+        if diagnostics::is_logging(mc) {
+            diagnostics::log_added(mc, self, id);
+        }
+        id
     }
 
     /// The serial with which the list last ceased to be empty, unless it is empty now.
@@ -111,6 +117,11 @@ impl<'gc, A: ?Sized, M: Mode> Roster<'gc, A, M> {
                     })
             });
             let Some((index, _)) = found else { return false };
+            if diagnostics::is_logging(mc) {
+                for item in earlier.iter().chain([&index]).filter_map(|&at| entries.get(at)) {
+                    diagnostics::note_ended(mc, item.value.serial, Ending::Removed);
+                }
+            }
             entries.remove(index);
             earlier.into_iter().for_each(|index| entries.remove(index));
             true
@@ -122,7 +133,7 @@ impl<'gc, A: ?Sized, M: Mode> Roster<'gc, A, M> {
     /// Removes what is left of a subscription, and says whether anything was.
     #[inline]
     pub(crate) fn remove_id(self, mc: &Mutation<'gc, M>, id: SubscriptionId) -> bool {
-        let removed = self.0.write(mc, |entries| remove_serials(entries, mc, id));
+        let removed = self.0.write(mc, |entries| remove_serials(entries, mc, id, Ending::Removed));
         self.0.notify_if_empty(mc);
         removed
     }
@@ -141,8 +152,10 @@ fn remove_serials<'gc, M: Mode>(
     entries: &mut (impl AnyWriter<'gc> + ?Sized),
     mc: &Mutation<'gc, M>,
     id: SubscriptionId,
+    ending: Ending,
 ) -> bool {
-    id.serials(mc).filter(|&serial| entries.remove_serial(serial)).count() > 0
+    let removed = id.serials(mc).filter(|&serial| entries.remove_serial(serial));
+    removed.inspect(|&serial| diagnostics::note_ended(mc, serial, ending)).count() > 0
 }
 
 /// Ends a subscription at once, for deliveries in progress too.
@@ -151,7 +164,7 @@ pub(crate) fn cancel_id<'gc, M: Mode>(
     list: Gc<'gc, AnyList<'gc, M>>,
     id: SubscriptionId,
 ) {
-    AnyList::write(list, mc, |entries| _ = remove_serials(entries, mc, id));
+    AnyList::write(list, mc, |entries| _ = remove_serials(entries, mc, id, Ending::GuardDropped));
     id.serials(mc).for_each(|serial| internal::cancel(mc, serial_token(serial)));
     AnyList::notify_if_empty(list, mc);
 }
@@ -174,6 +187,9 @@ pub(crate) struct Pending<'a, 'gc, A: ?Sized + 'gc, M: Mode> {
 impl<'a, 'gc, A: ?Sized, M: Mode> Pending<'a, 'gc, A, M> {
     #[inline]
     pub(crate) fn of(slot: &LazyRoster<'gc, A, M>, mc: &'a Mutation<'gc, M>) -> Self {
+        if graph::is_on(mc, Probe::Deliveries) {
+            diagnostics::look_for_zombies(mc, slot);
+        }
         let cancelled = Cancellations::watch(mc);
         Self { cancelled, snapshot: slot.snapshot(mc) }
     }

@@ -24,6 +24,11 @@ impl SubscriptionId {
         Self { heap: internal::heap_id(mc), first, count }
     }
 
+    /// The serials that it covers in its own heap.
+    pub(crate) fn all_serials(self) -> Range<u64> {
+        self.first..self.first + u64::from(self.count)
+    }
+
     /// The serials that it covers in the heap of `mc`.
     #[inline]
     pub(crate) fn serials(self, mc: &Mutation<'_, impl Mode>) -> Range<u64> {

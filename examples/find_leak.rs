@@ -1,0 +1,131 @@
+//! Finds a leak, draws it, and fixes it.
+//!
+//! `cargo run --example find_leak -- <dir>` writes `leak.heapsnapshot` and `leak.dot` to `<dir>`.
+
+use std::cell::RefCell;
+use std::error::Error;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use ephemeron::prelude::*;
+use ephemeron::testing::{self, Checkpoint, HeapSnapshot};
+
+#[derive(Trace)]
+struct App<'gc> {
+    theme: Gc<'gc, Theme<'gc>>,
+    status_bar: Gc<'gc, StatusBar>,
+    pages: GcRefCell<'gc, Vec<Gc<'gc, Page<'gc>>>>,
+    tooltips: ConditionalWeakTable<'gc, Button, Gc<'gc, Tooltip>>,
+}
+
+#[derive(Trace, Default)]
+struct Theme<'gc> {
+    changed: Event<'gc, str>,
+}
+
+#[derive(Trace, Default)]
+struct StatusBar {
+    color: RefCell<String>,
+}
+
+#[derive(Trace)]
+struct Page<'gc> {
+    color: RefCell<String>,
+    buttons: Vec<Gc<'gc, Button>>,
+}
+
+#[derive(Trace)]
+struct Button;
+
+#[derive(Trace)]
+struct Tooltip;
+
+impl StatusBar {
+    fn on_theme(&self, _: &Mutation<'_>, color: &str) {
+        self.color.replace(color.into());
+    }
+}
+
+impl<'gc> Page<'gc> {
+    fn on_theme(&self, _: &Mutation<'gc>, color: &str) {
+        self.color.replace(color.into());
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Version {
+    Leaky,
+    Fixed,
+}
+
+fn start(heap: &Heap) -> Root<App<'static>> {
+    heap.mutate(|mc| {
+        let (theme, status_bar) = (mc.alloc(Theme::default()), mc.alloc(StatusBar::default()));
+        theme.changed.add_weak(mc, status_bar, StatusBar::on_theme);
+        let (pages, tooltips) = Default::default();
+        mc.root(mc.alloc(App { theme, status_bar, pages, tooltips }))
+    })
+}
+
+/// Opens a page and closes it again, after which nothing of it should be left.
+fn visit_page(app: &Root<App<'static>>, version: Version) -> WeakRoot<Page<'static>> {
+    let page = app.with(|mc, app| {
+        let (save, cancel) = (mc.alloc(Button), mc.alloc(Button));
+        app.tooltips.add_or_update(mc, save, mc.alloc(Tooltip));
+        let page = mc.alloc(Page { color: RefCell::default(), buttons: vec![save, cancel] });
+        match version {
+            Version::Leaky => app.theme.changed.add_strong(mc, page, Page::on_theme),
+            Version::Fixed => app.theme.changed.add_weak(mc, page, Page::on_theme),
+        };
+        app.pages.borrow_mut(mc).push(page);
+        mc.weak_root(page)
+    });
+    app.with(|mc, app| {
+        app.theme.changed.raise(mc, "dark");
+        app.pages.borrow_mut(mc).clear();
+    });
+    page
+}
+
+fn run(dir: &Path) -> Result<(), Box<dyn Error>> {
+    let heap = Heap::new();
+    let app = start(&heap);
+    let before = Checkpoint::take(&heap)?;
+    let page = visit_page(&app, Version::Leaky);
+
+    let path = testing::retention_path(&page)?.ok_or("the planted leak did not leak")?;
+    println!("{path}\n\n{}\n", before.leaks()?);
+
+    let snapshot = HeapSnapshot::take(&heap)?;
+    let (json, dot) = (dir.join("leak.heapsnapshot"), dir.join("leak.dot"));
+    let write = || {
+        fs::create_dir_all(dir)?;
+        snapshot.write_heapsnapshot(File::create(&json)?)?;
+        fs::write(&dot, snapshot.to_dot())
+    };
+    write().map_err(|error| format!("cannot write to {}: {error}", dir.display()))?;
+    println!("Wrote {} and {}\n", json.display(), dot.display());
+
+    let heap = Heap::new();
+    let app = start(&heap);
+    let page = testing::check_no_leaks(&heap, || visit_page(&app, Version::Fixed))?;
+    testing::check_collected(&page)?;
+    println!("With `add_weak` in place of `add_strong`, the page is collected and nothing leaks.");
+    Ok(())
+}
+
+fn main() -> ExitCode {
+    let arguments: Vec<_> = std::env::args_os().skip(1).map(PathBuf::from).collect();
+    let result = match &arguments[..] {
+        [dir] if !dir.to_string_lossy().starts_with('-') => run(dir),
+        _ => Err("usage: find_leak <dir>, the directory to write the pictures to".into()),
+    };
+    result.map_or_else(
+        |error| {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
