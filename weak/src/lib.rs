@@ -30,3 +30,8 @@ pub use owners::disconnect;
 pub use subscribe::Subscribe;
 pub use subscription::{Subscription, SubscriptionId};
 pub use table::{ConditionalWeakTable, DuplicateKey};
+
+#[cfg(feature = "gc-arena")]
+gc_arena::static_collect!(SubscriptionId);
+#[cfg(feature = "gc-arena")]
+gc_arena::static_collect!(<M> Subscription<M> where M: ephemeron::Mode);
