@@ -58,5 +58,10 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
     let subject = Subject::new(input)?;
     let trace = trace::expand(&subject);
     let rebrand = rebrand::expand(&subject);
-    Ok(quote!(#trace #rebrand))
+    // The impls repeat the type's parameters, and with them whatever lint it has allowed.
+    let allowed = input.attrs.iter().filter(|attribute| attribute.path().is_ident("allow"));
+    Ok(quote! {
+        #(#allowed)*
+        const _: () = { #trace #rebrand };
+    })
 }
