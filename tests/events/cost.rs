@@ -1,0 +1,63 @@
+//! Work and memory as lists grow.
+
+use ephemeron::prelude::*;
+
+use crate::support::*;
+
+#[test]
+fn storage_stays_bounded_on_an_event_that_is_never_raised() {
+    let heap = Heap::new();
+    for _ in 0..10_000 {
+        heap.mutate(|mc| {
+            (0..100)
+                .for_each(|_| _ = event(mc).add_weak(mc, mc.alloc(Listener('a')), Listener::hear));
+        });
+        assert!(heap.stats().total_memory < 2 << 20);
+    }
+    heap.collect();
+    assert!(heap.stats().total_memory < 1024);
+}
+
+type Removal = for<'gc> fn(&Mutation<'gc>, Gc<'gc, Listener>, SubscriptionId) -> bool;
+
+fn steps_to_remove(count: usize, remove: Removal) -> u64 {
+    let heap = Heap::new();
+    heap.mutate(|mc| {
+        let listeners = (0..count).map(|_| mc.alloc(Listener('a')));
+        let mut all =
+            Vec::from_iter(listeners.map(|a| (a, event(mc).add_weak(mc, a, Listener::hear))));
+        fastrand::Rng::with_seed(3).shuffle(&mut all);
+        assert!(all.into_iter().all(|(listener, id)| remove(mc, listener, id)));
+        assert!(event(mc).is_empty(mc));
+    });
+    heap.stats().entry_steps
+}
+
+#[test]
+fn unsubscribing_in_random_order_takes_linear_work() {
+    let ways: [Removal; 3] = [
+        |mc, listener, _| event(mc).remove_weak(mc, listener, Listener::hear),
+        |mc, _, id| event(mc).unsubscribe(mc, id),
+        |mc, listener, _| disconnect(mc, listener) == 1,
+    ];
+    for (way, remove) in ways.into_iter().enumerate() {
+        let (few, many) = (steps_to_remove(10_000, remove), steps_to_remove(100_000, remove));
+        assert!(few >= 10_000 && many < 15 * few, "way {way}: {few} steps, then {many}");
+    }
+}
+
+#[test]
+fn one_owner_with_many_subscriptions_is_removed_in_linear_work() {
+    let steps = |count| {
+        let heap = Heap::new();
+        listener(&heap, 'a').with(|mc, a| {
+            (0..count).for_each(|_| _ = event(mc).add_weak(mc, a, Listener::shout));
+            (0..count).for_each(|_| _ = event(mc).add_weak(mc, a, Listener::hear));
+            assert!((0..count).all(|_| event(mc).remove_weak(mc, a, Listener::hear)));
+            assert_eq!(disconnect(mc, a), count);
+        });
+        heap.stats().entry_steps
+    };
+    let (few, many) = (steps(500), steps(5000));
+    assert!(many < 15 * few, "{few} steps, then {many}");
+}

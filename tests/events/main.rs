@@ -1,0 +1,10 @@
+//! Events and their manager, through the public API.
+
+#![cfg(not(loom))]
+
+mod cost;
+mod delivery;
+mod lifetimes;
+mod manager;
+mod support;
+mod wpf_defects;
