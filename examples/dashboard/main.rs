@@ -13,6 +13,8 @@ pub(crate) mod worker;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
+use std::sync::mpsc::{self, Receiver};
+use std::{panic, thread};
 
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::event;
@@ -39,10 +41,11 @@ pub(crate) fn main() -> ExitCode {
 
 fn run(mut terminal: DefaultTerminal) -> io::Result<()> {
     let (mut app, feed) = App::new();
-    let worker = worker::spawn(feed);
+    let panics = forward_panics();
+    worker::spawn(feed);
     while !app.has_quit {
-        if worker.is_finished() {
-            return Err(io::Error::other("the feed's thread stopped"));
+        if let Ok(report) = panics.try_recv() {
+            return Err(io::Error::other(format!("the feed's thread {report}")));
         }
         app.update();
         terminal.draw(|frame| view::draw(frame, &app))?;
@@ -53,4 +56,16 @@ fn run(mut terminal: DefaultTerminal) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Brings other threads' panics to this one, which would otherwise draw over their messages.
+fn forward_panics() -> Receiver<String> {
+    let (sender, reports) = mpsc::channel();
+    let (restore_and_print, ui_thread) = (panic::take_hook(), thread::current().id());
+    panic::set_hook(Box::new(move |info| {
+        if thread::current().id() == ui_thread || sender.send(info.to_string()).is_err() {
+            restore_and_print(info);
+        }
+    }));
+    reports
 }
