@@ -1,0 +1,9 @@
+use ephemeron::prelude::*;
+
+fn method(_: &u8, _: &Mutation<'_>, _: &()) {}
+
+pub fn item<'gc>(mc: &Mutation<'gc>, target: Gc<'gc, u8>) {
+    Delegate::new(mc, target, method);
+}
+
+pub fn pointer<'gc>(mc: &Mutation<'gc>, target: Gc<'gc, u8>) { Delegate::new(mc, target, method as fn(&u8, &Mutation<'_>, &())); } //~ E0080 must be a function item

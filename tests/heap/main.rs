@@ -1,0 +1,17 @@
+//! The collector, through the public API: allocation, generations, pacing, slices and faults.
+
+#![cfg(not(loom))]
+
+mod allocation;
+mod barrier;
+mod derive;
+mod destructors;
+mod ephemerons;
+mod generations;
+mod handles;
+mod limit;
+mod pacing;
+mod panics;
+mod slices;
+mod support;
+mod teardown;

@@ -1,0 +1,148 @@
+//! When a heap collects by itself, and how much memory that takes.
+
+use ephemeron::prelude::*;
+use ephemeron::{HeapBuilder, Pacing, Rootable};
+
+use crate::support::*;
+
+fn litter(heap: &Heap, scopes: usize) {
+    for _ in 0..scopes {
+        heap.mutate(|mc| (0..1000_u64).for_each(|number| _ = mc.alloc([number; 7])));
+    }
+}
+
+#[test]
+fn short_lived_garbage_is_collected_young_without_being_asked() {
+    let heap = Heap::new();
+    litter(&heap, 500);
+    let stats = heap.stats();
+    assert!(stats.reserved_memory < 2 << 20, "{stats:?}");
+    assert!(stats.collections[0] > 10 * stats.collections[2].max(1), "{stats:?}");
+}
+
+#[test]
+fn a_manual_heap_never_collects_by_itself() {
+    let heap = manual();
+    litter(&heap, 100);
+    assert_eq!((heap.stats().collections, heap.stats().objects), ([0; 3], 100_000));
+}
+
+#[test]
+fn a_stress_heap_frees_garbage_of_any_age_at_each_scope_exit() {
+    let (heap, ledger) = (HeapBuilder::new().pacing(Pacing::Stress).build(), Ledger::default());
+    let head = heap.mutate(|mc| mc.root(chain(mc, &ledger, 3)));
+    heap.mutate(|mc| _ = chain(mc, &ledger, 3));
+    assert_eq!(ledger.live(), 3);
+    head.with(|mc, head| head.next.set(mc, None));
+    assert_eq!(ledger.live(), 1);
+}
+
+#[test]
+fn memory_pressure_hastens_collection_and_ends_with_its_owner() {
+    let most_alive = |bytes| {
+        let (heap, ledger) = (Heap::new(), Ledger::default());
+        let alive = (0..200).map(|_| {
+            heap.mutate(|mc| _ = mc.alloc((ledger.token(), mc.add_memory_pressure(bytes))));
+            ledger.live()
+        });
+        let most = alive.max().unwrap();
+        heap.collect();
+        assert_eq!(heap.stats().total_memory, 0);
+        most
+    };
+    assert_eq!(most_alive(0), 200);
+    assert!(most_alive(1 << 20) <= 2);
+}
+
+#[test]
+fn memory_goes_back_after_a_peak_without_being_asked() {
+    let heap = Heap::new();
+    drop(heap.mutate(|mc| mc.root(mc.alloc_slice((0..100_000).map(|n| mc.alloc([n; 14]))))));
+    assert!(heap.stats().reserved_memory > 6 << 20);
+    let has_shrunk = (0..2000).any(|_| {
+        litter(&heap, 20);
+        heap.stats().reserved_memory < 3 << 20
+    });
+    assert!(has_shrunk, "{:?}", heap.stats());
+}
+
+type Slots<'gc> = [GcCell<'gc, AnyGc<'gc>>];
+
+/// Keeps `count` objects alive and replaces random ones, `batch` in a scope, eight times over.
+#[track_caller]
+fn assert_bounded(
+    count: usize,
+    batch: usize,
+    make: impl for<'gc> Fn(&Mutation<'gc>) -> AnyGc<'gc>,
+) {
+    let (heap, mut random) = (Heap::new(), fastrand::Rng::with_seed(7));
+    let slots: Root<Slots<'static>> =
+        heap.mutate(|mc| mc.root(mc.alloc_slice((0..count).map(|_| GcCell::new(make(mc))))));
+    heap.collect();
+    let (live, mut peak) = (heap.stats().total_memory, 0);
+    for _ in 0..8 * count / batch {
+        slots.with(|mc, slots| {
+            (0..batch).for_each(|_| slots[random.usize(..count)].set(mc, make(mc)));
+            peak = peak.max(heap.stats().total_memory);
+        });
+    }
+    assert!(live > 4 << 20, "the nursery would dwarf {live} bytes");
+    assert!(2 * peak <= 5 * live, "{peak} bytes for {live} live");
+}
+
+fn erased<'gc, T>(mc: &Mutation<'gc>, value: T) -> AnyGc<'gc>
+where
+    T: Trace<'gc> + Rootable<'gc>,
+{
+    Gc::erase(mc.alloc(value))
+}
+
+#[test]
+fn churning_the_smallest_objects_stays_within_two_and_a_half_times_live() {
+    assert_bounded(120_000, 1000, |mc| erased(mc, 0_u64));
+}
+
+#[test]
+fn churning_linked_lists_stays_within_two_and_a_half_times_live() {
+    #[derive(Trace)]
+    struct Cons<'gc>(Option<Gc<'gc, Cons<'gc>>>);
+    assert_bounded(3000, 10, |mc| {
+        erased(mc, (0..100).fold(None, |next, _| Some(mc.alloc(Cons(next)))))
+    });
+}
+
+#[test]
+fn churning_objects_with_destructors_stays_within_two_and_a_half_times_live() {
+    assert_bounded(2000, 10, |mc| {
+        Gc::erase(mc.alloc_slice((0..60).map(|_| mc.alloc(String::new()))))
+    });
+}
+
+#[test]
+fn churning_large_objects_stays_within_two_and_a_half_times_live() {
+    assert_bounded(300, 2, |mc| erased(mc, [0_u8; 20_000]));
+}
+
+#[test]
+fn churning_memory_pressure_stays_within_two_and_a_half_times_live() {
+    assert_bounded(300, 2, |mc| erased(mc, mc.add_memory_pressure(100_000)));
+}
+
+#[test]
+fn churning_table_keys_stays_within_two_and_a_half_times_live() {
+    assert_bounded(50_000, 500, |mc| {
+        let key = mc.alloc(0_u64);
+        let table = mc.singleton::<ConditionalWeakTable<u64, Gc<u64>>>();
+        table.add(mc, key, mc.alloc(1)).unwrap();
+        Gc::erase(key)
+    });
+}
+
+#[test]
+fn churning_listeners_stays_within_two_and_a_half_times_live() {
+    assert_bounded(50_000, 500, |mc| {
+        let listener = mc.alloc(0_u64);
+        mc.singleton::<Event<()>>().listen(mc, listener, |_, _, _| {});
+        Gc::erase(listener)
+    });
+}

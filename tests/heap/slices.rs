@@ -1,0 +1,105 @@
+//! Collections that run a little at a time.
+
+use std::time::Duration;
+
+use ephemeron::Collection;
+use ephemeron::prelude::*;
+
+use crate::ephemerons::filled;
+use crate::support::*;
+
+const MANY: u64 = 100_000;
+const BUDGET: usize = 500;
+
+/// Runs a full collection in slices, none of which may do much more than its budget.
+#[track_caller]
+fn assert_sliced(heap: &Heap) {
+    let (mut progress, mut work) = (Collection::InProgress, Vec::new());
+    while progress != Collection::Done {
+        work.push(steps(heap, || progress = heap.collect_slice(2, BUDGET)));
+    }
+    let most = *work.iter().max().unwrap();
+    assert!(work.len() > 20 && most <= 6 * BUDGET as u64, "{most} steps in 1 of {}", work.len());
+}
+
+#[test]
+fn a_long_slice_is_marked_in_pieces() {
+    let heap = manual();
+    let _root = heap.mutate(|mc| mc.root(mc.alloc_slice(vec![mc.alloc(0); MANY as usize])));
+    assert_sliced(&heap);
+}
+
+#[test]
+fn a_big_table_is_marked_and_cleared_in_pieces() {
+    let heap = manual();
+    let (table, keys) = filled(&heap, MANY);
+    assert_sliced(&heap);
+    drop(keys);
+    assert_sliced(&heap);
+    assert!(table.with(|mc, table| table.is_empty(mc)));
+}
+
+#[test]
+fn a_big_listener_list_is_marked_and_cleared_in_pieces() {
+    let heap = manual();
+    let (event, listeners) = heap.mutate(|mc| {
+        let event = mc.alloc(Event::<()>::new());
+        let listeners = mc.alloc_slice((0..MANY).map(|number| mc.alloc(number)));
+        listeners.iter().for_each(|&listener| _ = event.listen(mc, listener, |_, _, _| {}));
+        (mc.root(event), mc.root(listeners))
+    });
+    assert_sliced(&heap);
+    drop(listeners);
+    assert_sliced(&heap);
+    assert!(event.with(|mc, event| event.is_empty(mc)));
+}
+
+#[test]
+fn a_run_of_destructors_is_spread_over_slices() {
+    let (heap, ledger) = (manual(), Ledger::default());
+    heap.mutate(|mc| _ = chain(mc, &ledger, 20_000));
+    let mut alive = ledger.live();
+    while alive > 0 {
+        heap.collect_slice(2, BUDGET);
+        assert!(alive - ledger.live() <= 1000);
+        alive = ledger.live();
+    }
+}
+
+#[test]
+fn collect_for_makes_progress_with_no_time_and_finishes_with_enough() {
+    let (heap, ledger) = (manual(), Ledger::default());
+    let _kept = heap.mutate(|mc| mc.root(chain(mc, &ledger, 50_000)));
+    heap.mutate(|mc| _ = chain(mc, &ledger, 10));
+    let work =
+        steps(&heap, || assert_eq!(heap.collect_for(Duration::ZERO), Collection::InProgress));
+    assert!((1..10_000).contains(&work));
+    assert_eq!(heap.stats().collecting, Some(2));
+    heap.mutate(|_| assert_eq!(heap.collect_for(Duration::MAX), Collection::Deferred));
+    assert_eq!(heap.collect_for(Duration::MAX), Collection::Done);
+    assert_eq!((ledger.live(), heap.stats().collecting), (50_000, None));
+}
+
+#[test]
+fn a_whole_collection_frees_what_a_sliced_one_had_already_marked() {
+    at_every_point_of_a_collection(|advance| {
+        let (heap, ledger) = (verified(), Ledger::default());
+        let root = heap.mutate(|mc| mc.root(chain(mc, &ledger, 5)));
+        advance(&heap);
+        drop(root);
+        heap.collect();
+        assert_eq!(ledger.live(), 0);
+    });
+}
+
+#[test]
+fn automatic_full_collections_come_in_slices() {
+    let heap = Heap::new();
+    let list = || heap.mutate(|mc| mc.root(mc.alloc_slice((0..1000_u64).map(|n| mc.alloc(n)))));
+    let mut lists = Vec::from_iter((0..500).map(|_| list()));
+    let whole = steps(&heap, || _ = heap.collect());
+    let before = heap.stats().collections[2];
+    let most = (0..2000).map(|frame| steps(&heap, || lists[frame % 500] = list())).max().unwrap();
+    assert!(heap.stats().collections[2] > before);
+    assert!(most < whole / 5, "{most} steps in a frame, of {whole}");
+}
