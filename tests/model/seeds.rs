@@ -1,5 +1,6 @@
 //! Runs a test once for each seed, and names the seed that fails.
 
+use std::io::{Write, stdout};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
@@ -13,6 +14,11 @@ pub fn for_each_seed(count: u64, mut test: impl FnMut(&mut Rng)) -> bool {
     });
     let (start, end) = chosen.unwrap_or((0, count));
     for seed in start..end {
+        if chosen.is_some() {
+            // A crash does not unwind. With `--nocapture`, the last of these names its seed.
+            print!("{seed} ");
+            stdout().flush().unwrap();
+        }
         let outcome = catch_unwind(AssertUnwindSafe(|| test(&mut Rng::with_seed(seed))));
         assert!(
             outcome.is_ok(),

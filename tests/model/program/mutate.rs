@@ -20,7 +20,7 @@ const CROWD: usize = 400;
 
 pub fn menu(choices: &mut Choices) -> Vec<Operation> {
     let always: [Operation; 2] = [|world, mc, _, node| world.root(mc, node), World::set_link];
-    let optional: [Operation; 24] = [
+    let optional: [Operation; 26] = [
         World::set_slot,
         World::set_slot,
         World::resize,
@@ -32,6 +32,8 @@ pub fn menu(choices: &mut Choices) -> Vec<Operation> {
         World::add_entry,
         World::remove_entries,
         World::fill_table,
+        World::thin_largest_table,
+        World::churn_roots,
         World::change_delegate,
         World::invoke,
         World::subscribe,
@@ -246,6 +248,23 @@ impl World {
             let old = table.iter().position(|entry| entry.0 == key).map(|at| table.remove(at).1);
             assert_eq!(id_of(node.table.remove(mc, self.node(mc, key))), old);
         }
+    }
+
+    /// Compacts the table that a sliced collection is most likely to be in the middle of.
+    fn thin_largest_table<'gc>(&self, mc: &Mutation<'gc>, _: Ref<'gc>, _: Ref<'gc>) {
+        let model = &mut *self.model.borrow_mut();
+        let (&id, object) = model.objects.iter_mut().max_by_key(|(_, o)| o.table.len()).unwrap();
+        let (node, kept) = (self.node(mc, id), self.below(8));
+        let mut is_removed = (0..8).map(|place| place != kept && place != 7).cycle();
+        for (key, value) in object.table.extract_if(.., |_| is_removed.next().unwrap()) {
+            assert_eq!(id_of(node.table.remove(mc, self.node(mc, key))), Some(value));
+        }
+    }
+
+    /// Makes the collector prune its log of new roots, with one in it that it has yet to see.
+    fn churn_roots<'gc>(&self, mc: &Mutation<'gc>, node: Ref<'gc>, other: Ref<'gc>) {
+        self.root(mc, node);
+        (0..self.bulk()).for_each(|_| drop(mc.root(other)));
     }
 
     /// Adds a chain from `first` in which each value is the next key, perhaps with a break.
