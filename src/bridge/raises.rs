@@ -44,6 +44,7 @@ impl Unowned {
 pub struct RaiseStream<T: 'static, M: Mode = Local> {
     #[trace(skip)]
     pub(super) mailbox: Mailbox<T>,
+    #[cfg_attr(not(feature = "gc-arena"), expect(dead_code, reason = "held for its `Drop`"))]
     pub(super) subscription: Subscription<M>,
 }
 
