@@ -6,7 +6,9 @@ use std::rc::Rc;
 
 use ephemeron::bridge::arena::{self, ArenaListeners};
 use ephemeron::bridge::{Callback, NextRaise, RaiseStream};
-use ephemeron::{Heap, HeapRef, Root, SubscriptionId, WeakRoot, sync};
+use ephemeron::{
+    Heap, HeapRef, MemoryPressure, Root, Subscription, SubscriptionId, WeakRoot, sync,
+};
 use gc_arena::arena::CollectionPhase;
 use gc_arena::{Arena, Collect, Gc, GcWeak, Mutation, Rootable, Static};
 
@@ -249,13 +251,14 @@ fn an_arena_holds_handles_and_releases_them_when_it_collects() {
     #[collect(no_drop)]
     struct Handles {
         root: Root<Token>,
-        others:
-            Option<(Heap, HeapRef, WeakRoot<str>, Callback<str>, NextRaise<u8>, RaiseStream<u8>)>,
+        guard: Option<(Subscription, SubscriptionId, MemoryPressure)>,
+        heaps: Option<(Heap, HeapRef, WeakRoot<str>)>,
+        bridges: Option<(Callback<str>, NextRaise<u8>, RaiseStream<u8>)>,
     }
 
     let (heap, token, (mut vm, _)) = (manual_heap(), Token::default(), new_vm(0));
     let root = heap.mutate(|mc| mc.root(mc.alloc(token.clone())));
-    vm.mutate(|vm, _| _ = Gc::new(vm, Handles { root, others: None }));
+    vm.mutate(|vm, _| _ = Gc::new(vm, Handles { root, guard: None, heaps: None, bridges: None }));
     heap.collect();
     assert_eq!(token.clones(), 1);
     vm.finish_cycle();

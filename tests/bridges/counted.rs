@@ -182,7 +182,7 @@ fn listeners_come_and_go_between_the_slices_of_collections() {
     }
     heap.collect();
     assert!(finished > 100);
-    assert_eq!(entries(&source), live.iter().map(|(_, ids)| ids.len()).sum());
+    assert_eq!(entries(&source), live.iter().map(|(_, ids)| ids.len()).sum::<usize>());
 }
 
 #[test]
