@@ -2,8 +2,9 @@
 //!
 //! For a shared heap, use [`sync::prelude`](crate::sync::prelude) instead.
 
+pub use crate::bridge::SubscribeExt;
 pub use crate::{
-    AnyGc, ConditionalWeakTable, Delegate, Event, Gc, GcCell, GcRefCell, Heap, Mutation, Root,
-    Subscribe, Subscription, SubscriptionId, Trace, WeakEventManager, WeakRoot, closure,
-    disconnect,
+    AnyGc, ConditionalWeakTable, Delegate, Event, Gc, GcCell, GcRefCell, Heap, Mutation,
+    OptionalDelegate, Root, Subscribe, SubscribeListener, Subscription, SubscriptionId, Trace,
+    WeakEventManager, WeakRoot, closure, disconnect,
 };

@@ -30,10 +30,14 @@ macro_rules! aliases {
 }
 
 aliases! {
+    Action<'gc, A = ()>;
     ConditionalWeakTable<'gc, K, V>;
     Delegate<'gc, A, R = ()>;
+    DependentHandle<K, V>;
     Event<'gc, A>;
+    EventHandler<'gc, A = ()>;
     EventView<'gc, A>;
+    Func<'gc, A, R>;
     GcCell<'gc, T>;
     GcRefCell<'gc, T>;
     Heap<>;
@@ -41,11 +45,25 @@ aliases! {
     ListenerList<'gc, A>;
     MemoryPressure<>;
     Mutation<'gc>;
+    NativeCallback<A, R>;
+    ObservableList<'gc, T>;
+    ObservableProperty<'gc, T>;
+    Predicate<'gc, A>;
+    PropertyChangedEvent<'gc>;
     Root<T>;
     Subscription<>;
     WeakEventManager<'gc, S, A>;
     WeakRoot<T>;
 }
+
+/// [`MethodTable`](crate::binding::MethodTable) on a shared heap.
+pub type MethodTable<'gc> = crate::binding::MethodTable<'gc, Shared>;
+/// [`Callback`](crate::bridge::Callback) on a shared heap.
+pub type Callback<A, R = ()> = crate::bridge::Callback<A, R, Shared>;
+/// [`NextRaise`](crate::bridge::NextRaise) on a shared heap.
+pub type NextRaise<T> = crate::bridge::NextRaise<T, Shared>;
+/// [`RaiseStream`](crate::bridge::RaiseStream) on a shared heap.
+pub type RaiseStream<T> = crate::bridge::RaiseStream<T, Shared>;
 
 /// The [prelude](crate::prelude) for a shared heap.
 pub mod prelude {
@@ -53,5 +71,9 @@ pub mod prelude {
         ConditionalWeakTable, Delegate, Event, GcCell, GcRefCell, Heap, Mutation, Root,
         Subscription, WeakEventManager, WeakRoot,
     };
-    pub use crate::{AnyGc, Gc, Subscribe, SubscriptionId, Trace, closure, disconnect};
+    pub use crate::bridge::SubscribeExt;
+    pub use crate::{
+        AnyGc, Gc, OptionalDelegate, Subscribe, SubscribeListener, SubscriptionId, Trace, closure,
+        disconnect,
+    };
 }

@@ -27,6 +27,8 @@ pub enum MethodKind {
     Instance,
     /// A lambda whose target is the closure object that holds its captures.
     Closure,
+    /// An `extern "C"` function, which has no target.
+    Native,
 }
 
 type Receiver = Option<ObjectPtr>;
@@ -117,6 +119,15 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
             // SAFETY: I2, I10. The lambda holds only `body`, which is `'static` and fits the mode.
             return unsafe { Self::closure::<_, _, F>(mc, (), move |(), mc, args| body(mc, args)) };
         }
+        // SAFETY: I10, I12. It is stateless and fits the mode.
+        unsafe { Self::stateless(body) }
+    }
+
+    /// # Safety
+    ///
+    /// `F` is stateless and fits the mode.
+    #[inline]
+    pub(super) unsafe fn stateless<F: Fn(&Mutation<'gc, M>, &A) -> R + 'static>(body: F) -> Self {
         forget(body);
         let code = const {
             &Code {
@@ -179,7 +190,7 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
     /// `F` holds no heap pointer, follows none when dropped, and fits the mode.
     #[inline]
     #[track_caller]
-    unsafe fn on<T, F, Style>(mc: &Mutation<'gc, M>, target: Gc<'gc, T>, body: F) -> Self
+    pub(super) unsafe fn on<T, F, Style>(mc: &Mutation<'gc, M>, target: Gc<'gc, T>, body: F) -> Self
     where
         T: Rootable<'gc> + ?Sized,
         F: Call<'gc, T, A, R, M, Style> + 'gc,
@@ -243,8 +254,9 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
     /// The object that the method is called on.
     #[inline]
     pub fn target(&self) -> Option<AnyGc<'gc>> {
+        let receiver = self.receiver.filter(|_| self.code.kind != MethodKind::Native);
         // SAFETY: I12. The code and the receiver were made for each other.
-        self.receiver.map(|receiver| unsafe { (self.code.target)(receiver) })
+        receiver.map(|receiver| unsafe { (self.code.target)(receiver) })
     }
 
     /// The path of the method, for messages.
@@ -259,8 +271,15 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
 
     /// With the method's type, this decides equality.
     #[inline]
-    fn identity(&self) -> Receiver {
-        if self.code.has_state { self.receiver } else { self.target().map(Gc::object) }
+    fn identity(&self) -> Option<usize> {
+        if !self.code.has_state {
+            return self.target().map(|target| target.object().addr());
+        }
+        self.receiver.map(|receiver| match self.code.kind {
+            // SAFETY: I12. A native entry's receiver holds its function pointer and nothing else.
+            MethodKind::Native => unsafe { receiver.payload::<*const ()>().read() }.addr(),
+            _ => receiver.addr(),
+        })
     }
 }
 
@@ -268,8 +287,8 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
 unsafe impl<'gc, A: ?Sized, R, M: Mode> Trace<'gc> for Callee<'gc, A, R, M> {
     #[inline]
     fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
+        tracer.note(Note::Method(self.code.name));
         if let Some(receiver) = self.receiver {
-            tracer.note(Note::Method(self.code.name));
             tracer.pointer(receiver);
         }
     }

@@ -1,11 +1,17 @@
 //! Delegates: a target and a method, or a list of those.
 
+mod adapters;
+mod aliases;
+mod callback;
 mod callee;
 mod closure;
 mod delivery;
+mod erased;
 pub(crate) mod exports;
 mod method;
 mod multicast;
+mod native;
+mod optional;
 mod runs;
 
 pub use callee::{Callee, MethodKind};
