@@ -22,7 +22,7 @@ pub trait Pool {
     fn spawn(&self, job: Job);
 }
 
-impl<F: Fn(Job)> Pool for F {
+impl<F: Fn(Job) + ?Sized> Pool for F {
     fn spawn(&self, job: Job) {
         self(job);
     }

@@ -21,6 +21,8 @@ const RETRY: Duration = Duration::from_millis(2);
 pub(crate) struct Gate<M: Mode> {
     state: Lock<State<M>, M>,
     changed: <M::Latch as Latch>::Signal,
+    /// Wakes the background collectors.
+    summons: <M::Latch as Latch>::Signal,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,6 +50,10 @@ struct State<M: Mode> {
     requested: Option<usize>,
     due_at: u64,
     turnstile: Turnstile,
+    /// Background collectors, and how far past `due_at` scopes leave the pause to them.
+    helpers: usize,
+    helpers_slack: u64,
+    is_summoned: bool,
 }
 
 pub(super) enum Entry<M: Mode> {
@@ -91,8 +97,11 @@ impl<M: Mode> Gate<M> {
             requested: None,
             due_at,
             turnstile: Turnstile::new(),
+            helpers: 0,
+            helpers_slack: 0,
+            is_summoned: false,
         };
-        Self { state: Lock::new(state), changed: Default::default() }
+        Self { state: Lock::new(state), changed: Default::default(), summons: Default::default() }
     }
 
     #[inline]
@@ -141,19 +150,26 @@ impl<M: Mode> Gate<M> {
         state.idle.push(context);
         let is_due = allocated >= state.due_at;
         if is_due || state.requested.is_some() || state.stoppers > 0 || state.life != Life::Open {
-            return self.duty_on_leaving(&mut state);
+            return self.duty_on_leaving(&mut state, allocated);
         }
         None
     }
 
     #[inline(never)]
-    fn duty_on_leaving(&self, state: &mut State<M>) -> Option<Duty<M>> {
+    fn duty_on_leaving(&self, state: &mut State<M>, allocated: u64) -> Option<Duty<M>> {
         if state.life != Life::Open {
             return state.claim_teardown().map(Duty::TearDown);
         }
         if state.stoppers > 0 {
             if state.scopes.is_empty() {
                 M::Latch::notify(&self.changed);
+            }
+            return None;
+        }
+        let can_wait = allocated < state.due_at.saturating_add(state.helpers_slack);
+        if state.helpers > 0 && can_wait && state.requested.is_none() {
+            if !std::mem::replace(&mut state.is_summoned, true) {
+                M::Latch::notify(&self.summons);
             }
             return None;
         }
@@ -238,7 +254,37 @@ impl<M: Mode> Gate<M> {
         let mut state = self.state.lock();
         state.life = Life::Closed;
         M::Latch::notify(&self.changed);
+        M::Latch::notify(&self.summons);
         state.claim_teardown()
+    }
+
+    /// Leaves paced pauses to a background collector, until `slack` bytes after they are due.
+    pub(super) fn add_helper(&self, slack: u64) {
+        let mut state = self.state.lock();
+        state.helpers += 1;
+        state.helpers_slack = slack;
+    }
+
+    /// Wakes every background collector, so that the one that was dismissed sees it.
+    pub(super) fn remove_helper(&self) {
+        self.state.lock().helpers -= 1;
+        M::Latch::notify(&self.summons);
+    }
+
+    /// Waits until a pause is due or `deadline` comes. `false` tells the collector to end.
+    pub(super) fn await_summons(
+        &self,
+        deadline: Option<Deadline>,
+        is_dismissed: impl Fn() -> bool,
+    ) -> bool {
+        let mut state = self.state.lock();
+        while state.life == Life::Open && !is_dismissed() {
+            if state.is_summoned || deadline.is_some_and(Deadline::has_passed) {
+                return true;
+            }
+            state = state.wait(&self.summons, deadline);
+        }
+        false
     }
 
     pub(super) fn is_open(&self) -> bool {
@@ -271,6 +317,7 @@ impl<M: Mode> State<M> {
 
     fn pause(&mut self) -> World<M> {
         self.paused = true;
+        self.is_summoned = false;
         self.turnstile.succeed();
         World { contexts: std::mem::take(&mut self.idle), requested: self.requested.take() }
     }
