@@ -7,7 +7,7 @@ use std::fmt;
 use ephemeron_gc::internal::graph::{self, Census};
 
 use super::error::{or_fail, unavailable};
-use super::model::{Model, Role};
+use super::model::Model;
 use super::names::{Plain, counted};
 use super::{LeakReport, LifetimeError};
 use crate::{HeapRef, Local, Mode};
@@ -83,7 +83,7 @@ impl<M: Mode> Checkpoint<M> {
         let model = Model::new(graph);
         let mut totals = vec![None; model.graph.type_names.len()];
         // Whether these are folded into their holders depends on how many holders they have.
-        let is_counted = |&node: &u32| !matches!(model.role(node), Role::Delegate | Role::Storage);
+        let is_counted = |&node: &u32| !model.role(node).is_plumbing();
         for node in model.user_objects().filter(is_counted) {
             let total = totals[model.type_index(node) as usize].get_or_insert_with(|| TypeChange {
                 type_name: model.name(node).to_owned(),

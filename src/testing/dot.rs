@@ -4,7 +4,6 @@ use ephemeron_gc::internal::graph::Hold;
 use rustc_hash::FxHashSet;
 
 use super::names::{self, Plain, counted};
-use super::snapshot::root_caption;
 use super::{HeapSnapshot, RetentionPath, Step};
 
 const OBJECT: &str = "shape=box, style=rounded";
@@ -48,7 +47,7 @@ impl HeapSnapshot {
     pub fn to_dot(&self) -> String {
         let (model, mut dot) = (&self.model, Dot::new());
         for (number, root) in model.outer_roots() {
-            dot.add(&format!("root{number}"), &[root_caption(root)], ROOT);
+            dot.add(&format!("root{number}"), &[self.root_caption(root)], ROOT);
             dot.add(&format!("root{number} -> n{}", root.node), &[""], STRONG);
         }
         for &node in &model.order {
@@ -59,7 +58,7 @@ impl HeapSnapshot {
                     Hold::Strong => STRONG,
                     Hold::Weak => WEAK,
                     Hold::Root(root) => {
-                        caption.push(root_caption(&model.graph.roots[root as usize]));
+                        caption.push(self.root_caption(&model.graph.roots[root as usize]));
                         STRONG
                     }
                     Hold::Ephemeron(key) => {

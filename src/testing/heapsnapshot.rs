@@ -6,8 +6,7 @@ use ephemeron_gc::internal::graph::{Hold, Label};
 use rustc_hash::FxHashMap;
 
 use super::HeapSnapshot;
-use super::model::Role;
-use super::snapshot::root_caption;
+use super::role::Role;
 
 /// DevTools reads the file as a stream, and needs its keys in this order.
 const META: &str = concat!(
@@ -71,7 +70,7 @@ impl<'a> Tables<'a> {
         tables.strings.index("");
 
         for (_, root) in model.outer_roots() {
-            tables.edge(PROPERTY, &root_caption(root), root.node);
+            tables.edge(PROPERTY, &snapshot.root_caption(root), root.node);
         }
         tables.node(SYNTHETIC, "(roots)", 0, 0);
         for &node in &model.order {

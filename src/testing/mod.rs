@@ -50,6 +50,7 @@ mod model;
 mod names;
 mod path;
 mod queries;
+mod role;
 mod schedule;
 mod snapshot;
 mod step;

@@ -9,36 +9,7 @@ use std::ops::Range;
 use ephemeron_gc::internal::graph::{Call, Graph, GraphRoot, Hold, Label, RootKind};
 use rustc_hash::FxHashMap;
 
-use super::names;
-
-/// What kind of object a type makes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
-    User,
-    Closure,
-    Delegate,
-    /// The storage of an event, table or weak pointer.
-    Storage,
-    /// A manager's record of one source.
-    Attachment,
-    /// The index behind `disconnect`.
-    Index,
-}
-
-fn classify(name: &str) -> (Role, String) {
-    let path = name.trim_start_matches('[').split('<').next().unwrap_or_default();
-    let is_ours = matches!(path.split("::").next(), Some("ephemeron_gc" | "ephemeron_weak"));
-    let (role, shown) = match path.rsplit("::").next().filter(|_| is_ours) {
-        Some("Callee" | "Join") => (Role::Delegate, "Delegate"),
-        Some("EphemeronArray") => (Role::Storage, "{entries}"),
-        Some("Attachment") => (Role::Attachment, "{managed event}"),
-        Some("Owners") => (Role::Index, "{owner index}"),
-        _ if name == "ephemeron::GcWeak" => (Role::Storage, "GcWeak"),
-        _ if name == "{closure}" => (Role::Closure, name),
-        _ => return (Role::User, names::short(name)),
-    };
-    (role, shown.to_owned())
-}
+use super::role::Role;
 
 /// A pointer between two objects that are not folded.
 #[derive(Clone, Copy)]
@@ -83,7 +54,7 @@ impl Model {
     /// A new delegate in an old holder is not folded, because it may be the leak.
     pub(super) fn with_new_objects(graph: Graph, is_new: &[bool]) -> Self {
         let mut model = Self {
-            types: graph.type_names.iter().map(|name| classify(name)).collect(),
+            types: graph.type_names.iter().map(|name| Role::of(name)).collect(),
             links: Vec::with_capacity(graph.edges.len()),
             link_ends: Vec::with_capacity(graph.nodes.len()),
             by_key: FxHashMap::default(),
@@ -152,10 +123,8 @@ impl Model {
     }
 
     pub(super) fn path(&self, link: u32) -> &[Label] {
-        match self.role(self.link(link).from) {
-            Role::Delegate | Role::Storage => &[],
-            _ => self.graph.path(self.link(link).outer),
-        }
+        let Link { from, outer, .. } = self.link(link);
+        if self.role(from).is_plumbing() { &[] } else { self.graph.path(outer) }
     }
 
     /// Whether both ends of the link, and its key if it has one, are reachable.
@@ -190,15 +159,27 @@ impl Model {
         self.order.iter().copied().filter(move |node| !hidden.contains_key(node))
     }
 
-    /// Whether it is the library's: the owner index, or the cached delegate of a static function.
+    /// Whether it is a singleton of the library's, or the cached delegate of a static function.
     fn is_own(&self, root: &GraphRoot) -> bool {
         root.kind == RootKind::Singleton && self.role(root.node) != Role::User
     }
 
-    /// The roots that keep objects from outside the heap, or that nothing else keeps.
+    /// The roots that keep objects from outside the heap, or that nothing else keeps. Of the
+    /// library's own, only those that own subscriptions matter.
     pub(super) fn outer_roots(&self) -> impl Iterator<Item = (u32, &GraphRoot)> {
         (0..).zip(&self.graph.roots).filter(|(number, root)| {
-            !self.is_own(root) && (!root.is_stored || self.self_sustaining.contains_key(number))
+            let matters = !self.is_own(root) || self.by_key.contains_key(&root.node);
+            matters && (!root.is_stored || self.self_sustaining.contains_key(number))
+        })
+    }
+
+    /// The edges of `from`, but for those by which a property's list finds what holds it.
+    fn forward_edges(&self, from: u32) -> impl DoubleEndedIterator<Item = u32> {
+        let role = self.role(from);
+        self.graph.edges_of(from).filter(move |&edge| match role {
+            Role::Group => self.graph.path(edge) != [Label::Field("directory")],
+            Role::Delegate => self.role(self.graph.edges[edge as usize].to) != Role::Group,
+            _ => true,
         })
     }
 
@@ -211,7 +192,7 @@ impl Model {
         graph.roots.iter().for_each(|root| add(root.node, 2));
         let is_new = |node: u32| is_new.get(node as usize) == Some(&true);
         for from in 0..graph.nodes.len() as u32 {
-            for edge in graph.edges_of(from).map(|edge| &graph.edges[edge as usize]) {
+            for edge in self.forward_edges(from).map(|edge| &graph.edges[edge as usize]) {
                 let stands_out =
                     is_new(edge.to) && !is_new(from) && self.role(edge.to) == Role::Delegate;
                 match edge.hold {
@@ -222,8 +203,10 @@ impl Model {
                 }
             }
         }
-        let is_plumbing = |node| matches!(self.role(node), Role::Delegate | Role::Storage);
-        (0..).zip(holders).map(|(node, holders)| holders == 1 && is_plumbing(node)).collect()
+        (0..)
+            .zip(holders)
+            .map(|(node, holders)| holders == 1 && self.role(node).is_plumbing())
+            .collect()
     }
 
     fn fold(&mut self, is_new: &[bool]) {
@@ -242,7 +225,7 @@ impl Model {
                     } else if edge.hold == Hold::Strong {
                         self.folded.insert(edge.to, (from, outer));
                         *self.folded_bytes.entry(from).or_default() += self.own_size(edge.to);
-                        pending.extend(self.graph.edges_of(edge.to).rev());
+                        pending.extend(self.forward_edges(edge.to).rev());
                     }
                 }
             }

@@ -7,8 +7,9 @@ use ephemeron_gc::internal::graph::{Hold, Label, Listening};
 use rustc_hash::FxHashMap;
 
 use super::LifetimeError;
-use super::model::{Model, Role};
+use super::model::Model;
 use super::names::{self, Plain};
+use super::role::Role;
 use super::watched::locate;
 use crate::{Mode, Rebrand, WeakRoot};
 
@@ -82,8 +83,11 @@ impl<'a> Sources<'a> {
         Some((model.link(source).to, &[]))
     }
 
+    /// Whether the entry is a manager's proxy or a property's list, and not the user's handler.
     fn is_proxy(&self, entry: &Listening) -> bool {
-        entry.owner.is_some_and(|owner| self.attachments.contains_key(&owner))
+        let is_list =
+            |node| self.attachments.contains_key(&node) || self.model.role(node) == Role::Group;
+        entry.owner.is_some_and(is_list)
     }
 }
 
@@ -94,8 +98,10 @@ fn select(model: &Model, is_wanted: impl Fn(u32, Option<u32>) -> bool) -> Vec<Su
         (is_wanted(source, entry.owner) && !sources.is_proxy(entry)).then(|| SubscriptionInfo {
             source: model.name(source).to_owned(),
             event: names::field(field),
-            listener: (entry.owner.filter(|&owner| model.role(owner) != Role::Closure))
-                .map(|owner| model.name(owner).to_owned()),
+            listener: (entry
+                .owner
+                .filter(|&owner| !matches!(model.role(owner), Role::Closure | Role::Service)))
+            .map(|owner| model.name(owner).to_owned()),
             handler: entry.method.map_or("a function".into(), |name| names::handler(name())),
             location: entry.site,
             is_weak: entry.is_weak,

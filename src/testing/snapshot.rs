@@ -6,6 +6,7 @@ use ephemeron_gc::internal::graph::{self, GraphRoot, RootKind};
 
 use super::error::unavailable;
 use super::model::Model;
+use super::role::Role;
 use super::{LifetimeError, names};
 use crate::{HeapRef, Mode};
 
@@ -55,14 +56,14 @@ impl HeapSnapshot {
         let handler = call.method.map(|name| names::handler(name()));
         [field, handler, call.site.map(names::line)].into_iter().flatten().collect()
     }
-}
 
-pub(super) fn root_caption(root: &GraphRoot) -> String {
-    match root.kind {
-        RootKind::Handle(site) => format!("Root made at {}", names::line(site)),
-        RootKind::Singleton => "singleton".into(),
-        RootKind::Finalizer => "queued finalizer".into(),
-        RootKind::Foreign => "listener outside the heap".into(),
+    pub(super) fn root_caption(&self, root: &GraphRoot) -> String {
+        match root.kind {
+            _ if self.model.role(root.node) == Role::StandIn => "listener outside the heap".into(),
+            RootKind::Handle(site) => format!("Root made at {}", names::line(site)),
+            RootKind::Singleton => "singleton".into(),
+            RootKind::Finalizer => "queued finalizer".into(),
+        }
     }
 }
 

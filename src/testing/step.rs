@@ -2,10 +2,11 @@
 
 use std::panic::Location;
 
-use ephemeron_gc::internal::graph::{Call, Hold, Label, RootKind};
+use ephemeron_gc::internal::graph::{Call, GraphRoot, Hold, Label, RootKind};
 
-use super::model::{Model, Reached, Role};
+use super::model::{Model, Reached};
 use super::names::{self, line};
+use super::role::Role;
 
 /// One object on a [`RetentionPath`](super::RetentionPath), and what keeps it alive.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,6 +17,7 @@ pub struct Step {
     handler: Option<String>,
     location: Option<&'static Location<'static>>,
     reason: String,
+    is_plumbing: bool,
     /// The nodes of this object, of the one that has the field, and of the key if there is one.
     pub(super) node: u32,
     pub(super) holder: Option<u32>,
@@ -35,7 +37,7 @@ pub enum StepKind {
     Singleton,
     /// Its finalizer is queued.
     Finalizer,
-    /// It stands for a listener outside the heap.
+    /// It stands for a listener in an `Rc` or `Arc`.
     Foreign,
     /// A field or element.
     Field,
@@ -56,12 +58,13 @@ impl StepKind {
         let link = match how {
             Reached::Link(link) => link,
             Reached::Root(root) => {
-                return match model.graph.roots[root as usize].kind {
+                let GraphRoot { node, kind, .. } = model.graph.roots[root as usize];
+                return match kind {
+                    _ if model.role(node) == Role::StandIn => Self::Foreign,
                     _ if model.self_sustaining.contains_key(&root) => Self::StoredRoot,
                     RootKind::Handle(_) => Self::Root,
                     RootKind::Singleton => Self::Singleton,
                     RootKind::Finalizer => Self::Finalizer,
-                    RootKind::Foreign => Self::Foreign,
                 };
             }
             Reached::No => unreachable!("a path has only reachable objects"),
@@ -114,6 +117,7 @@ impl Step {
                 _ => call.site,
             },
             reason: String::new(),
+            is_plumbing: model.role(node).is_plumbing(),
             node,
             holder,
             key: link.and_then(|link| match model.hold(link) {
@@ -168,7 +172,7 @@ impl Step {
             StepKind::StoredRoot => format!("held by a Root made at {at}, stored in {place}"),
             StepKind::Singleton => "a singleton of the heap".into(),
             StepKind::Finalizer => "waiting for its finalizer".into(),
-            StepKind::Foreign => "held for a listener outside the heap".into(),
+            StepKind::Foreign => format!("a listener outside the heap, first subscribed at {at}"),
             StepKind::Field => format!("in {place}"),
             StepKind::Capture if field.is_empty() => "the object that it is bound to".into(),
             StepKind::Capture => format!("captured as {field}"),
@@ -203,6 +207,7 @@ impl Step {
             }
             StepKind::Finalizer => "call `run_finalizers` on the heap first".into(),
             StepKind::Foreign => "drop the listener outside the heap, or unsubscribe it".into(),
+            StepKind::Field if self.is_plumbing => format!("remove it from {place}"),
             StepKind::Field => format!("remove it from {place}, or hold it there as a GcWeak"),
             StepKind::Capture => "capture a GcWeak instead, or let go of the closure".into(),
             StepKind::Delegate => format!(

@@ -138,8 +138,7 @@ fn root_kind(origin: Origin) -> RootKind {
     match origin {
         Origin::Handle(site) => RootKind::Handle(site),
         Origin::Singleton => RootKind::Singleton,
-        other if matches!(other, Origin::Job) => RootKind::Finalizer,
-        _ => RootKind::Foreign,
+        Origin::Job => RootKind::Finalizer,
     }
 }
 

@@ -104,8 +104,6 @@ pub enum RootKind {
     Singleton,
     /// Its finalizer has yet to run.
     Finalizer,
-    /// It stands for a listener outside the heap.
-    Foreign,
 }
 
 impl Graph {

@@ -1,0 +1,55 @@
+//! Checks on a heap that other threads are using.
+
+use std::sync::Barrier;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
+
+use ephemeron::sync::prelude::*;
+use ephemeron::testing::*;
+
+#[test]
+fn answers_are_exact_while_another_thread_allocates_and_raises() {
+    let (heap, is_done) = (Heap::shared(), AtomicBool::new(false));
+    let tick: Root<Event<()>> = heap.mutate(|mc| mc.root(mc.alloc(Event::new())));
+    let (detector, log) = (ZombieDetector::start(&heap), SubscriptionLog::start(&heap, 8));
+    let answers: Vec<_> = thread::scope(|threads| {
+        threads.spawn(|| {
+            while !is_done.load(Relaxed) {
+                tick.with(|mc, tick| {
+                    let owner = mc.alloc(0_u32);
+                    tick.listen(mc, owner, |_, _, _| {});
+                    tick.raise(mc, &());
+                    disconnect(mc, owner);
+                });
+            }
+        });
+        let check = |_| {
+            let root = heap.mutate(|mc| mc.root(mc.alloc(1_u32)));
+            let watched = root.downgrade();
+            let steps = retention_path(&watched).map(|path| path.map(|path| path.steps().len()));
+            drop(root);
+            (steps, check_collected(&watched))
+        };
+        let answers = (0..100).map(check).collect();
+        is_done.store(true, Relaxed);
+        answers
+    });
+    assert_eq!(answers, vec![(Ok(Some(1)), Ok(())); 100]);
+    detector.assert_none();
+    assert!(log.records().iter().all(|record| record.ending() == Some(Ending::Disconnected)));
+}
+
+#[test]
+fn a_scope_that_stays_open_is_an_error_and_not_a_hang() {
+    let (heap, barrier) = (Heap::shared(), Barrier::new(2));
+    let watched = heap.mutate(|mc| mc.weak_root(mc.alloc(1_u32)));
+    let answer = thread::scope(|threads| {
+        threads.spawn(|| heap.mutate(|_| [barrier.wait(), barrier.wait()]));
+        barrier.wait();
+        let answer = check_collected(&watched);
+        barrier.wait();
+        answer
+    });
+    assert_eq!(answer, Err(LifetimeError::Busy));
+    assert_collected(&watched);
+}
