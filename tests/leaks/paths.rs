@@ -32,7 +32,7 @@ fn a_strong_subscription_is_blamed_with_its_handler_and_line() {
     assert!(path.steps()[0].location().unwrap().file().ends_with("app.rs"));
 
     // The report that is still in hand holds nothing.
-    page.with(|mc, page| disconnect(mc, page));
+    app.with(|mc, _| disconnect(mc, page.get(mc).unwrap()));
     assert_collected(&page);
     assert_eq!(path.steps().len(), 3);
 }
@@ -63,6 +63,18 @@ fn the_path_is_a_shortest_one_and_has_no_weak_edge() {
           > Page  in Page.next
         help: remove it from Page.next, or hold it there as a GcWeak"#]]
     .assert_eq(&stable(why(&page)));
+}
+
+#[test]
+fn a_path_leads_through_large_objects() {
+    let heap: Heap = Heap::default();
+    let (_root, child) = heap.mutate(|mc| {
+        let children: Vec<_> = (0..5000).map(|_| mc.alloc(Child)).collect();
+        let large: [_; 5000] = children.try_into().ok().unwrap();
+        (mc.root(mc.alloc([mc.alloc(large), mc.alloc(large)])), mc.weak_root(large[4321]))
+    });
+    let path = retention_path(&child).unwrap().unwrap();
+    assert_eq!(path.steps().iter().map(Step::field).collect::<Vec<_>>(), ["", "[0]", "[4321]"]);
 }
 
 #[test]
@@ -255,7 +267,7 @@ fn a_long_path_is_elided_around_its_culprit() {
 
 #[test]
 fn the_same_assertion_gives_the_same_answer_a_thousand_times() {
-    let heap = Heap::default();
+    let heap: Heap = Heap::default();
     let app = start_in(&heap);
     for _ in 0..1000 {
         let page = watch_page(&app, |mc, app, page| app.current.set(mc, Some(page)));

@@ -135,7 +135,7 @@ impl<'g> Rebrand<'g> for Größe<'_> {
 
 #[test]
 fn names_stay_text() {
-    let heap = Heap::default();
+    let heap: Heap = Heap::default();
     let (_root, child) = heap.mutate(|mc| {
         let child = mc.alloc(Child);
         (mc.root(mc.alloc(Größe(child))), mc.weak_root(child))

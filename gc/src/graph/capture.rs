@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
+use super::numbering::Numbering;
 use super::walker::Subscribed;
 use super::{Call, Edge, Graph, GraphEdge, GraphRoot, Hold, Label, Listening, Node, RootKind};
 use super::{Sink, Strength, Walker};
@@ -56,7 +57,7 @@ pub fn capture<M: Mode>(heap: &HeapRef<M>) -> Result<Graph, Unavailable> {
 pub(super) fn capture_with<M: Mode, R>(
     heap: &HeapRef<M>,
     patience: Duration,
-    also: impl FnOnce(&mut Territory<'_>, &FxHashMap<ObjectPtr, u32>) -> R,
+    also: impl FnOnce(&mut Territory<'_>, &Numbering) -> R,
 ) -> Result<(Graph, R), Unavailable> {
     let core = heap.core();
     Ok(heap.pause(patience, |pause| {
@@ -71,7 +72,7 @@ pub(super) fn capture_with<M: Mode, R>(
 
 struct Copier {
     graph: Graph,
-    nodes: FxHashMap<ObjectPtr, u32>,
+    nodes: Numbering,
     roots: FxHashMap<RootId, u32>,
 }
 
@@ -84,9 +85,8 @@ impl Copier {
     ///
     /// This is a pause with no collection in progress.
     unsafe fn run(id: u64, heap: &Territory<'_>) -> Self {
-        let count = index(heap.space.usage.objects) as usize;
-        let mut nodes = FxHashMap::with_capacity_and_hasher(count, Default::default());
-        nodes.extend(heap.space.objects().zip(0..));
+        let nodes = Numbering::of(heap.space);
+        let count = index(nodes.len()) as usize;
         let graph = Graph {
             nodes: Vec::with_capacity(count),
             calls: vec![Call::default()],
@@ -95,7 +95,7 @@ impl Copier {
         let mut copier = Self { graph, nodes, roots: FxHashMap::default() };
         for (key, object, origin) in heap.handles.roots() {
             copier.roots.insert(RootId { heap: id, key }, index(copier.graph.roots.len()));
-            let (node, kind) = (copier.nodes[&object], root_kind(origin));
+            let (node, kind) = (copier.nodes.node(object), root_kind(origin));
             copier.graph.roots.push(GraphRoot { node, kind, is_stored: false });
         }
 
@@ -144,11 +144,11 @@ fn root_kind(origin: Origin) -> RootKind {
 
 impl Sink for Copier {
     fn edge(&mut self, Edge { to, strength, path, method, site, .. }: Edge<'_>) {
-        let to = self.nodes[&to];
+        let to = self.nodes.node(to);
         let hold = match strength {
             Strength::Strong => Hold::Strong,
             Strength::Weak => Hold::Weak,
-            Strength::Ephemeron { key } => Hold::Ephemeron(self.nodes[&key]),
+            Strength::Ephemeron { key } => Hold::Ephemeron(self.nodes.node(key)),
         };
         let mut call = 0;
         if method.is_some() || site.is_some() {
@@ -172,7 +172,7 @@ impl Sink for Copier {
     }
 
     fn subscription(&mut self, Subscribed { list, owner, is_weak, method, site }: Subscribed) {
-        let (list, owner) = (self.nodes[&list], owner.map(|owner| self.nodes[&owner]));
+        let (list, owner) = (self.nodes.node(list), owner.map(|owner| self.nodes.node(owner)));
         self.graph.subscriptions.push(Listening { list, owner, is_weak, method, site });
     }
 }

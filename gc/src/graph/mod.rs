@@ -2,6 +2,7 @@
 
 mod capture;
 mod copy;
+mod numbering;
 mod probes;
 mod walker;
 mod watch;

@@ -32,7 +32,7 @@ impl<M: Mode> Census<M> {
         capture_with(&self.heap, PATIENCE, |heap, nodes| {
             let mut is_new = vec![true; nodes.len()];
             for object in self.handles.iter().flat_map(|&key| heap.handles.weak(key.into()).0) {
-                is_new[nodes[&object] as usize] = false;
+                is_new[nodes.node(object) as usize] = false;
             }
             is_new
         })
