@@ -182,11 +182,19 @@ fn every_size_draws_and_small_ones_keep_the_keys() {
         for width in [0, 1, 2, 5, 20, 40, 79, 200] {
             for height in [0, 1, 2, 3, 6, 11, 12, 20, 60] {
                 let words = session.words(width, height);
-                let has_room = width >= 20 && height >= 11 || width >= 40 && height >= 6;
-                assert!(!has_room || words.contains("q quit"), "{width}x{height}: {words}");
+                let has_room = width >= 20 && height >= 6;
+                let way_out = if keys.ends_with('w') { "Esc hides this" } else { "q quit" };
+                assert!(!has_room || words.contains(way_out), "{width}x{height}: {words}");
             }
         }
     }
+}
+
+#[test]
+fn a_narrow_screen_still_shows_the_leak_and_its_cure() {
+    let mut session = Session::after("socg");
+    assert!(session.words(40, 16).contains("strong 0 freed 1 LEAKED"));
+    assert!(session.press("w").words(60, 16).contains("add_weak"));
 }
 
 #[test]

@@ -14,6 +14,7 @@ pub(crate) mod worker;
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
 use std::{panic, thread};
 
 use ratatui::DefaultTerminal;
@@ -48,7 +49,10 @@ fn run(mut terminal: DefaultTerminal) -> io::Result<()> {
             return Err(io::Error::other(format!("the feed's thread {report}")));
         }
         app.update();
-        terminal.draw(|frame| view::draw(frame, &app))?;
+        // A burst of keys is drawn once.
+        if !event::poll(Duration::ZERO)? {
+            terminal.draw(|frame| view::draw(frame, &app))?;
+        }
         if event::poll(worker::INTERVAL)?
             && let Some(key) = event::read()?.as_key_press_event()
         {

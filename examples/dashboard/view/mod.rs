@@ -21,8 +21,8 @@ pub fn draw(frame: &mut Frame<'_>, app: &App) {
     let [header, open, closed, charts, status, footer] = Layout::vertical([
         from_height(4, 1),
         Fill(1),
-        from_height(12, 4),
-        from_height(20, (height / 3).max(8)),
+        from_height(11 + keys.len() as u16, 4),
+        from_height(19 + keys.len() as u16, if height >= 32 { 11 } else { 8 }),
         from_height(6, 1),
         Length(keys.len() as u16),
     ])
@@ -50,7 +50,7 @@ pub fn draw(frame: &mut Frame<'_>, app: &App) {
     if let Some(why) = &app.why {
         // The report takes the panels' place, and more of the screen if that is small.
         let area = if open.height >= 12 && width >= 100 { open } else { open.union(closed) };
-        let area = if area.height >= 12 && width >= 72 { area } else { area.union(status) };
+        let area = if area.height >= 12 && width >= 72 { area } else { frame.area() };
         let block = boxed(" Why is the last closed panel alive? ")
             .title_bottom(Line::from(" Esc hides this ").right_aligned())
             .border_style(Color::Yellow)
@@ -77,7 +77,12 @@ fn draw_closed(frame: &mut Frame<'_>, area: Rect, app: &App) {
             format!("{wasted_calls} wasted calls").fg(tint),
         ])
     });
-    let table = Table::new(rows, [Length(7), Fill(3), Fill(3), Fill(5), Fill(5)]);
+    let widths = if area.width >= 72 {
+        [Length(7), Fill(3), Fill(3), Fill(5), Fill(5)]
+    } else {
+        [Length(6), Length(0), Fill(1), Fill(2), Length(0)]
+    };
+    let table = Table::new(rows, widths);
     frame.render_widget(table.block(boxed(" Closed panels ").padding(Padding::left(1))), area);
 }
 
