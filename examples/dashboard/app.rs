@@ -171,7 +171,7 @@ impl App {
     fn disconnect_closed(&mut self) {
         for closed in &mut self.lingering {
             closed.is_disconnected = true;
-            closed.panel.with(|mc, panel| disconnect(mc, panel));
+            closed.panel.with(|mc, panel| _ = disconnect(mc, panel));
         }
         self.status = "Closed panels hear nothing now, and g will free them.".into();
     }
