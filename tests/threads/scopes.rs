@@ -67,7 +67,6 @@ fn overlapping_scopes_never_starve_collection() {
                 let _: Result<(), RecvTimeoutError> =
                     relieved.recv_timeout(Duration::from_millis(5));
             });
-            // A count that chance alone does not reach before the memory does.
             let stats = heap.stats();
             assert!(stats.total_memory < 256 << 20, "collection is starved");
             stats.collections[0] >= 5
