@@ -79,6 +79,8 @@ impl Dispatcher {
     ///
     /// This is a weak subscription, as from [`listen`](Subscribe::listen). The port closes when
     /// `owner` is collected, or at the first delivery after it is [disconnected](crate::disconnect).
+    /// The lambda cannot capture a `Gc`: pass a [`closure!`](crate::closure) or a method's delegate
+    /// to [`delegate_port`](Self::delegate_port) instead.
     ///
     /// # Panics
     ///
@@ -111,8 +113,9 @@ impl Dispatcher {
 
     /// A port that raises an event of `source`, with `source` as the sender.
     ///
-    /// It closes as a [`port`](Self::port) owned by `source` does, and also at the first delivery
-    /// that finds the event without handlers. If listeners come and go, raise it from a `port`.
+    /// It closes as a [`port`](Self::port) owned by `source` does, and also when a delivery finds
+    /// that the event had handlers and has lost them all. To outlast listeners that come and go,
+    /// raise the event from a `port`.
     ///
     /// ```
     /// use ephemeron::{prelude::*, threads::Dispatcher};
@@ -124,8 +127,10 @@ impl Dispatcher {
     /// let dispatcher = Dispatcher::new(&heap);
     /// let (_download, port) = heap.mutate(|mc| {
     ///     let download = mc.alloc(Download::default());
+    ///     download.progressed.listen(mc, mc.alloc("a view"), |_, _, _| {});
     ///     (mc.root(download), dispatcher.event_port(mc, download, |it| &it.progressed))
     /// });
+    /// heap.collect(); // Nothing holds the view.
     /// port.post(1).unwrap();
     /// dispatcher.drain();
     /// assert!(port.is_closed());
@@ -141,14 +146,15 @@ impl Dispatcher {
         source: Gc<'gc, S>,
         event: impl for<'a> Fn(&'a S) -> &'a Event<'gc, A> + 'static,
     ) -> Port<A> {
-        let was_heard = Rc::new(Cell::new(true));
-        let report = was_heard.clone();
+        let is_wanted = Rc::new(Cell::new(true));
+        let (report, had_handlers) = (is_wanted.clone(), Cell::new(!event(&source).is_empty(mc)));
         let raise = Delegate::bound(mc, source, move |source, mc, args| {
             let event = event(&source);
-            report.set(!event.is_empty(mc));
+            let has_handlers = !event.is_empty(mc);
+            report.set(!had_handlers.replace(has_handlers) || has_handlers);
             event.raise_from(mc, source, args);
         });
-        self.open_port(mc, source, raise, was_heard)
+        self.open_port(mc, source, raise, is_wanted)
     }
 
     /// A port for closures, which is open as long as the dispatcher and its heap live.
@@ -156,7 +162,7 @@ impl Dispatcher {
         CallPort(self.queue.clone())
     }
 
-    /// Runs what is queued now, each in a scope of its own, and returns how many found a listener.
+    /// Runs what is queued now, each in a scope of its own, and returns how many were delivered.
     ///
     /// What is posted meanwhile waits for the next drain, so a busy worker cannot hold the loop. If
     /// a handler panics, the rest stay queued and the wake-up hook runs again.
@@ -209,7 +215,7 @@ impl Dispatcher {
         mc: &Mutation<'gc>,
         owner: Gc<'gc, T>,
         handler: Delegate<'gc, A>,
-        was_heard: Rc<Cell<bool>>,
+        is_wanted: Rc<Cell<bool>>,
     ) -> Port<A> {
         assert!(
             mc.heap() == self.heap,
@@ -229,7 +235,7 @@ impl Dispatcher {
             let list = list.get(mc);
             let has_owner = !list.is_empty(mc);
             list.deliver(mc, None, &Leaf(args));
-            has_owner && was_heard.get()
+            has_owner && is_wanted.get()
         });
         Port::new(lease)
     }

@@ -125,6 +125,20 @@ fn an_event_port_closes_when_its_last_listener_has_gone() {
 }
 
 #[test]
+fn an_event_port_waits_for_its_first_listener() {
+    let heap = Heap::new();
+    let dispatcher = Dispatcher::new(&heap);
+    let source = heap.mutate(|mc| mc.root(mc.alloc(Event::<u32>::new())));
+    let port = source.with(|mc, source| dispatcher.event_port(mc, source, |event| event));
+    port.post(1).unwrap();
+    dispatcher.drain();
+    source.with(|mc, source| source.add_weak(mc, mc.singleton::<Log>(), Log::record));
+    port.post(2).unwrap();
+    dispatcher.drain();
+    assert_eq!(heap.mutate(|mc| mc.singleton::<Log>().0.take()), [2]);
+}
+
+#[test]
 fn ports_that_come_and_go_leave_nothing_behind() {
     let heap = Heap::new();
     let dispatcher = Dispatcher::new(&heap);
