@@ -1,7 +1,6 @@
 //! A slow scope holds up collection and nothing else.
 
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Barrier, Mutex};
+use std::sync::{Barrier, Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
@@ -52,27 +51,28 @@ fn a_scope_can_join_a_thread_that_allocates_and_collects() {
     assert_eq!(heap.stats().objects, 0);
 }
 
-/// Each scope stays open until the other thread has opened one, or for 5 ms, so that the heap is
-/// never empty by chance.
+/// Each scope stays open until another has opened, or for 20 ms, so the heap empties only if
+/// newcomers are held back. The first holds are too short for that, and count as stalls.
 #[test]
 fn overlapping_scopes_never_starve_collection() {
-    let heap = Heap::shared();
-    let relieve = Mutex::new(None);
+    let (heap, latest) = (Heap::shared(), Mutex::new(None));
+    let keep_watch = |mc: &Mutation<'_>| {
+        let (mine, relieved) = mpsc::channel::<()>();
+        drop(latest.lock().unwrap().replace(mine));
+        litter(mc);
+        // Keeps the allocation of the relay modest.
+        thread::sleep(Duration::from_millis(1));
+        let _ = relieved.recv_timeout(Duration::from_millis(20));
+    };
     let relay = || {
         until(|| {
-            heap.mutate(|mc| {
-                let (mine, relieved) = mpsc::channel::<()>();
-                drop(relieve.lock().unwrap().replace(mine));
-                litter(mc);
-                let _: Result<(), RecvTimeoutError> =
-                    relieved.recv_timeout(Duration::from_millis(5));
-            });
+            heap.mutate(keep_watch);
             let stats = heap.stats();
             assert!(stats.total_memory < 256 << 20, "collection is starved");
-            stats.collections[0] >= 5
+            stats.collections[0] >= 3 && stats.stalls > 0
         });
     };
-    thread::scope(|threads| (0..3).for_each(|_| _ = threads.spawn(relay)));
+    thread::scope(|threads| (0..2).for_each(|_| _ = threads.spawn(relay)));
 }
 
 #[test]
