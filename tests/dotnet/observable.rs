@@ -152,3 +152,22 @@ fn changes_from_several_threads_are_announced_in_order() {
     });
     list.with(|mc, list| assert_eq!(*mirror.get(mc).lock().unwrap(), *list.borrow()));
 }
+
+#[test]
+fn a_change_from_another_thread_is_announced_after_the_one_in_progress() {
+    let heap = sync::Heap::shared();
+    heap.mutate(|mc| {
+        let list = mc.alloc(sync::ObservableList::<u32>::new());
+        let (mirror, handle) = (mc.alloc(Mutex::new(Vec::new())), mc.weak_root(list));
+        list.changed().listen(mc, mirror, move |mirror, _, change| {
+            if matches!(change, ListChange::Added { item: 1, .. }) {
+                std::thread::scope(|threads| {
+                    threads.spawn(|| handle.with(|mc, list| list.push(mc, 2)));
+                });
+            }
+            apply(&mirror, change);
+        });
+        list.push(mc, 1);
+        assert_eq!(*mirror.lock().unwrap(), [1, 2]);
+    });
+}
