@@ -35,7 +35,7 @@ fn both_ends_of_every_kind_of_subscription_are_found() {
     expect![[r#"
         App.changed calls Page::on_changed on a Page, subscribed strongly at FILE:LINE
         App.changed calls Page::on_changed on a Page, subscribed weakly at FILE:LINE
-        App.closing calls a function, subscribed strongly at FILE:LINE
+        App.closing calls beep, subscribed strongly at FILE:LINE
         App.closing calls a lambda in both_ends_of_every_kind_of_subscription_are_found on a Page, subscribed weakly at FILE:LINE
         App.properties calls Page::on_property on a Page, subscribed weakly at FILE:LINE
     "#]].assert_eq(&lines(listeners_of(&app.downgrade())));
