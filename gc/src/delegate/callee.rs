@@ -222,8 +222,8 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
                         unsafe { Closure::<Gc<'gc, T>, F>::at(receiver.unwrap_unchecked()) };
                     bound.body.call_on(bound.captures, mc, args)
                 },
-                // SAFETY: I12. As above.
                 target: |receiver| {
+                    // SAFETY: I12. As above.
                     Gc::erase(unsafe { Closure::<Gc<'gc, T>, F>::at(receiver) }.captures)
                 },
                 id: typeid::of::<F>,

@@ -73,8 +73,10 @@ struct Join<'gc, A: ?Sized + 'gc, R: 'gc, M: Mode> {
     len: usize,
     /// Both halves, or once used, the flat whole.
     #[trace(flatten)]
-    parts: GcCell<'gc, [Option<List<'gc, A, R, M>>; 2], M>,
+    parts: GcCell<'gc, Parts<'gc, A, R, M>, M>,
 }
+
+type Parts<'gc, A, R, M> = [Option<List<'gc, A, R, M>>; 2];
 
 impl<'gc, A: ?Sized, R, M: Mode> Delegate<'gc, A, R, M> {
     /// A delegate that calls `method`, such as `Panel::on_theme`, on `target`.

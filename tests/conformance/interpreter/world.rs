@@ -14,6 +14,7 @@ use crate::scenario::{Events, Step};
 
 pub type Mutation<'gc> = ephemeron::Mutation<'gc, M>;
 pub type Action<'gc> = Delegate<'gc, str, (), M>;
+type Slot<'gc> = GcCell<'gc, Value<'gc>, M>;
 pub type Manager<'gc> = WeakEventManager<'gc, Node<'gc>, str, M>;
 
 #[derive(Clone, Copy, Default, Trace)]
@@ -29,7 +30,7 @@ pub enum Value<'gc> {
 pub struct Node<'gc> {
     pub id: usize,
     resurrects_into: Option<usize>,
-    pub fields: [GcCell<'gc, Value<'gc>, M>; 3],
+    pub fields: [Slot<'gc>; 3],
     pub event: Event<'gc, str, M>,
     /// The event, when events are [`Events::Managed`].
     pub handlers: GcCell<'gc, Option<Action<'gc>>, M>,
@@ -51,7 +52,7 @@ pub struct Table<'gc> {
 /// The static fields of the program.
 #[derive(Default, Trace)]
 pub struct World<'gc> {
-    variables: GcCell<'gc, Option<Gc<'gc, [GcCell<'gc, Value<'gc>, M>]>>, M>,
+    variables: GcCell<'gc, Option<Gc<'gc, [Slot<'gc>]>>, M>,
     pub static_source: GcCell<'gc, Option<Gc<'gc, Node<'gc>>>, M>,
     pub manager: GcCell<'gc, Option<Gc<'gc, Manager<'gc>>>, M>,
     host: Mutex<Host>,
