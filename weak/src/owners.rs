@@ -73,7 +73,7 @@ pub fn disconnect<'gc, T: ?Sized, M: Mode>(mc: &Mutation<'gc, M>, owner: Gc<'gc,
             let lists = keys(mc, lists);
             for &list in &lists {
                 AnyList::write(list, mc, |entries| {
-                    while let Some(serial) = entries.remove_key(owner) {
+                    for serial in entries.remove_key(owner) {
                         note_ended(mc, serial, Ending::Disconnected);
                         removed += 1;
                     }

@@ -66,7 +66,7 @@ fn visit(field: &Field<'_>, value: &Ident, krate: &Path, gc: &Lifetime) -> Token
                 Member::Named(name) => name.unraw().to_string(),
                 Member::Unnamed(position) => position.index.to_string(),
             };
-            quote_spanned!(span=> <__Tracer as #krate::Tracer<#gc>>::field(#tracer, #name, #value);)
+            quote_spanned!(span=> <_ as #krate::Trace<#gc>>::__trace_as(#value, #name, #tracer);)
         }
         Treatment::Flatten => {
             quote_spanned!(span=> <_ as #krate::Trace<#gc>>::trace(#value, #tracer);)

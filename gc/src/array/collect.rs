@@ -119,7 +119,7 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Storage<'gc, K, V, M> {
             // SAFETY: I13. This is a pause, so the old buffer has no readers either.
             && let Some((new_size, old)) = unsafe { self.compact() }
         {
-            clearing.budget.spend(counts.appended as usize);
+            clearing.budget.spend(if new_size == 0 { 1 } else { counts.appended as usize });
             *clearing.external = (*clearing.external + new_size).saturating_sub(old.size());
         }
         true

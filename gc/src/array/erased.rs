@@ -20,8 +20,8 @@ pub struct AnyList<'gc, M: Mode>(dyn Tag<'gc, M> + 'gc);
 pub trait AnyWriter<'gc> {
     /// Visits the keys of the entries appended since the last call.
     fn take_unseen_keys(&mut self, visit: &mut dyn FnMut(Gc<'gc, Identity>));
-    /// Removes the newest entry under `key`, and returns its serial.
-    fn remove_key(&mut self, key: Gc<'gc, Identity>) -> Option<u64>;
+    /// Removes every entry under `key`, and returns their serials.
+    fn remove_key(&mut self, key: Gc<'gc, Identity>) -> Vec<u64>;
     /// Removes the entry with `serial`, and says whether it was present.
     fn remove_serial(&mut self, serial: u64) -> bool;
 }
@@ -94,10 +94,16 @@ impl<'gc, T: Copy, M: Mode> AnyWriter<'gc> for Writer<'_, 'gc, Identity, Numbere
         self.take_unseen(|item| item.key.into_iter().for_each(&mut *visit));
     }
 
-    fn remove_key(&mut self, key: Gc<'gc, Identity>) -> Option<u64> {
-        let (index, value) = self.find(Some(key), |_, _, _| true)?;
-        self.remove(index);
-        Some(value.serial)
+    fn remove_key(&mut self, key: Gc<'gc, Identity>) -> Vec<u64> {
+        // One search: each new one would step over the removals that are not yet published.
+        let (mut indices, mut serials) = (Vec::new(), Vec::new());
+        self.find(Some(key), |_, index, value| {
+            indices.push(index);
+            serials.push(value.serial);
+            false
+        });
+        indices.into_iter().for_each(|index| self.remove(index));
+        serials
     }
 
     #[inline]

@@ -98,6 +98,11 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Storage<'gc, K, V, M> {
         let (entries, counts) = old.map(Buffer::read).unwrap_or_default();
         let before = self.marks.each_ref().map(Cell::get);
         let (mut after, mut appended) = (before, 0);
+        // With nothing to move, the entries need no visit.
+        let entries = if new.is_some() { entries } else { &[] };
+        if new.is_none() {
+            after = before.map(|position| if position == ALL_SEEN { ALL_SEEN } else { 0 });
+        }
         for (index, entry) in (0..).zip(entries) {
             if let Some(new) = new.filter(|_| entry.is_present()) {
                 // SAFETY: I13. The caller is the only writer and made room.

@@ -182,7 +182,7 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
     fn rebuild(&mut self, more: usize, is_indexed: bool) {
         let present = self.counts.present() as usize;
         assert!(
-            more <= MAX_ENTRIES - present,
+            more <= MAX_ENTRIES.saturating_sub(present),
             "a table or listener list cannot have over {MAX_ENTRIES} entries: split it",
         );
         let capacity = (present + more).max(2 * present).min(MAX_ENTRIES + MAX_ENTRIES / 2) as u32;

@@ -44,6 +44,8 @@ pub(crate) struct Pacer {
     young_collections: u32,
     allocated_at_pause: u64,
     allocated_at_full: u64,
+    /// Allocated since the collection in progress began, and so possibly garbage that it keeps.
+    floating: usize,
     /// The most allocated between two pauses, lately.
     burst: usize,
 }
@@ -58,6 +60,7 @@ impl Pacer {
             young_collections: 0,
             allocated_at_pause: 0,
             allocated_at_full: 0,
+            floating: 0,
             burst: 0,
         }
     }
@@ -65,6 +68,7 @@ impl Pacer {
     /// The generation to collect if no collection is in progress, and the work to do now.
     pub(crate) fn plan(&mut self, memory: Memory, in_progress: bool) -> (usize, Budget) {
         let new = self.new_bytes(memory);
+        self.floating = if in_progress { self.floating.saturating_add(new) } else { 0 };
         let survived = memory.in_use.saturating_sub(new);
         // Destructors free memory after the pause that measured it.
         self.live = self.live.min(survived);
@@ -82,7 +86,10 @@ impl Pacer {
         if is_tight || (generation == 0 && !in_progress) {
             return (generation, Budget::unlimited());
         }
-        (generation, Budget::of(new.max(SLICE_BYTES) / BYTES_PER_WORK))
+        // Tables and listener lists cost more to mark, and double when dead entries pile up.
+        let is_behind = memory.in_use / 2 > self.live.max(MIDDLE_BYTES);
+        let bytes_per_work = if is_behind { 1 } else { BYTES_PER_WORK };
+        (generation, Budget::of(new.max(SLICE_BYTES) / bytes_per_work))
     }
 
     pub(crate) fn collected(&mut self, generation: usize, memory: Memory) {
@@ -92,7 +99,7 @@ impl Pacer {
             self.old = memory.in_use;
         }
         if generation == 2 {
-            self.live = memory.in_use;
+            self.live = memory.in_use - std::mem::take(&mut self.floating).min(memory.in_use / 2);
             self.allocated_at_full = memory.ever_allocated;
         }
     }

@@ -22,6 +22,10 @@ pub(crate) struct Context<M: Mode> {
     /// The sender of the innermost delivery, with its brand taken off.
     pub(crate) sender: Cell<Option<AnyGc<'static>>>,
     pub(crate) deliveries: Cell<u32>,
+    /// The scopes that are open inside the outermost.
+    nested: Cell<usize>,
+    /// The bytes of the buffers in `pin`, which count until the scope ends.
+    pub(super) retired: Cell<usize>,
     pub(super) is_limit_waived: Cell<bool>,
     /// Work in tables and listener lists that the heap's statistics do not yet include.
     pub(super) entry_steps: Cell<u64>,
@@ -38,6 +42,8 @@ impl<M: Mode> Context<M> {
             pin: RefCell::new(None),
             sender: Cell::new(None),
             deliveries: Cell::new(0),
+            nested: Cell::new(0),
+            retired: Cell::new(0),
             is_limit_waived: Cell::new(false),
             entry_steps: Cell::new(0),
         })))
@@ -76,15 +82,17 @@ impl<M: Mode> HeapRef<M> {
         body: impl for<'gc> FnOnce(&Mutation<'gc, M>) -> R,
     ) -> Result<R, HeapDropped> {
         let core = self.core();
-        let entry = if core.probes.is_on(Probe::Scopes) {
-            self.enter_observed()
-        } else {
-            core.gate.enter()
+        let is_observed = core.probes.is_on(Probe::Scopes);
+        if is_observed {
+            self.announce_scope();
+        }
+        let (context, outermost, _nested) = match core.gate.enter()? {
+            Entry::Nested(context) => (context, None, Some(Nested::open(context))),
+            Entry::Outermost(context) => (context, Some(Outermost::open(self, context)), None),
         };
-        let (context, _outermost) = match entry? {
-            Entry::Nested(context) => (context, None),
-            Entry::Outermost(context) => (context, Some(Outermost::open(self, context))),
-        };
+        if is_observed && outermost.is_some() {
+            self.ask_observers();
+        }
         // SAFETY: I1, I10. `Mutation` is a transparent `Context`, and this one is this thread's
         // until its outermost scope ends. The brand is fresh, since `body` takes any.
         Ok(body(unsafe { context.cast().as_ref() }))
@@ -92,17 +100,45 @@ impl<M: Mode> HeapRef<M> {
 
     #[cold]
     #[inline(never)]
-    fn enter_observed(&self) -> Result<Entry<M>, HeapDropped> {
-        self.announce_scope();
-        let core = self.core();
-        let entry = core.gate.enter()?;
-        if let Entry::Outermost(_) = entry
-            && let Some(generation) = core.probes.collection_after_scope()
-        {
-            core.gate.request(generation);
+    fn ask_observers(&self) {
+        if let Some(generation) = self.core().probes.collection_after_scope() {
+            self.core().gate.request(generation);
         }
-        Ok(entry)
     }
+}
+
+/// Counts a nested scope, which a stackful coroutine could make outlast the outermost.
+struct Nested<M: Mode>(NonNull<Context<M>>);
+
+impl<M: Mode> Nested<M> {
+    #[inline]
+    fn open(context: NonNull<Context<M>>) -> Self {
+        let scope = Self(context);
+        scope.count().update(|count| count + 1);
+        scope
+    }
+
+    #[inline]
+    fn count(&self) -> &Cell<usize> {
+        // SAFETY: I10. The outermost scope has the context, and cannot end while this is counted.
+        unsafe { &self.0.as_ref().nested }
+    }
+}
+
+impl<M: Mode> Drop for Nested<M> {
+    #[inline]
+    fn drop(&mut self) {
+        self.count().update(|count| count - 1);
+    }
+}
+
+/// Unwinding would free what the nested scope still borrows.
+#[cold]
+fn ended_out_of_order() -> ! {
+    use std::io::Write;
+    let message = "a scope ended before one nested in it: do not suspend a coroutine in a scope";
+    let _ = writeln!(std::io::stderr(), "{message}");
+    std::process::abort()
 }
 
 impl<'a, M: Mode> Outermost<'a, M> {
@@ -125,8 +161,16 @@ impl<'a, M: Mode> Outermost<'a, M> {
 impl<M: Mode> Drop for Outermost<'_, M> {
     #[inline]
     fn drop(&mut self) {
-        self.context().pin.take();
-        let core = self.heap.core();
+        let (context, core) = (self.context(), self.heap.core());
+        if context.nested.get() > 0 {
+            ended_out_of_order();
+        }
+        // Deliveries that coroutines interleave can restore a stale sender.
+        context.sender.set(None);
+        context.pin.take();
+        if context.retired.get() > 0 {
+            core.remove_external(context.retired.take());
+        }
         match core.gate.leave(core.ever_allocated()) {
             None => {}
             Some(Duty::Pause(world)) => self.heap.pace(world),

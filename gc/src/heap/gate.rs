@@ -175,7 +175,8 @@ impl<M: Mode> Gate<M> {
         }
         // Pacing inside a finalizer that registers itself again would never end.
         let is_cleaning = state.cleaners.contains(&M::thread_token());
-        if std::thread::panicking() || (is_cleaning && state.requested.is_none()) {
+        // A request is met even while unwinding, so that a retry after `HeapFull` finds room.
+        if (is_cleaning || std::thread::panicking()) && state.requested.is_none() {
             return None;
         }
         if state.can_pause() {

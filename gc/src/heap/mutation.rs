@@ -94,7 +94,7 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
 
     /// Frees `allocation` once every scope that may be reading it has ended.
     pub(crate) fn retire(&self, allocation: Allocation) {
-        self.core().remove_external(allocation.size());
+        self.context.retired.update(|bytes| bytes + allocation.size());
         self.context.pin.borrow_mut().as_mut().expect("a scope is pinned").retire(allocation);
     }
 

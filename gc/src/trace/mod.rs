@@ -51,6 +51,13 @@ pub unsafe trait Trace<'gc>: 'gc {
 
     /// Passes each part of the value to `tracer`.
     fn trace<V: Tracer<'gc>>(&self, tracer: &mut V);
+
+    // The derive calls only the trait that it implements: `crate = ..` could name another `Tracer`.
+    #[doc(hidden)]
+    #[inline]
+    fn __trace_as<V: Tracer<'gc>>(&self, name: &'static str, tracer: &mut V) {
+        tracer.field(name, self);
+    }
 }
 
 /// Receives the parts of a value from [`Trace::trace`]. Names and indices appear in leak reports.
