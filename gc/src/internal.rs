@@ -3,9 +3,9 @@
 
 pub use crate::array::{
     AnyList, AnyWriter, Cancellations, EphemeronArray, Item, LazyArray, Numbered, Retention,
-    Snapshot, Standing, Writer, cancel,
+    Snapshot, Standing, Watch, Writer, cancel,
 };
-pub use crate::delegate::{Callee, Delivery, apply, close_over};
+pub use crate::delegate::{Callee, apply, close_over, deliver};
 pub use crate::mode::Admitted;
 use crate::{Gc, Mode, Mutation, Rootable, Trace};
 

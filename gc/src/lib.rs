@@ -1,7 +1,7 @@
 //! The collector behind [`ephemeron`](https://docs.rs/ephemeron). Depend on that crate instead.
 //!
 //! All of the project's `unsafe` code is here. Its `SAFETY` comments cite the invariants `I1` to
-//! `I13` of `docs/safety.md`.
+//! `I14` of `docs/safety.md`.
 
 mod array;
 mod bridge;
@@ -23,9 +23,10 @@ use std::marker::PhantomData;
 
 pub use array::MAX_ENTRIES;
 pub use cell::{BorrowError, GcCell, GcRef, GcRefCell, GcRefMut};
-pub use delegate::exports::*;
 pub use delegate::{
-    Delegate, HandlerPanic, MAX_DELIVERY_DEPTH, MAX_INVOCATION_LIST, Method, MethodKind,
+    Action, AnyDelegate, CallbackFn, Delegate, EventHandler, Func, HandlerPanic,
+    MAX_DELIVERY_DEPTH, MAX_INVOCATION_LIST, Method, MethodKind, NativeCallback, NativeFn,
+    OptionalDelegate, Predicate, UserDataFirst, UserDataLast,
 };
 pub use ephemeron_derive::Trace;
 pub use handle::{Finalize, Root, WeakRoot};

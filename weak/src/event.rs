@@ -4,12 +4,13 @@ use std::fmt;
 use std::ops::Deref;
 use std::panic::Location;
 
-use ephemeron::internal::{Callee, Delivery, Retention};
+use ephemeron::internal::{Callee, Retention, deliver};
 use ephemeron::{
     AnyGc, Delegate, Gc, HandlerPanic, Local, Method, Mode, Mutation, Rootable, Trace,
 };
 
-use crate::roster::{Handler, LazyRoster, Pending, Roster, target_of};
+use crate::pending::Pending;
+use crate::roster::{Handler, LazyRoster, Roster, target_of};
 use crate::subscribe::Rosters;
 use crate::{ListenerList, Subscribe, SubscriptionId};
 
@@ -91,7 +92,7 @@ impl<'gc, A: ?Sized, M: Mode> Event<'gc, A, M> {
     #[inline]
     #[track_caller]
     pub fn raise(&self, mc: &Mutation<'gc, M>, args: &A) {
-        self.deliver(mc, None, |handler| handler.call(mc, args));
+        self.call_all(mc, None, args);
     }
 
     /// Like [`raise`](Self::raise), with a [`sender`](Mutation::sender) for the handlers. Who is
@@ -102,7 +103,7 @@ impl<'gc, A: ?Sized, M: Mode> Event<'gc, A, M> {
     where
         S: Rootable<'gc> + ?Sized,
     {
-        self.deliver(mc, Some(Gc::erase(sender)), |handler| handler.call(mc, args));
+        self.call_all(mc, Some(Gc::erase(sender)), args);
     }
 
     /// Calls every handler, whichever panic, and returns the panics.
@@ -132,26 +133,23 @@ impl<'gc, A: ?Sized, M: Mode> Event<'gc, A, M> {
         args: &A,
     ) -> Vec<HandlerPanic> {
         let mut panics = Vec::new();
-        self.deliver(mc, sender, |handler| panics.extend(handler.call_isolated(mc, args).err()));
+        let call =
+            |handler: Handler<'gc, A, M>| panics.extend(handler.call_isolated(mc, args).err());
+        deliver(mc, sender, || self.for_each(mc, call));
         panics
     }
 
     #[inline(always)]
     #[track_caller]
-    pub(crate) fn deliver(
-        &self,
-        mc: &Mutation<'gc, M>,
-        sender: Option<AnyGc<'gc>>,
-        call: impl FnMut(Handler<'gc, A, M>),
-    ) {
-        Delivery::run(mc, sender, || match self.0.strong.get(mc) {
-            None => self.0.weak.for_each(mc, call),
-            Some(_) => self.deliver_mixed(mc, call),
+    fn call_all(&self, mc: &Mutation<'gc, M>, sender: Option<AnyGc<'gc>>, args: &A) {
+        deliver(mc, sender, || match self.0.strong.get(mc) {
+            None => Pending::call_all(&self.0.weak.0, mc, args),
+            Some(_) => self.for_each(mc, |handler| handler.call(mc, args)),
         });
     }
 
     #[inline(never)]
-    fn deliver_mixed(&self, mc: &Mutation<'gc, M>, mut call: impl FnMut(Handler<'gc, A, M>)) {
+    fn for_each(&self, mc: &Mutation<'gc, M>, mut call: impl FnMut(Handler<'gc, A, M>)) {
         let mut weak_turn = self.weak_turn(mc);
         Pending::of(&self.0.strong, mc).run(&mut call, |serial, call| {
             let is_turn = weak_turn.take_if(|turn| *turn < serial).is_some();

@@ -15,6 +15,7 @@ mod listener_object;
 mod manager;
 mod observable;
 mod owners;
+mod pending;
 mod roster;
 mod subscribe;
 mod subscription;

@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use ephemeron::internal::{Delivery, Retention};
+use ephemeron::internal::{Retention, deliver};
 use ephemeron::{AnyGc, HandlerPanic, Local, Mode, Mutation, Trace};
 
-use crate::roster::{Handler, LazyRoster, Pending, Roster};
+use crate::pending::Pending;
+use crate::roster::{Handler, LazyRoster, Roster};
 use crate::subscribe::Rosters;
 use crate::{Subscribe, SubscriptionId};
 
@@ -38,7 +39,7 @@ impl<'gc, A: ?Sized, M: Mode> ListenerList<'gc, A, M> {
     #[inline]
     #[track_caller]
     pub fn deliver(&self, mc: &Mutation<'gc, M>, sender: Option<AnyGc<'gc>>, args: &A) {
-        Delivery::run(mc, sender, || self.for_each(mc, |handler| handler.call(mc, args)));
+        deliver(mc, sender, || Pending::call_all(&self.0, mc, args));
     }
 
     /// Like [`deliver`](Self::deliver), but calls every listener and returns the panics.
@@ -53,7 +54,7 @@ impl<'gc, A: ?Sized, M: Mode> ListenerList<'gc, A, M> {
         let mut panics = Vec::new();
         let call =
             |handler: Handler<'gc, A, M>| panics.extend(handler.call_isolated(mc, args).err());
-        Delivery::run(mc, sender, || self.for_each(mc, call));
+        deliver(mc, sender, || self.for_each(mc, call));
         panics
     }
 

@@ -6,6 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use ephemeron::internal::{self, Admitted, Callee, Retention};
 use ephemeron::{Delegate, Fits, Gc, GcWeak, Local, Mode, Mutation, Trace};
 
+use crate::pending::Pending;
 use crate::roster::{Array, Roster};
 use crate::subscribe::Rosters;
 use crate::{ConditionalWeakTable, ListenerList, Subscribe, SubscriptionId};
@@ -168,7 +169,7 @@ fn forward<'gc, A: ?Sized, M: Mode>(
     mc: &Mutation<'gc, M>,
     args: &A,
 ) {
-    list.for_each(mc, |handler| handler.call(mc, args));
+    Pending::call_all(&list.0, mc, args);
 }
 
 impl<'gc, S: ?Sized, A: ?Sized, M: Mode> Rosters<'gc, A, M> for ManagedEvent<'_, 'gc, S, A, M> {

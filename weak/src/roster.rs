@@ -1,15 +1,13 @@
-//! The subscriptions of one list, weak or strong: how they are added, removed and called.
+//! The subscriptions of one list, weak or strong: how they are added and removed.
 //!
 //! Each is an entry of an ephemeron array whose key is the subscription's owner, so a weak one
-//! keeps its handler alive exactly as long as that owner. A delivery reads a snapshot: it still
-//! calls what is *removed* meanwhile, as .NET does, and skips what is *cancelled*.
+//! keeps its handler alive exactly as long as that owner.
 
 use std::panic::Location;
 
-use ephemeron::internal::graph::{self, Probe};
 use ephemeron::internal::{
-    self, Admitted, AnyList, AnyWriter, Callee, Cancellations, EphemeronArray, Identity, Item,
-    LazyArray, Numbered, Retention, Snapshot, Standing,
+    self, Admitted, AnyList, AnyWriter, Callee, EphemeronArray, Identity, Item, LazyArray,
+    Numbered, Retention,
 };
 use ephemeron::{Gc, Mode, Mutation};
 
@@ -18,7 +16,7 @@ use crate::{SubscriptionId, owners};
 
 pub(crate) type Handler<'gc, A, M> = Callee<'gc, A, (), M>;
 pub(crate) type Owner<'gc> = Option<Gc<'gc, Identity>>;
-type Entry<'gc, A, M> = Numbered<Handler<'gc, A, M>>;
+pub(crate) type Entry<'gc, A, M> = Numbered<Handler<'gc, A, M>>;
 pub(crate) type LazyRoster<'gc, A, M> = LazyArray<'gc, Identity, Entry<'gc, A, M>, M>;
 pub(crate) type Array<'gc, A, M> = EphemeronArray<'gc, Identity, Entry<'gc, A, M>, M>;
 pub(crate) type Site = &'static Location<'static>;
@@ -170,51 +168,12 @@ pub(crate) fn cancel_id<'gc, M: Mode>(
 }
 
 /// Tokens for [`internal::cancel`]. Those of serials are odd and those of owners even.
-fn serial_token(serial: u64) -> u64 {
+pub(crate) fn serial_token(serial: u64) -> u64 {
     serial << 1 | 1
 }
 
 pub(crate) fn owner_token(owner: Owner<'_>) -> u64 {
     owner.map_or(0, |owner| Gc::as_ptr(owner).addr() as u64)
-}
-
-/// The handlers that one delivery has yet to call.
-pub(crate) struct Pending<'a, 'gc, A: ?Sized + 'gc, M: Mode> {
-    cancelled: Cancellations<'a, 'gc, M>,
-    snapshot: Snapshot<'a, 'gc, Identity, Entry<'gc, A, M>, M>,
-}
-
-impl<'a, 'gc, A: ?Sized, M: Mode> Pending<'a, 'gc, A, M> {
-    #[inline]
-    pub(crate) fn of(slot: &LazyRoster<'gc, A, M>, mc: &'a Mutation<'gc, M>) -> Self {
-        if graph::is_on(mc, Probe::Deliveries) {
-            diagnostics::look_for_zombies(mc, slot);
-        }
-        let cancelled = Cancellations::watch(mc);
-        Self { cancelled, snapshot: slot.snapshot(mc) }
-    }
-
-    /// Calls `before` with each handler's serial, and then `call` unless it has been cancelled.
-    #[inline(always)]
-    pub(crate) fn run<C>(self, call: &mut C, mut before: impl FnMut(u64, &mut C) -> bool)
-    where
-        C: FnMut(Handler<'gc, A, M>),
-    {
-        let Self { mut cancelled, snapshot } = self;
-        for (Item { key, value }, standing) in snapshot {
-            // If `before` called anything, the standing is out of date.
-            let is_doubtful = before(value.serial, call) || standing == Standing::Doubtful;
-            if !(is_doubtful && cancelled.include([serial_token(value.serial), owner_token(key)])) {
-                call(value.value);
-            }
-        }
-    }
-
-    /// Calls each handler that has not been cancelled by the time its turn comes.
-    #[inline(always)]
-    pub(crate) fn for_each(self, mut call: impl FnMut(Handler<'gc, A, M>)) {
-        self.run(&mut call, |_, _| false);
-    }
 }
 
 impl<A: ?Sized, M: Mode> Clone for Roster<'_, A, M> {

@@ -38,17 +38,17 @@ impl Counts {
     }
 }
 
-pub(super) struct Entry<'gc, K: ?Sized, V, M: Mode> {
+pub(crate) struct Entry<'gc, K: ?Sized, V, M: Mode> {
     /// Both dangle once the entry is removed and a pause has passed.
     pub(super) key: Option<Gc<'gc, K>>,
-    pub(super) value: V,
+    pub(crate) value: V,
     pub(super) stamp: M::U32,
     pub(super) next: M::U32,
 }
 
 impl<K: ?Sized, V, M: Mode> Entry<'_, K, V, M> {
     #[inline]
-    pub(super) fn is_present(&self) -> bool {
+    pub(crate) fn is_present(&self) -> bool {
         self.stamp.load(Relaxed) == PRESENT
     }
 

@@ -9,7 +9,7 @@ use super::Retention;
 use super::buffer::{Buffer, Entry};
 use super::storage::{Mark, Storage, is_sparse};
 use crate::collector::{Clearing, Holder, Marker, Task};
-use crate::delegate::{Callee, Delivery};
+use crate::delegate::{Callee, deliver};
 use crate::graph::{Strength, Walker};
 use crate::mode::primitives::Atomic;
 use crate::space::{ObjectPtr, VTable};
@@ -57,8 +57,8 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Storage<'gc, K, V, M> {
             let floor = skipped.map_or(0, |mark| self.mark(mark).get());
             self.mark(Mark::Floor).set(floor);
             self.mark(Mark::Scanned).set(floor);
-            // SAFETY: I3, I5. The holder is for this object, and runs in a pause.
             let settle = |object, clearing: Option<&mut Clearing<'_>>| {
+                // SAFETY: I3, I5. The holder is for this object, and runs in a pause.
                 unsafe { Self::at(object) }.settle(clearing)
             };
             marker.hold(Holder { object, settle });
@@ -177,5 +177,5 @@ unsafe fn run_hook<M: Mode>(hook: ObjectPtr, mc: NonNull<()>) {
     let (hook, mc) = unsafe {
         (hook.payload::<Callee<'_, (), (), M>>().read(), mc.cast::<Mutation<'_, M>>().as_ref())
     };
-    Delivery::run(mc, None, || hook.call(mc, &()));
+    deliver(mc, None, || hook.call(mc, &()));
 }

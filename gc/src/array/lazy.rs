@@ -4,8 +4,10 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 
-use super::{EphemeronArray, Snapshot};
+use super::{EphemeronArray, Numbered, Snapshot};
 use crate::cell::Owner;
+use crate::delegate::{Callee, call_present};
+use crate::internal::Identity;
 use crate::mode::primitives::Atomic;
 use crate::sync::Ordering::Acquire;
 use crate::{Gc, Mode, Mutation, Rebrand, Trace, Tracer};
@@ -69,6 +71,27 @@ impl<'gc, K: ?Sized, V, M: Mode> LazyArray<'gc, K, V, M> {
         let storage = NonNull::new(self.storage.load(Acquire))?;
         // SAFETY: I1. Only `init` stores here, and tracing keeps the array alive.
         Some(EphemeronArray(unsafe { Gc::from_pointer(storage.cast()) }))
+    }
+}
+
+type Listener<'gc, A, M> = Numbered<Callee<'gc, A, (), M>>;
+
+impl<'gc, A: ?Sized, M: Mode> LazyArray<'gc, Identity, Listener<'gc, A, M>, M> {
+    /// Takes a snapshot and calls its entries for as long as they are known to be present. Returns
+    /// what is left of it, which is usually nothing.
+    #[inline(always)]
+    pub fn call_present<'a>(
+        &self,
+        mc: &'a Mutation<'gc, M>,
+        args: &A,
+    ) -> Option<Snapshot<'a, 'gc, Identity, Listener<'gc, A, M>, M>> {
+        let storage = Gc::get_ref(self.load()?.0);
+        let (mut rest, counts) = storage.buffer()?.read();
+        if !storage.is_enrolled.get() {
+            // SAFETY: I8. No entry is waiting to be cleared, and no pause begins in a scope.
+            rest = unsafe { call_present(rest, mc, args) };
+        }
+        (!rest.is_empty()).then(|| Snapshot::over(Some(storage), rest, counts))
     }
 }
 

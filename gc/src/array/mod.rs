@@ -6,6 +6,7 @@
 //! second look from a young collection.
 
 mod buffer;
+mod cancellation;
 mod collect;
 mod erased;
 mod lazy;
@@ -16,11 +17,13 @@ mod writer;
 
 use std::fmt;
 
+pub(crate) use buffer::Entry;
 use buffer::{Buffer, address};
+pub use cancellation::{Cancellations, Watch, cancel};
 pub use erased::{AnyList, AnyWriter};
 pub use lazy::LazyArray;
 pub use numbered::Numbered;
-pub use snapshot::{Cancellations, Snapshot, Standing, cancel};
+pub use snapshot::{Snapshot, Standing};
 use storage::Storage;
 pub use writer::Writer;
 
@@ -119,7 +122,7 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> EphemeronArray<'gc, K, V, M> {
             let buffer = self.0.buffer()?;
             let (entries, counts) = buffer.read();
             // The caller holds the key, so an entry under its address is not waiting to be cleared.
-            let is_match = |entry: &buffer::Entry<'gc, K, V, M>| {
+            let is_match = |entry: &Entry<'gc, K, V, M>| {
                 entry.address() == wanted && counts.includes(entry.stamp.load(Acquire))
             };
             let Some(mut link) = buffer.bucket(wanted) else {

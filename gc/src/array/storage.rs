@@ -98,13 +98,14 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Storage<'gc, K, V, M> {
         let (entries, counts) = old.map(Buffer::read).unwrap_or_default();
         let before = self.marks.each_ref().map(Cell::get);
         let (mut after, mut appended) = (before, 0);
-        // With nothing to move, the entries need no visit.
-        let entries = if new.is_some() { entries } else { &[] };
-        if new.is_none() {
-            after = before.map(|position| if position == ALL_SEEN { ALL_SEEN } else { 0 });
-        }
+        let Some(new) = new else {
+            self.marks.iter().filter(|mark| mark.get() != ALL_SEEN).for_each(|mark| mark.set(0));
+            self.buffer.store(std::ptr::null_mut(), Release);
+            // SAFETY: I13. It has just been replaced.
+            return old.map(|old| unsafe { old.into_allocation() });
+        };
         for (index, entry) in (0..).zip(entries) {
-            if let Some(new) = new.filter(|_| entry.is_present()) {
+            if entry.is_present() {
                 // SAFETY: I13. The caller is the only writer and made room.
                 unsafe { new.append(appended, entry.key, entry.value) };
                 appended += 1;
@@ -118,11 +119,9 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Storage<'gc, K, V, M> {
         }
         self.marks.iter().zip(after).for_each(|(mark, position)| mark.set(position));
         debug_assert_eq!(appended, counts.present());
-        if let Some(new) = new {
-            // SAFETY: I13. That many were appended above.
-            unsafe { new.publish(Counts { appended, removed: 0 }) };
-        }
-        self.buffer.store(new.map_or(std::ptr::null_mut(), Buffer::start), Release);
+        // SAFETY: I13. That many were appended above.
+        unsafe { new.publish(Counts { appended, removed: 0 }) };
+        self.buffer.store(new.start(), Release);
         // SAFETY: I13. It has just been replaced.
         old.map(|old| unsafe { old.into_allocation() })
     }

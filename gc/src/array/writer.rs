@@ -49,7 +49,8 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
     #[inline]
     #[track_caller]
     pub fn reserve(&mut self, more: usize) {
-        if more > (self.buffer.map_or(0, Buffer::capacity) - self.counts.appended) as usize {
+        let room = (self.buffer.map_or(0, Buffer::capacity) - self.counts.appended) as usize;
+        if more > room.min(MAX_ENTRIES - self.counts.present() as usize) {
             self.rebuild(more, self.buffer.is_some_and(Buffer::is_indexed));
         }
     }
@@ -185,7 +186,10 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
             more <= MAX_ENTRIES.saturating_sub(present),
             "a table or listener list cannot have over {MAX_ENTRIES} entries: split it",
         );
-        let capacity = (present + more).max(2 * present).min(MAX_ENTRIES + MAX_ENTRIES / 2) as u32;
+        // A short array that keeps changing should not be rebuilt for each change.
+        let least = if self.counts.removed > 0 { SHORT as usize } else { 0 };
+        let capacity =
+            (present + more).max(2 * present).max(least).min(MAX_ENTRIES + MAX_ENTRIES / 2) as u32;
         let layout = Buffer::<K, V, M>::layout(capacity, is_indexed);
         or_panic(self.mc.check_room(layout.map_or(usize::MAX, |layout| layout.size())));
         self.move_to(capacity, is_indexed);

@@ -1,7 +1,7 @@
 //! A delegate's entries, in a form that can be rooted whatever the types of its signature.
 
 use crate::array::{EphemeronArray, Retention};
-use crate::delegate::{Callee, Delivery};
+use crate::delegate::{Callee, deliver};
 use crate::internal::Identity;
 use crate::mode::Admitted;
 use crate::{Gc, Mode, Mutation, Rebrand, Trace, Tracer};
@@ -39,9 +39,7 @@ impl<'gc, A: ?Sized, R, M: Mode> HeldCallees<'gc, A, R, M> {
     /// Calls each entry and returns what the last returned, or `None` if the owner is gone.
     pub fn invoke(&self, mc: &Mutation<'gc, M>, args: &A) -> Option<R> {
         let entries = self.0.snapshot(mc);
-        Delivery::run(mc, None, || {
-            entries.fold(None, |_, (item, _)| Some(item.value.call(mc, args)))
-        })
+        deliver(mc, None, || entries.fold(None, |_, (item, _)| Some(item.value.call(mc, args))))
     }
 }
 

@@ -7,11 +7,11 @@ use std::any::{TypeId, type_name};
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
-use std::mem::{forget, needs_drop};
-use std::ptr::NonNull;
+use std::mem::forget;
 
 use super::Method;
 use super::closure::Closure;
+use super::code::{Calls, Code, Receiver, conjure, is_stateless};
 use super::method::sealed::{ByPointer, Call};
 use crate::space::ObjectPtr;
 use crate::trace::visit::Note;
@@ -31,23 +31,10 @@ pub enum MethodKind {
     Native,
 }
 
-type Receiver = Option<ObjectPtr>;
-
-pub(super) struct Code<'gc, A: ?Sized, R, M: Mode> {
-    /// Takes the receiver that this record was made for.
-    pub(super) call: unsafe fn(Receiver, &Mutation<'gc, M>, &A) -> R,
-    pub(super) target: unsafe fn(ObjectPtr) -> AnyGc<'gc>,
-    pub(super) id: fn() -> TypeId,
-    pub(super) name: fn() -> &'static str,
-    pub(super) kind: MethodKind,
-    /// Whether two entries with the same method and target can still behave differently.
-    pub(super) has_state: bool,
-}
-
 /// A method and what it is called on.
 pub struct Callee<'gc, A: ?Sized + 'gc, R: 'gc, M: Mode> {
-    code: &'gc Code<'gc, A, R, M>,
-    receiver: Receiver,
+    pub(super) code: &'gc Code<'gc, A, R, M>,
+    pub(super) receiver: Receiver,
     signature: Invariant<(R, A)>,
 }
 
@@ -55,19 +42,6 @@ pub struct Callee<'gc, A: ?Sized + 'gc, R: 'gc, M: Mode> {
 unsafe impl<A: ?Sized, R, M: Mode> Send for Callee<'_, A, R, M> {}
 // SAFETY: I10. As for `Send`.
 unsafe impl<A: ?Sized, R, M: Mode> Sync for Callee<'_, A, R, M> {}
-
-pub(super) const fn is_stateless<F>() -> bool {
-    size_of::<F>() == 0 && !needs_drop::<F>()
-}
-
-/// # Safety
-///
-/// `F` is stateless, and a value of it was given up when the entry was made.
-#[inline(always)]
-unsafe fn conjure<'a, F>() -> &'a F {
-    // SAFETY: I12. All values of a zero-sized type are alike, and any aligned address holds one.
-    unsafe { NonNull::dangling().as_ref() }
-}
 
 /// # Safety
 ///
@@ -132,7 +106,7 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
         let code = const {
             &Code {
                 // SAFETY: I12. `body` was given up above.
-                call: |_, mc, args| (unsafe { conjure::<F>() })(mc, args),
+                calls: Calls::of(|_, mc, args| (unsafe { conjure::<F>() })(mc, args)),
                 target: |_| unreachable!("a static method has no receiver"),
                 id: TypeId::of::<F>,
                 name: type_name::<F>,
@@ -170,9 +144,9 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
         let code = const {
             &Code {
                 // SAFETY: I12. The receiver is the target, and an `F` was given up.
-                call: |receiver, mc, args| unsafe {
+                calls: Calls::of(|receiver, mc, args| unsafe {
                     conjure::<F>()(thin(receiver.unwrap_unchecked()), mc, args)
-                },
+                }),
                 // SAFETY: I7. The receiver is alive, and `Opaque` has no rebrand.
                 target: |receiver| unsafe { AnyGc::tagged::<Opaque<Shown>>(receiver) },
                 id: typeid::of::<F>,
@@ -200,9 +174,9 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
             let code = const {
                 &Code {
                     // SAFETY: I12. The receiver is the target, and `body` was given up above.
-                    call: |receiver, mc, args| unsafe {
+                    calls: Calls::of(|receiver, mc, args| unsafe {
                         conjure::<F>().call_on(thin(receiver.unwrap_unchecked()), mc, args)
-                    },
+                    }),
                     // SAFETY: I12. The receiver is the target.
                     target: |receiver| Gc::erase(unsafe { thin::<T>(receiver) }),
                     id: typeid::of::<F>,
@@ -216,12 +190,12 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
         }
         let code = const {
             &Code {
-                call: |receiver, mc, args| {
+                calls: Calls::of(|receiver, mc, args| {
                     // SAFETY: I12. The receiver is the closure object made below.
                     let bound =
                         unsafe { Closure::<Gc<'gc, T>, F>::at(receiver.unwrap_unchecked()) };
                     bound.body.call_on(bound.captures, mc, args)
-                },
+                }),
                 target: |receiver| {
                     // SAFETY: I12. As above.
                     Gc::erase(unsafe { Closure::<Gc<'gc, T>, F>::at(receiver) }.captures)
@@ -244,11 +218,11 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
         Self { code, receiver, signature: PhantomData }
     }
 
-    /// Calls the method. The caller has begun a [`Delivery`](super::Delivery).
+    /// Calls the method. The caller is inside [`deliver`](super::deliver).
     #[inline]
     pub fn call(&self, mc: &Mutation<'gc, M>, args: &A) -> R {
         // SAFETY: I12. The code and the receiver were made for each other.
-        unsafe { (self.code.call)(self.receiver, mc, args) }
+        unsafe { (self.code.calls.one)(self.receiver, mc, args) }
     }
 
     /// The object that the method is called on.

@@ -3,7 +3,7 @@
 use std::any::type_name;
 use std::marker::PhantomData;
 
-use super::callee::Code;
+use super::code::{Calls, Code};
 use super::{Callee, Delegate, MethodKind};
 use crate::heap::or_panic;
 use crate::space::{ObjectPtr, VTable};
@@ -124,11 +124,11 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
     {
         let code = const {
             &Code {
-                call: |receiver, mc, args| {
+                calls: Calls::of(|receiver, mc, args| {
                     // SAFETY: I12. The receiver is the closure object made below.
                     let closure = unsafe { Closure::<C, F>::at(receiver.unwrap_unchecked()) };
                     (closure.body)(closure.captures, mc, args)
-                },
+                }),
                 // SAFETY: I7. The receiver is alive, and `ClosureObject` has no rebrand.
                 target: |receiver| unsafe { AnyGc::tagged::<ClosureObject>(receiver) },
                 id: typeid::of::<Named>,

@@ -7,37 +7,39 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Mutex, PoisonError};
 
 use super::Callee;
+use crate::heap::Restore;
 use crate::{AnyGc, Gc, Mode, Mutation};
 
 /// How deeply raises and invokes may nest on one thread. One more panics, before the stack runs out.
 pub const MAX_DELIVERY_DEPTH: u32 = 256;
 
-/// Sets the sender, and counts towards the depth limit, until it is dropped.
-#[derive(Debug)]
-pub struct Delivery<'a, 'gc, M: Mode> {
-    mc: &'a Mutation<'gc, M>,
-    outer_sender: Option<AnyGc<'static>>,
+/// The sender of the delivery at `depth`, with its brand taken off. A delivery without one then
+/// need only count itself.
+#[derive(Clone, Copy)]
+pub(crate) struct Sender {
+    object: AnyGc<'static>,
+    depth: u32,
 }
 
-impl<'a, 'gc, M: Mode> Delivery<'a, 'gc, M> {
-    /// Runs `calls` as one delivery from `sender`.
-    #[inline(always)]
-    #[track_caller]
-    pub fn run<T>(
-        mc: &'a Mutation<'gc, M>,
-        sender: Option<AnyGc<'gc>>,
-        calls: impl FnOnce() -> T,
-    ) -> T {
-        let depth = mc.context.deliveries.get();
-        if depth >= MAX_DELIVERY_DEPTH {
-            too_deep();
-        }
-        mc.context.deliveries.set(depth + 1);
-        // SAFETY: I1. It is taken out again before this scope ends, and only `sender` reads it.
-        let sender = sender.map(|sender| unsafe { Gc::from_pointer(sender.pointer()) });
-        let _delivery = Self { mc, outer_sender: mc.context.sender.replace(sender) };
-        calls()
+/// Runs `calls` as one delivery from `sender`.
+#[inline(always)]
+#[track_caller]
+pub fn deliver<'gc, M: Mode, T>(
+    mc: &Mutation<'gc, M>,
+    sender: Option<AnyGc<'gc>>,
+    calls: impl FnOnce() -> T,
+) -> T {
+    let depth = mc.context.deliveries.get() + 1;
+    if depth > MAX_DELIVERY_DEPTH {
+        too_deep();
     }
+    let _depth = Restore::after(&mc.context.deliveries, depth);
+    let _sender = sender.map(|sender| {
+        // SAFETY: I1. It is taken out again before this scope ends, and only `sender` reads it.
+        let object = unsafe { Gc::from_pointer(sender.pointer()) };
+        Restore::after(&mc.context.sender, Some(Sender { object, depth }))
+    });
+    calls()
 }
 
 #[cold]
@@ -49,22 +51,16 @@ fn too_deep() -> ! {
     )
 }
 
-impl<M: Mode> Drop for Delivery<'_, '_, M> {
-    #[inline]
-    fn drop(&mut self) {
-        self.mc.context.sender.set(self.outer_sender);
-        self.mc.context.deliveries.set(self.mc.context.deliveries.get() - 1);
-    }
-}
-
 impl<'gc, M: Mode> Mutation<'gc, M> {
     /// Inside a handler, the object given to the `raise_from` or `invoke_from` that called it.
     ///
     /// With it a listener need not hold its source, which would keep the source alive.
     #[inline]
     pub fn sender(&self) -> Option<AnyGc<'gc>> {
+        let sender =
+            self.context.sender.get().filter(|s| s.depth == self.context.deliveries.get())?;
         // SAFETY: I1. It came from this or an enclosing scope of the same heap.
-        self.context.sender.get().map(|sender| unsafe { Gc::from_pointer(sender.pointer()) })
+        Some(unsafe { Gc::from_pointer(sender.object.pointer()) })
     }
 }
 

@@ -9,8 +9,8 @@ use std::hash::{Hash, Hasher};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::ptr::NonNull;
 
-use super::callee::is_stateless;
-use super::{Callee, Delivery, HandlerPanic, Method, MethodKind};
+use super::code::is_stateless;
+use super::{Callee, HandlerPanic, Method, MethodKind, deliver};
 use crate::heap::or_panic;
 use crate::space::VTable;
 use crate::{AnyGc, Fits, Gc, GcCell, Local, Mode, Mutation, Rootable, Trace};
@@ -156,14 +156,14 @@ impl<'gc, A: ?Sized, R, M: Mode> Delegate<'gc, A, R, M> {
     #[track_caller]
     pub fn invoke_isolated(self, mc: &Mutation<'gc, M>, args: &A) -> Vec<Result<R, HandlerPanic>> {
         let callees = self.callees(mc).iter();
-        Delivery::run(mc, None, || callees.map(|callee| callee.call_isolated(mc, args)).collect())
+        deliver(mc, None, || callees.map(|callee| callee.call_isolated(mc, args)).collect())
     }
 
     #[inline]
     #[track_caller]
     fn deliver(self, mc: &Mutation<'gc, M>, sender: Option<AnyGc<'gc>>, args: &A) -> R {
         let (last, rest) = self.callees(mc).split_last().expect("a delegate is never empty");
-        Delivery::run(mc, sender, || {
+        deliver(mc, sender, || {
             rest.iter().for_each(|callee| drop(callee.call(mc, args)));
             last.call(mc, args)
         })

@@ -2,8 +2,8 @@
 
 use std::any::{TypeId, type_name};
 
-use super::callee::Code;
 use super::closure::Closure;
+use super::code::{Calls, Code};
 use super::{Callee, Delegate, MethodKind};
 use crate::{Mode, Mutation};
 
@@ -76,11 +76,11 @@ impl<'gc, A, R, M: Mode> Delegate<'gc, A, R, M> {
         const { assert!(size_of::<Closure<(), F>>() == size_of::<*const ()>()) };
         let code = const {
             &Code {
-                call: |receiver, _, args| {
+                calls: Calls::of(|receiver, _, args| {
                     // SAFETY: I12. The receiver is the object made below.
                     let holder = unsafe { Closure::<(), F>::at(receiver.unwrap_unchecked()) };
                     holder.body.call_with(args)
-                },
+                }),
                 target: |_| unreachable!("a native function has no target"),
                 id: TypeId::of::<F>,
                 name: type_name::<F>,

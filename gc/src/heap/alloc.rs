@@ -2,11 +2,10 @@
 
 use std::alloc::Layout;
 use std::any::type_name;
-use std::cell::Cell;
 use std::mem::needs_drop;
 use std::ptr::{self, NonNull};
 
-use super::{HeapFull, Mutation};
+use super::{HeapFull, Mutation, Restore};
 use crate::mode::Admitted;
 use crate::space::{BLOCK_BYTES, Class, ObjectPtr, VTable};
 use crate::{Fits, Gc, MAX_GENERATION, Mode, Trace};
@@ -188,14 +187,7 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
 
     /// Runs `body` without the limit, for the bookkeeping of letting go, which must not fail.
     pub(crate) fn without_limit<R>(&self, body: impl FnOnce() -> R) -> R {
-        struct Restore<'a>(&'a Cell<bool>, bool);
-        impl Drop for Restore<'_> {
-            fn drop(&mut self) {
-                self.0.set(self.1);
-            }
-        }
-        let flag = &self.context.is_limit_waived;
-        let _restore = Restore(flag, flag.replace(true));
+        let _waived = Restore::after(&self.context.is_limit_waived, true);
         body()
     }
 

@@ -6,11 +6,12 @@ use std::ptr::{self, NonNull};
 use super::core::Core;
 use super::gate::{Duty, Entry};
 use super::{HeapDropped, HeapRef, Mutation};
+use crate::Mode;
 use crate::collector::Written;
+use crate::delegate::Sender;
 use crate::graph::Probe;
 use crate::mode::primitives::Pin;
 use crate::space::Cursors;
-use crate::{AnyGc, Mode};
 
 pub(crate) struct Context<M: Mode> {
     pub(super) cursors: Cursors,
@@ -19,8 +20,7 @@ pub(crate) struct Context<M: Mode> {
     core: Cell<*const Core<M>>,
     pub(super) written: RefCell<Vec<Written>>,
     pub(super) pin: RefCell<Option<M::Pin>>,
-    /// The sender of the innermost delivery, with its brand taken off.
-    pub(crate) sender: Cell<Option<AnyGc<'static>>>,
+    pub(crate) sender: Cell<Option<Sender>>,
     pub(crate) deliveries: Cell<u32>,
     /// The scopes that are open inside the outermost.
     nested: Cell<usize>,

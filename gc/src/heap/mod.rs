@@ -12,6 +12,7 @@ mod mutation;
 mod pause;
 mod pressure;
 mod reference;
+mod restore;
 mod stats;
 mod turnstile;
 
@@ -24,6 +25,7 @@ pub use error::{HeapDropped, HeapFull};
 pub use mutation::Mutation;
 pub use pressure::MemoryPressure;
 pub use reference::{Collection, HeapRef};
+pub(crate) use restore::Restore;
 pub use stats::{PauseStats, Stats};
 
 use crate::collector::Budget;

@@ -12,7 +12,8 @@ use ephemeron::internal::{
 use ephemeron::{Gc, Mode, Mutation, Trace};
 
 use crate::SubscriptionId;
-use crate::roster::{Array, LazyRoster, Pending, Roster};
+use crate::pending::Pending;
+use crate::roster::{Array, LazyRoster, Roster};
 
 type Entry<'gc, M> = Numbered<Gc<'gc, Group<'gc, M>>>;
 type Directory<'gc, M> = EphemeronArray<'gc, Identity, Entry<'gc, M>, M>;

@@ -3,11 +3,12 @@
 use std::fmt;
 use std::panic::Location;
 
-use ephemeron::internal::{Delivery, Retention};
+use ephemeron::internal::{Retention, deliver};
 use ephemeron::{AnyGc, Delegate, Gc, HandlerPanic, Local, Mode, Mutation, Rootable, Trace};
 
 use super::groups::Groups;
-use crate::roster::{Handler, LazyRoster, Pending, Roster, target_of};
+use crate::pending::Pending;
+use crate::roster::{Handler, LazyRoster, Roster, target_of};
 use crate::subscribe::Rosters;
 use crate::{Subscribe, SubscriptionId};
 
@@ -148,7 +149,7 @@ impl<'gc, M: Mode> PropertyChangedEvent<'gc, M> {
         name: &str,
         mut call: impl FnMut(Handler<'gc, str, M>),
     ) {
-        Delivery::run(mc, sender, || {
+        deliver(mc, sender, || {
             let strong = std::iter::once(Pending::of(&self.strong, mc));
             let run = |pending: Pending<'_, 'gc, str, M>| pending.for_each(&mut call);
             if name == ALL {

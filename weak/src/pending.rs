@@ -1,0 +1,70 @@
+//! Calling the subscriptions of one list.
+//!
+//! A delivery reads a snapshot: it still calls what is *removed* meanwhile, as .NET does, and skips
+//! what is *cancelled*.
+
+use ephemeron::internal::graph::{self, Probe};
+use ephemeron::internal::{Identity, Item, Snapshot, Standing, Watch};
+use ephemeron::{Mode, Mutation};
+
+use crate::diagnostics;
+use crate::roster::{Entry, Handler, LazyRoster, owner_token, serial_token};
+
+/// The handlers that one delivery has yet to call.
+pub(crate) struct Pending<'a, 'gc, A: ?Sized + 'gc, M: Mode> {
+    watch: Watch<'a, 'gc, M>,
+    snapshot: Snapshot<'a, 'gc, Identity, Entry<'gc, A, M>, M>,
+}
+
+impl<'a, 'gc, A: ?Sized, M: Mode> Pending<'a, 'gc, A, M> {
+    #[inline]
+    pub(crate) fn of(slot: &LazyRoster<'gc, A, M>, mc: &'a Mutation<'gc, M>) -> Self {
+        let watch = Self::begin(slot, mc);
+        Self { watch, snapshot: slot.snapshot(mc) }
+    }
+
+    /// Calls every handler in `slot` with `args`: the quick form of [`Self::for_each`].
+    #[inline(always)]
+    pub(crate) fn call_all(slot: &LazyRoster<'gc, A, M>, mc: &'a Mutation<'gc, M>, args: &A) {
+        let watch = Self::begin(slot, mc);
+        if let Some(snapshot) = slot.call_present(mc, args) {
+            Self { watch, snapshot }.call_rest(mc, args);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn call_rest(self, mc: &Mutation<'gc, M>, args: &A) {
+        self.for_each(|handler| handler.call(mc, args));
+    }
+
+    #[inline(always)]
+    fn begin(slot: &LazyRoster<'gc, A, M>, mc: &'a Mutation<'gc, M>) -> Watch<'a, 'gc, M> {
+        if graph::is_on(mc, Probe::Deliveries) {
+            diagnostics::look_for_zombies(mc, slot);
+        }
+        Watch::begin(mc)
+    }
+
+    /// Calls `before` with each handler's serial, and then `call` unless it has been cancelled.
+    #[inline(always)]
+    pub(crate) fn run<C>(self, call: &mut C, mut before: impl FnMut(u64, &mut C) -> bool)
+    where
+        C: FnMut(Handler<'gc, A, M>),
+    {
+        let mut cancelled = self.watch.cancellations();
+        for (Item { key, value }, standing) in self.snapshot {
+            // If `before` called anything, the standing is out of date.
+            let is_doubtful = before(value.serial, call) || standing == Standing::Doubtful;
+            if !(is_doubtful && cancelled.include([serial_token(value.serial), owner_token(key)])) {
+                call(value.value);
+            }
+        }
+    }
+
+    /// Calls each handler that has not been cancelled by the time its turn comes.
+    #[inline(always)]
+    pub(crate) fn for_each(self, mut call: impl FnMut(Handler<'gc, A, M>)) {
+        self.run(&mut call, |_, _| false);
+    }
+}
