@@ -1,4 +1,51 @@
-#![doc = include_str!("../README.md")]
+//! A generational tracing collector with .NET-style delegates, and weak events that cannot leak.
+//!
+//! ```
+//! use ephemeron::prelude::*;
+//! use std::cell::Cell;
+//!
+//! let heap = Heap::new();
+//! let (tick, clock) = heap.mutate(|mc| {
+//!     let (tick, clock) = (mc.alloc(Event::<u32>::new()), mc.alloc(Cell::new(0)));
+//!     tick.listen(mc, clock, |clock, _, &now| clock.set(now));
+//!     (mc.root(tick), mc.root(clock))
+//! });
+//! tick.with(|mc, tick| tick.raise(mc, &12));
+//! assert_eq!(clock.with(|_, clock| clock.get()), 12);
+//!
+//! drop(clock);
+//! heap.collect(); // Nobody unsubscribed, and the clock and its handler are gone.
+//! assert!(tick.with(|mc, tick| tick.is_empty(mc)));
+//! ```
+//!
+//! Objects live in a [`Heap`] and are used inside *scopes*, through [`Gc`] pointers. A [`Root`]
+//! holds one between scopes. Collection runs only when no scope is open: it marks from the roots,
+//! clears weak references, sweeps, and then runs destructors and finalizers, which may use the heap.
+//! A heap belongs to one thread unless it is [shared](sync).
+//!
+//! | To | See |
+//! |---|---|
+//! | put a type in the heap | [`Trace`](macro@Trace), [`GcCell`], [`GcRefCell`] |
+//! | announce and listen | [`Event`], [`Subscribe`], [`disconnect`], [`WeakEventManager`] |
+//! | pass methods and lambdas | [`Delegate`], [`closure!`], [`binding`] |
+//! | attach data to objects | [`ConditionalWeakTable`], [`DependentHandle`] |
+//! | bind to properties and lists | [`ObservableProperty`], [`ObservableList`] |
+//! | decide when to collect | [`HeapBuilder`], [`Heap::collect_for`], [`Stats`] |
+//! | use threads | [`sync`], [`threads`] |
+//! | work with `Rc`, toolkits, async and gc-arena | [`bridge`] |
+//! | find out why something is alive | [`testing`] |
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `thread-pool` (default) | A default pool for asynchronous calls. |
+//! | `stream` | `futures_core::Stream` for an event's raises. |
+//! | `gc-arena` | Listeners that live in a gc-arena `Arena`. It needs Rust 1.95. |
+//! | `heapsnapshot` | Heap snapshots that Chrome DevTools opens. |
+//! | `tracing` | A span for each pause. |
+//! | `hashbrown`, `indexmap`, `slotmap`, `smallvec` | `Trace` for those crates' containers. |
+
 #![forbid(unsafe_code)]
 
 // The derive names this path.
@@ -11,5 +58,35 @@ pub mod sync;
 pub mod testing;
 pub mod threads;
 
-pub use ephemeron_gc::*;
-pub use ephemeron_weak::*;
+pub use ephemeron_gc::{
+    Action, AnyDelegate, AnyGc, BackgroundCollector, BorrowError, CallbackFn, CastError,
+    Collection, Delegate, EventHandler, Finalize, Fits, Func, Gc, GcCell, GcRef, GcRefCell,
+    GcRefMut, GcWeak, HandlerPanic, Heap, HeapBuilder, HeapDropped, HeapFull, HeapRef, Leaf, Local,
+    MAX_DELIVERY_DEPTH, MAX_ENTRIES, MAX_GENERATION, MAX_INVOCATION_LIST, MemoryPressure, Method,
+    MethodKind, Mode, Mutation, NativeCallback, NativeFn, Object, OptionalDelegate, Pacing,
+    PauseStats, Predicate, Rebrand, Root, Rootable, Shared, Stats, Trace, Tracer, UserDataFirst,
+    UserDataLast, WeakRoot, closure, rootable_dyn, unsize,
+};
+pub use ephemeron_weak::{
+    ConditionalWeakTable, DependentHandle, DuplicateKey, Event, EventView, ListChange,
+    ListenerList, ManagedEvent, ObservableList, ObservableProperty, PropertyChangedEvent,
+    PropertyEvent, Subscribe, SubscribeListener, Subscription, SubscriptionId, WeakEventListener,
+    WeakEventManager, disconnect,
+};
+
+/// Compiles and runs the code in the manual.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../README.md")]
+    mod readme {}
+    #[doc = include_str!("../docs/bridges.md")]
+    mod bridges {}
+    #[doc = include_str!("../docs/from-dotnet.md")]
+    mod from_dotnet {}
+    #[doc = include_str!("../docs/guide.md")]
+    mod guide {}
+    #[doc = include_str!("../docs/testing-lifetimes.md")]
+    mod testing_lifetimes {}
+    #[doc = include_str!("../docs/threads.md")]
+    mod threads {}
+}

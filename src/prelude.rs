@@ -4,7 +4,7 @@
 
 pub use crate::bridge::SubscribeExt;
 pub use crate::{
-    AnyGc, ConditionalWeakTable, Delegate, Event, Gc, GcCell, GcRefCell, Heap, Mutation,
-    OptionalDelegate, Root, Subscribe, SubscribeListener, Subscription, SubscriptionId, Trace,
-    WeakEventManager, WeakRoot, closure, disconnect,
+    AnyGc, Collection, ConditionalWeakTable, Delegate, Event, Gc, GcCell, GcRefCell, Heap,
+    Mutation, OptionalDelegate, Root, Subscribe, SubscribeListener, Subscription, SubscriptionId,
+    Trace, WeakEventManager, WeakRoot, closure, disconnect,
 };

@@ -73,7 +73,7 @@ pub mod prelude {
     };
     pub use crate::bridge::SubscribeExt;
     pub use crate::{
-        AnyGc, Gc, OptionalDelegate, Subscribe, SubscribeListener, SubscriptionId, Trace, closure,
-        disconnect,
+        AnyGc, Collection, Gc, OptionalDelegate, Subscribe, SubscribeListener, SubscriptionId,
+        Trace, closure, disconnect,
     };
 }

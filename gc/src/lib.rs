@@ -30,10 +30,9 @@ pub use delegate::{
 };
 pub use ephemeron_derive::Trace;
 pub use handle::{Finalize, Root, WeakRoot};
-pub use heap::background::*;
 pub use heap::{
-    Collection, Heap, HeapBuilder, HeapDropped, HeapFull, HeapRef, MemoryPressure, Mutation,
-    Pacing, PauseStats, Stats,
+    BackgroundCollector, Collection, Heap, HeapBuilder, HeapDropped, HeapFull, HeapRef,
+    MemoryPressure, Mutation, Pacing, PauseStats, Stats,
 };
 pub use mode::{Fits, Local, Mode, Shared};
 pub use pointer::{AnyGc, CastError, Gc, GcWeak, Object};

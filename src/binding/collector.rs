@@ -1,7 +1,8 @@
 //! The collector's entry points, as methods of a table.
 
+use ephemeron_gc::internal::Callee;
+
 use super::{BindError, MethodTable};
-use crate::internal::Callee;
 use crate::{Delegate, MAX_GENERATION, Mode, Mutation};
 
 impl<'gc, M: Mode> MethodTable<'gc, M> {

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use ephemeron_gc::internal::Callee;
+
 use super::member::{Signature, Type};
 use super::{BindError, Member, MethodTable};
-use crate::internal::Callee;
 use crate::{AnyDelegate, AnyGc, CastError, Delegate, EventView, Fits, Gc, Local, Mode, Mutation};
 use crate::{Rootable, Subscribe, SubscriptionId};
 

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use ephemeron_gc::internal::Callee;
+
 use super::event::Operate;
 use super::member::{Signature, Type};
 use super::{BindError, BindErrorKind, Member};
-use crate::internal::Callee;
 use crate::{AnyDelegate, AnyGc, Delegate, Gc, Local, Method, MethodKind, Mode, Mutation};
 use crate::{Rootable, Trace};
 

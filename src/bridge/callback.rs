@@ -1,7 +1,8 @@
 //! Delegates and events as plain functions.
 
-use crate::internal::bridge::HeldCallees;
-use crate::internal::{self, Callee, Identity};
+use ephemeron_gc::internal::bridge::HeldCallees;
+use ephemeron_gc::internal::{self, Callee, Identity};
+
 use crate::{Delegate, Event, Gc, Local, Mode, Mutation, Root, Rootable, Trace};
 
 /// A delegate or an event that can be called with no scope open, for toolkits that take closures.

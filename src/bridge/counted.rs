@@ -3,7 +3,8 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::internal::bridge::counted_owner;
+use ephemeron_gc::internal::bridge::counted_owner;
+
 use crate::{Mode, Mutation, disconnect};
 
 /// Ends every subscription that `listener` made with [`listen_rc`](super::SubscribeExt::listen_rc)

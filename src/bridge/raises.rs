@@ -4,8 +4,10 @@ use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use crate::internal::bridge::{Backlog, Mailbox};
-use crate::{Delegate, Gc, Local, Mode, Mutation, Subscribe, Subscription, Trace, internal};
+use ephemeron_gc::internal;
+use ephemeron_gc::internal::bridge::{Backlog, Mailbox};
+
+use crate::{Delegate, Gc, Local, Mode, Mutation, Subscribe, Subscription, Trace};
 
 /// The owner of the subscriptions that have no other. It lives as long as the heap.
 #[derive(Trace)]

@@ -3,9 +3,10 @@
 use std::rc::{self, Rc};
 use std::sync::{self, Arc};
 
+use ephemeron_gc::internal::bridge::{Backlog, Mailbox, counted_handler};
+
 use super::raises::{Unowned, newest};
 use super::{NextRaise, RaiseStream};
-use crate::internal::bridge::{Backlog, Mailbox, counted_handler};
 use crate::{Fits, Gc, Mode, Mutation, Subscribe, SubscriptionId};
 
 /// Lets `Rc`s, `Arc`s and tasks listen to anything that is [`Subscribe`].

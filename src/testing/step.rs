@@ -215,7 +215,7 @@ impl Step {
             ),
             StepKind::StrongSubscription => format!(
                 "at {at}, subscribe with `add_weak`, `listen` or `add_while` instead, or \
-                 unsubscribe when the listener closes"
+                 `disconnect` the listener when it closes"
             ),
             StepKind::WeakSubscription => {
                 format!("unsubscribe what was subscribed at {at}, or give it a shorter-lived owner")

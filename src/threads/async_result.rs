@@ -7,11 +7,11 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
+use ephemeron_gc::internal::sync::{self, Arc, Condvar, Deadline, Mutex};
 use rustc_hash::FxHashMap;
 
 use super::pool::{Task, contain};
 use crate::HandlerPanic;
-use crate::internal::sync::{self, Arc, Condvar, Deadline, Mutex};
 
 /// A call that runs on a pool and returns `R`, with the caller's state `S`: .NET's `IAsyncResult`.
 ///

@@ -3,11 +3,12 @@
 use std::any::type_name;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use ephemeron_gc::internal::sync::Arc;
+
 #[cfg(all(feature = "thread-pool", not(loom)))]
 use super::DefaultPool;
 use super::pool::{Task, Turn, contain};
 use super::{AsyncResult, Dispatcher, InvokeError, Job, Pool};
-use crate::internal::sync::Arc;
 use crate::sync::{Delegate, Heap, HeapRef, Mutation};
 use crate::{HandlerPanic, Leaf, closure};
 

@@ -5,13 +5,14 @@ use std::fmt;
 use std::rc::Rc;
 use std::time::Duration;
 
+use ephemeron_gc::internal;
+use ephemeron_gc::internal::sync::{self, Arc, Mutex};
 use rustc_hash::FxHashMap;
 
 use super::queue::{Lease, Message, Parcel, Queue, RouteId, WhenFull};
 use super::{CallPort, Port};
-use crate::internal::sync::{self, Arc, Mutex};
 use crate::{Delegate, Event, Gc, HeapRef, Leaf, ListenerList, Mutation, Rootable, Subscribe};
-use crate::{Trace, closure, internal};
+use crate::{Trace, closure};
 
 /// Delivers one parcel, and says whether anybody was there to take it.
 type Route = Rc<dyn Fn(&Mutation<'_>, Parcel) -> bool>;

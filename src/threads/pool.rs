@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::internal::sync::{self, Arc, Mutex};
+use ephemeron_gc::internal::sync::{self, Arc, Mutex};
 
 /// Runs jobs on other threads. Any `Fn(Job)` is a pool, so adapting one takes a line.
 ///

@@ -4,8 +4,9 @@ use std::error::Error;
 use std::fmt;
 use std::marker::PhantomData;
 
+use ephemeron_gc::internal::sync::Arc;
+
 use super::queue::{Lease, Message, Queue, WhenFull};
-use crate::internal::sync::Arc;
 use crate::{Mutation, Trace};
 
 /// Sends values from any thread to one handler or event of a local heap.

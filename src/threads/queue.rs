@@ -7,11 +7,11 @@ use std::collections::VecDeque;
 use std::mem;
 use std::time::Duration;
 
+use ephemeron_gc::internal::sync::{self, Arc, Condvar, Deadline, Mutex, MutexGuard};
 use rustc_hash::FxHashSet;
 
 use super::PostError;
 use crate::Mutation;
-use crate::internal::sync::{self, Arc, Condvar, Deadline, Mutex, MutexGuard};
 
 /// Names a handler that stays on the dispatcher's thread.
 pub(super) type RouteId = u64;

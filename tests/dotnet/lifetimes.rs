@@ -39,7 +39,7 @@ fn a_finalizer_runs_once_for_each_registration() {
     let (short, long) = heap.mutate(|mc| {
         mc.suppress_finalize(phoenix(mc));
         let phoenix = phoenix(mc);
-        (mc.weak_root(phoenix), mc.long_weak_root(phoenix))
+        (mc.weak_root(phoenix), mc.weak_root_long(phoenix))
     });
     assert_eq!((finalized(&heap), short.is_alive(), long.is_alive()), (1, false, true));
     heap.mutate(|mc| {

@@ -28,7 +28,7 @@ fn a_page_with_a_hundred_children_is_one_cause() {
         cause 1: 1 Page with 100 dependants (100 Child), retaining N bytes
             App   held by a Root made at FILE:LINE
           > Page  target of Page::on_changed, subscribed strongly to App.changed at FILE:LINE
-        help: at FILE:LINE, subscribe with `add_weak`, `listen` or `add_while` instead, or unsubscribe when the listener closes"#]].assert_eq(&stable(&report));
+        help: at FILE:LINE, subscribe with `add_weak`, `listen` or `add_while` instead, or `disconnect` the listener when it closes"#]].assert_eq(&stable(&report));
 
     let bytes = |heap: &Heap| before.diff(&Checkpoint::take(heap).unwrap()).changes().to_vec();
     let grown: i64 = bytes(&heap).iter().map(|change| change.bytes).sum();

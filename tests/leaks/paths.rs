@@ -25,7 +25,7 @@ fn a_strong_subscription_is_blamed_with_its_handler_and_line() {
             App     held by a Root made at FILE:LINE
             Window  in App.windows[2]
           > Page    target of Page::on_changed, subscribed strongly to Window.changed at FILE:LINE
-        help: at FILE:LINE, subscribe with `add_weak`, `listen` or `add_while` instead, or unsubscribe when the listener closes"#]].assert_eq(&stable(panic_message(|| assert_collected(&page))));
+        help: at FILE:LINE, subscribe with `add_weak`, `listen` or `add_while` instead, or `disconnect` the listener when it closes"#]].assert_eq(&stable(panic_message(|| assert_collected(&page))));
     let path = why(&page);
     let at = path.culprit().location().unwrap();
     assert_eq!((at.file(), at.line()), (file!(), line));
@@ -88,7 +88,7 @@ fn captures_are_named() {
             App        held by a Root made at FILE:LINE
           > {closure}  target of a lambda in captures_are_named, subscribed strongly to App.changed at FILE:LINE
             Page       captured as editor
-        help: at FILE:LINE, subscribe with `add_weak`, `listen` or `add_while` instead, or unsubscribe when the listener closes"#]].assert_eq(&stable(why(&page)));
+        help: at FILE:LINE, subscribe with `add_weak`, `listen` or `add_while` instead, or `disconnect` the listener when it closes"#]].assert_eq(&stable(why(&page)));
 }
 
 #[test]
@@ -311,7 +311,7 @@ fn a_finalizer_that_never_gives_up_does_not_hang_the_check() {
 fn singletons_and_queued_finalizers_are_named() {
     let heap: Heap = HeapBuilder::new().defer_finalizers(true).build_in();
     let (app, waiting) = heap.mutate(|mc| {
-        (mc.weak_root(mc.singleton::<App>()), mc.long_weak_root(mc.alloc_finalized(Immortal)))
+        (mc.weak_root(mc.singleton::<App>()), mc.weak_root_long(mc.alloc_finalized(Immortal)))
     });
     expect![[r#"
         App is still alive (> marks the likeliest culprit):

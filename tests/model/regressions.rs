@@ -18,7 +18,7 @@ impl<'gc> Finalize<'gc> for Phoenix {
 fn after_resurrection(heap: &Heap, mut check: impl FnMut(&Root<Phoenix>)) {
     let (short, long) = heap.mutate(|mc| {
         let phoenix = mc.alloc_finalized(Phoenix::default());
-        (mc.weak_root(phoenix), mc.long_weak_root(phoenix))
+        (mc.weak_root(phoenix), mc.weak_root_long(phoenix))
     });
     while short.is_alive() {
         assert_eq!(heap.collect_slice(2, 1), Collection::InProgress);

@@ -21,12 +21,14 @@ mod subscribe;
 mod subscription;
 mod table;
 
-pub use dependent_handle::*;
+pub use dependent_handle::DependentHandle;
 pub use event::{Event, EventView};
 pub use listener_list::ListenerList;
-pub use listener_object::*;
+pub use listener_object::{SubscribeListener, WeakEventListener};
 pub use manager::{ManagedEvent, WeakEventManager};
-pub use observable::*;
+pub use observable::{
+    ListChange, ObservableList, ObservableProperty, PropertyChangedEvent, PropertyEvent,
+};
 pub use owners::disconnect;
 pub use subscribe::Subscribe;
 pub use subscription::{Subscription, SubscriptionId};

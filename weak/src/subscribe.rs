@@ -39,8 +39,9 @@ pub trait Rosters<'gc, A: ?Sized + 'gc, M: Mode> {
 /// | a lambda that needs other objects too | [`add_while`](Self::add_while) with `closure!` |
 ///
 /// Handlers are called in the order of subscription, and duplicates count. Adding and removing are
-/// amortised constant time, and are safe inside a handler: a delivery under way calls the handlers
-/// that it began with.
+/// safe inside a handler: once the weak handlers' turn has come, those subscribed at that moment are
+/// called. Both take amortised constant time, except that removing by method steps over the same
+/// owner's newer subscriptions to the event.
 pub trait Subscribe<'gc, A: ?Sized + 'gc, M: Mode>: Rosters<'gc, A, M> {
     /// Calls `method` on `target` for as long as `target` lives.
     #[inline]
@@ -56,8 +57,9 @@ pub trait Subscribe<'gc, A: ?Sized + 'gc, M: Mode>: Rosters<'gc, A, M> {
 
     /// Calls `lambda` with `owner` for as long as `owner` lives.
     ///
-    /// The lambda may own ordinary values, which are dropped with the subscription. It cannot
-    /// capture a `Gc`, and should not capture a `Root` of its owner, which would never die.
+    /// The lambda may own ordinary values, which are dropped with the subscription. It should not
+    /// capture a `Root` of its owner, which would then never die. It cannot capture a `Gc`: if the
+    /// compiler says that "`mc` escapes", use [`add_while`](Self::add_while) with `closure!`.
     #[inline]
     #[track_caller]
     fn listen<T: Rootable<'gc> + ?Sized>(

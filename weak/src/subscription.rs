@@ -66,7 +66,7 @@ impl<M: Mode> Subscription<M> {
         list: Option<Gc<'gc, AnyList<'gc, M>>>,
         id: SubscriptionId,
     ) -> Self {
-        Self { list: list.map(|list| mc.long_weak_root(list)), id }
+        Self { list: list.map(|list| mc.weak_root_long(list)), id }
     }
 
     /// The subscription that it guards.

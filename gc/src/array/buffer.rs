@@ -79,7 +79,12 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Buffer<'a, 'gc, K, V, M> {
     const ENTRIES_AT: usize =
         size_of::<Header<M>>().next_multiple_of(align_of::<Entry<'gc, K, V, M>>());
 
-    pub(super) fn layout(capacity: u32, is_indexed: bool) -> Option<Layout> {
+    /// The bytes that [`Self::allocate`] would take, or `usize::MAX` if they cannot be counted.
+    pub(super) fn size(capacity: u32, is_indexed: bool) -> usize {
+        Self::layout(capacity, is_indexed).map_or(usize::MAX, |layout| layout.size())
+    }
+
+    fn layout(capacity: u32, is_indexed: bool) -> Option<Layout> {
         let entries = Layout::array::<Entry<'gc, K, V, M>>(capacity as usize).ok()?;
         let buckets = Layout::array::<M::U32>(bucket_count(capacity, is_indexed) as usize).ok()?;
         Some(Layout::new::<Header<M>>().extend(entries).ok()?.0.extend(buckets).ok()?.0)

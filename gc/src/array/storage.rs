@@ -135,12 +135,12 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Storage<'gc, K, V, M> {
     pub(super) unsafe fn compact(&self) -> Option<(usize, Allocation)> {
         let old = self.buffer()?;
         let present = old.counts().present();
-        let (capacity, is_indexed) = (present + present / 2, old.is_indexed() && present > SHORT);
+        let (capacity, is_indexed) = (present + present / 4, old.is_indexed() && present > SHORT);
         let (new, size) = match present {
             0 => (None, 0),
             // With no memory to spare, the array just stays as it is.
             _ => {
-                let size = Buffer::<K, V, M>::layout(capacity, is_indexed)?.size();
+                let size = Buffer::<K, V, M>::size(capacity, is_indexed);
                 (Some(Buffer::allocate(capacity, is_indexed)?), size)
             }
         };

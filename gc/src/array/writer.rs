@@ -183,21 +183,27 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
     fn rebuild(&mut self, more: usize, is_indexed: bool) {
         let present = self.counts.present() as usize;
         assert!(
-            more <= MAX_ENTRIES.saturating_sub(present),
+            more <= MAX_ENTRIES - present,
             "a table or listener list cannot have over {MAX_ENTRIES} entries: split it",
         );
+        // An old array may be full of entries that are dead and not yet collected, so it gets less
+        // room, and growing it hastens the collection that would find out.
+        let is_old = self.storage.mark(Mark::Old).get() > 0;
+        let spare = if is_old { present / 3 } else { present };
         // A short array that keeps changing should not be rebuilt for each change.
         let least = if self.counts.removed > 0 { SHORT as usize } else { 0 };
-        let capacity =
-            (present + more).max(2 * present).max(least).min(MAX_ENTRIES + MAX_ENTRIES / 2) as u32;
-        let layout = Buffer::<K, V, M>::layout(capacity, is_indexed);
-        or_panic(self.mc.check_room(layout.map_or(usize::MAX, |layout| layout.size())));
+        let capacity = (present + more.max(spare).max(least)).min(MAX_ENTRIES / 2 * 3) as u32;
+        let size = Buffer::<K, V, M>::size(capacity, is_indexed);
+        or_panic(self.mc.check_room(size));
+        if is_old {
+            self.mc.core().count_outgrown(size);
+        }
         self.move_to(capacity, is_indexed);
     }
 
     #[track_caller]
     fn move_to(&mut self, capacity: u32, is_indexed: bool) {
-        let size = Buffer::<K, V, M>::layout(capacity, is_indexed).map_or(usize::MAX, |l| l.size());
+        let size = Buffer::<K, V, M>::size(capacity, is_indexed);
         let new =
             or_panic(Buffer::allocate(capacity, is_indexed).ok_or_else(|| self.mc.full(size)));
         self.publish();

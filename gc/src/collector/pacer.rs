@@ -33,6 +33,8 @@ const FULL_INTERVAL: u64 = 256;
 pub(crate) struct Memory {
     pub(crate) in_use: usize,
     pub(crate) ever_allocated: u64,
+    /// The part of that which went to rebuild old tables and listener lists.
+    pub(crate) outgrown: u64,
 }
 
 pub(crate) struct Pacer {
@@ -44,6 +46,7 @@ pub(crate) struct Pacer {
     young_collections: u32,
     allocated_at_pause: u64,
     allocated_at_full: u64,
+    outgrown_at_full: u64,
     /// Allocated since the collection in progress began, and so possibly garbage that it keeps.
     floating: usize,
     /// The most allocated between two pauses, lately.
@@ -60,6 +63,7 @@ impl Pacer {
             young_collections: 0,
             allocated_at_pause: 0,
             allocated_at_full: 0,
+            outgrown_at_full: 0,
             floating: 0,
             burst: 0,
         }
@@ -76,7 +80,10 @@ impl Pacer {
 
         let since_full = memory.ever_allocated - self.allocated_at_full;
         let is_stale = since_full / FULL_INTERVAL > survived.max(MIDDLE_BYTES / 4) as u64;
-        let generation = if survived > self.full_threshold() || is_stale {
+        // Dead entries fill room that is already counted, so only a rebuild gives them away.
+        let outgrown = memory.outgrown - self.outgrown_at_full;
+        let is_overgrown = survived as u64 + outgrown > self.full_threshold() as u64;
+        let generation = if is_overgrown || is_stale {
             2
         } else {
             let is_due = survived - self.old > MIDDLE_BYTES;
@@ -101,6 +108,7 @@ impl Pacer {
         if generation == 2 {
             self.live = memory.in_use - std::mem::take(&mut self.floating).min(memory.in_use / 2);
             self.allocated_at_full = memory.ever_allocated;
+            self.outgrown_at_full = memory.outgrown;
         }
     }
 

@@ -44,7 +44,7 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
     }
 
     /// A weak handle that follows `gc` through finalization and resurrection, until it is freed.
-    pub fn long_weak_root<T>(&self, gc: Gc<'gc, T>) -> WeakRoot<T::Static, M>
+    pub fn weak_root_long<T>(&self, gc: Gc<'gc, T>) -> WeakRoot<T::Static, M>
     where
         T: Rootable<'gc> + ?Sized,
     {

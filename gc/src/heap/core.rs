@@ -29,6 +29,8 @@ pub(crate) struct Core<M: Mode> {
     /// Bytes that objects own outside their cells: now, and ever.
     external: M::U64,
     ever_external: M::U64,
+    /// The bytes ever allocated to rebuild old tables and listener lists.
+    outgrown: M::U64,
     pub(super) serial: M::U64,
     /// The newest cancellation since the last pause.
     pub(crate) cancellations: M::Pointer,
@@ -66,6 +68,7 @@ impl<M: Mode> Core<M> {
             allocated: Atomic::new(0),
             external: Atomic::new(0),
             ever_external: Atomic::new(0),
+            outgrown: Atomic::new(0),
             serial: Atomic::new(0),
             cancellations: Atomic::new(std::ptr::null_mut()),
             probes: Probes::default(),
@@ -99,6 +102,14 @@ impl<M: Mode> Core<M> {
         const MOST_DEBT: u64 = 1 << 30;
         self.external.add(bytes as u64);
         self.ever_external.add(MOST_DEBT.min(bytes as u64));
+    }
+
+    pub(crate) fn count_outgrown(&self, bytes: usize) {
+        self.outgrown.add(bytes as u64);
+    }
+
+    pub(super) fn outgrown(&self) -> u64 {
+        self.outgrown.load(Relaxed)
     }
 
     pub(crate) fn remove_external(&self, bytes: usize) {

@@ -1,7 +1,7 @@
 //! The heap, its scopes, and the pauses between them.
 
 mod alloc;
-pub(crate) mod background;
+mod background;
 mod builder;
 mod cleanup;
 mod context;
@@ -19,6 +19,7 @@ mod turnstile;
 use std::time::{Duration, Instant};
 
 pub(crate) use alloc::or_panic;
+pub use background::BackgroundCollector;
 pub use builder::HeapBuilder;
 pub(crate) use cleanup::FirstPanic;
 pub use error::{HeapDropped, HeapFull};

@@ -21,6 +21,7 @@ pub(crate) struct Pause<'a> {
     state: &'a mut Collecting,
     pub(crate) heap: Territory<'a>,
     ever_external: u64,
+    outgrown: u64,
     verify: bool,
     started: Instant,
     /// The oldest generation worked on, if any was.
@@ -144,6 +145,7 @@ impl Pause<'_> {
         Memory {
             in_use: usage.bytes.saturating_add(self.heap.external),
             ever_allocated: usage.allocated_bytes + self.ever_external,
+            outgrown: self.outgrown,
         }
     }
 
@@ -206,6 +208,7 @@ impl<M: Mode> HeapRef<M> {
                     state: &mut state,
                     heap: Territory { space, handles: &mut handles, external },
                     ever_external: core.ever_external(),
+                    outgrown: core.outgrown(),
                     verify: core.settings.verify,
                     started,
                     generation: None,

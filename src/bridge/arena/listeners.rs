@@ -3,13 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
+use ephemeron_gc::internal::bridge::{Backlog, Mailbox};
 use gc_arena::{Collect, Gc, GcWeak, Mutation, Static, unsize};
 
 use super::handler::{Closure, Handler, Inbox, Notice, Outcome};
 use super::table::{Table, address};
 use crate::bridge::RaiseStream;
 use crate::bridge::raises::Unowned;
-use crate::internal::bridge::{Backlog, Mailbox};
 use crate::{Fits, Mode, Subscribe, SubscriptionId};
 
 /// The subscriptions of one arena's objects, to events of any heap. Keep it in the arena's root.

@@ -15,7 +15,7 @@ pub fn execute(mc: &Mutation<'_>, step: &Step) -> Option<Json> {
         "weak_new" => {
             let target = var("src").object();
             let is_long = step.flag("long");
-            let weak = if is_long { mc.long_weak_root(target) } else { mc.weak_root(target) };
+            let weak = if is_long { mc.weak_root_long(target) } else { mc.weak_root(target) };
             world.host().weak.insert(handle(), weak);
         }
         "weak_get" => {

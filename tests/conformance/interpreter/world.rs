@@ -105,7 +105,7 @@ impl<'gc> World<'gc> {
 
     /// Counts a new object in each later census.
     pub fn enrol(&self, mc: &Mutation<'gc>, kind: &'static str, object: AnyGc<'gc>) -> Value<'gc> {
-        self.host().watched.insert((kind, id_of(mc, object)), mc.long_weak_root(object));
+        self.host().watched.insert((kind, id_of(mc, object)), mc.weak_root_long(object));
         Value::Object(object)
     }
 

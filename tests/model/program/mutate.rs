@@ -128,7 +128,7 @@ impl World {
             managed: Event::new(),
         });
         self.model.borrow_mut().objects.insert(id, object);
-        self.watches.borrow_mut().insert(id, (mc.weak_root(node), mc.long_weak_root(node)));
+        self.watches.borrow_mut().insert(id, (mc.weak_root(node), mc.weak_root_long(node)));
         node
     }
 
@@ -191,7 +191,7 @@ impl World {
 
     fn watch<'gc>(&self, mc: &Mutation<'gc>, node: Ref<'gc>, _: Ref<'gc>) {
         let is_long = self.one_in(2);
-        let handle = if is_long { mc.long_weak_root(node) } else { mc.weak_root(node) };
+        let handle = if is_long { mc.weak_root_long(node) } else { mc.weak_root(node) };
         self.weak_roots.borrow_mut().push((Weak { target: Some(node.id), is_long }, handle));
     }
 
