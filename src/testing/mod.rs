@@ -58,7 +58,7 @@ mod watched;
 mod zombies;
 
 pub use checkpoint::{Checkpoint, TypeChange, TypeDiff, assert_no_leaks, check_no_leaks};
-pub use ephemeron_weak::diagnostics::Ending;
+pub use ephemeron_weak::Ending;
 pub use error::LifetimeError;
 pub use explorer::{Divergence, Exploration, Explorer, Outcome};
 pub use leaks::{LeakCause, LeakReport};

@@ -4,6 +4,7 @@
 
 mod background;
 mod calls;
+mod cells;
 mod dispatcher;
 mod races;
 mod scopes;

@@ -22,6 +22,8 @@ mod subscription;
 mod table;
 
 pub use dependent_handle::DependentHandle;
+#[doc(inline)]
+pub use diagnostics::Ending;
 pub use event::{Event, EventView};
 pub use listener_list::ListenerList;
 pub use listener_object::{SubscribeListener, WeakEventListener};

@@ -13,8 +13,9 @@ use crate::{Brand, Local, Mode, Mutation, Rebrand, Shared, Trace, Tracer};
 
 /// A `RefCell` that may hold heap pointers. Borrowing mutably takes the [`Mutation`].
 ///
-/// On a shared heap it is a read-write lock without poisoning: a conflicting borrow waits instead
-/// of panicking, for ever if the conflict is with the same thread.
+/// On a shared heap it is a read-write lock without poisoning. A borrow waits for other threads,
+/// and panics where it would wait for its own: that includes a second `borrow` while another thread
+/// is waiting to write.
 ///
 /// ```
 /// use ephemeron::prelude::*;
@@ -67,7 +68,7 @@ impl<'gc, T, M: Mode> GcRefCell<'gc, T, M> {
     ///
     /// # Panics
     ///
-    /// On a local heap, if it is borrowed mutably.
+    /// If this thread has borrowed it mutably.
     #[inline]
     #[track_caller]
     pub fn borrow(&self) -> GcRef<'_, T, M> {
@@ -79,7 +80,7 @@ impl<'gc, T, M: Mode> GcRefCell<'gc, T, M> {
     ///
     /// # Panics
     ///
-    /// On a local heap, if it is borrowed.
+    /// If this thread has borrowed it.
     #[inline]
     #[track_caller]
     pub fn borrow_mut(&self, mc: &Mutation<'gc, M>) -> GcRefMut<'_, T, M> {
@@ -109,7 +110,7 @@ impl<'gc, T, M: Mode> GcRefCell<'gc, T, M> {
     ///
     /// # Panics
     ///
-    /// On a local heap, if it is borrowed.
+    /// If this thread has borrowed it.
     #[track_caller]
     pub fn replace(&self, mc: &Mutation<'gc, M>, value: T) -> T {
         std::mem::replace(&mut self.borrow_mut(mc), value)

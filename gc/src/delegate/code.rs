@@ -31,12 +31,14 @@ pub(super) struct Calls<'gc, A: ?Sized + 'gc, R: 'gc, M: Mode> {
     pub(super) one: unsafe fn(Receiver, &Mutation<'gc, M>, &A) -> R,
     /// Calls the first listener and those after it that have the same method, and returns the rest.
     /// Neighbours usually do, and one loop with the method inlined beats an indirect call for each.
-    run: for<'a> unsafe fn(
-        &'a Listeners<'gc, A, R, M>,
-        &Mutation<'gc, M>,
-        &A,
-    ) -> &'a Listeners<'gc, A, R, M>,
+    run: Run<'gc, A, R, M>,
 }
+
+type Run<'gc, A, R, M> = for<'a> unsafe fn(
+    &'a Listeners<'gc, A, R, M>,
+    &Mutation<'gc, M>,
+    &A,
+) -> &'a Listeners<'gc, A, R, M>;
 
 impl<'gc, A: ?Sized, R, M: Mode> Calls<'gc, A, R, M> {
     pub(super) const fn of<F: Fn(Receiver, &Mutation<'gc, M>, &A) -> R + Copy>(_: F) -> Self {

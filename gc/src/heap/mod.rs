@@ -13,6 +13,8 @@ mod pause;
 mod pressure;
 mod reference;
 mod restore;
+#[cfg(feature = "tracing")]
+mod span;
 mod stats;
 mod turnstile;
 

@@ -18,54 +18,15 @@ const TRIM_BYTES: usize = 2 << 20;
 
 /// The heap, with no scope open and every lock held.
 pub(crate) struct Pause<'a> {
-    state: &'a mut Collecting,
+    pub(super) state: &'a mut Collecting,
     pub(crate) heap: Territory<'a>,
     ever_external: u64,
     outgrown: u64,
     verify: bool,
     started: Instant,
     /// The oldest generation worked on, if any was.
-    generation: Option<usize>,
+    pub(super) generation: Option<usize>,
     returns_all_memory: bool,
-}
-
-/// What a pause that collected did, to be told once the heap runs again.
-#[cfg(feature = "tracing")]
-struct Summary {
-    generation: usize,
-    length: Duration,
-    bytes_before: usize,
-    bytes_after: usize,
-    finished: bool,
-}
-
-#[cfg(feature = "tracing")]
-impl Summary {
-    fn of(pause: &Pause<'_>, bytes_before: usize) -> Option<Self> {
-        pause.generation.map(|generation| Self {
-            generation,
-            length: pause.state.stats.pauses[generation].last,
-            bytes_before,
-            bytes_after: pause.memory().in_use,
-            finished: pause.state.collector.in_progress().is_none(),
-        })
-    }
-
-    /// A subscriber is user code, so the span comes after the pause and has its length as a field.
-    fn emit(&self) {
-        let Self { generation, length, bytes_before, bytes_after, finished } = *self;
-        let pause_ns = u64::try_from(length.as_nanos()).unwrap_or(u64::MAX);
-        let _span = tracing::debug_span!(
-            target: "ephemeron",
-            "collection",
-            generation,
-            pause_ns,
-            bytes_before,
-            bytes_after,
-            finished,
-        )
-        .entered();
-    }
 }
 
 impl From<Refusal> for Unavailable {
@@ -140,7 +101,7 @@ impl Pause<'_> {
         self.advance(generation, budget).map(drop)
     }
 
-    fn memory(&self) -> Memory {
+    pub(super) fn memory(&self) -> Memory {
         let usage = self.heap.space.usage;
         Memory {
             in_use: usage.bytes.saturating_add(self.heap.external),
@@ -230,7 +191,7 @@ impl<M: Mode> HeapRef<M> {
                 let due_at = pause.finish();
                 #[cfg(feature = "tracing")]
                 {
-                    summary = Summary::of(&pause, bytes_before);
+                    summary = super::span::Summary::of(&pause, bytes_before);
                 }
                 (result, due_at, pause.returns_all_memory, has_chores)
             })

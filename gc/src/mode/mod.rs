@@ -4,6 +4,7 @@ mod local;
 mod lock;
 pub(crate) mod primitives;
 mod shared;
+mod shared_borrows;
 
 use std::fmt::{self, Debug};
 use std::marker::PhantomData;

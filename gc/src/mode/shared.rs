@@ -1,13 +1,11 @@
 //! The shared mode's primitives: atomics, locks and epochs.
 
-use std::sync::{PoisonError, TryLockError, TryLockResult};
-
 use super::Shared;
-use super::primitives::{Atomic, Borrows, Counter, Latch, Pin, Primitives};
+use super::primitives::{Atomic, Counter, Latch, Pin, Primitives};
 use crate::space::Allocation;
 use crate::sync::{
     self, Arc, AtomicPtr, AtomicU32, AtomicU64, Condvar, Deadline, Mutex, MutexGuard, Ordering,
-    RwLock, RwLockReadGuard, RwLockWriteGuard,
+    RwLock,
 };
 
 impl Primitives for Shared {
@@ -88,33 +86,6 @@ impl Latch for Mutex<()> {
 
     fn notify(signal: &Condvar) {
         signal.notify_all();
-    }
-}
-
-impl Borrows for RwLock<()> {
-    type Read<'a> = RwLockReadGuard<'a, ()>;
-    type Write<'a> = RwLockWriteGuard<'a, ()>;
-
-    fn read(&self, wait: bool) -> Option<Self::Read<'_>> {
-        if wait {
-            return Some(RwLock::read(self).unwrap_or_else(PoisonError::into_inner));
-        }
-        unless_held(self.try_read())
-    }
-
-    fn write(&self, wait: bool) -> Option<Self::Write<'_>> {
-        if wait {
-            return Some(RwLock::write(self).unwrap_or_else(PoisonError::into_inner));
-        }
-        unless_held(self.try_write())
-    }
-}
-
-fn unless_held<G>(attempt: TryLockResult<G>) -> Option<G> {
-    match attempt {
-        Ok(guard) => Some(guard),
-        Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
-        Err(TryLockError::WouldBlock) => None,
     }
 }
 
