@@ -77,6 +77,13 @@ pub(crate) unsafe fn call_present<'a, 'gc, A: ?Sized, R, M: Mode>(
     mc: &Mutation<'gc, M>,
     args: &A,
 ) -> &'a Listeners<'gc, A, R, M> {
+    // One listener is the usual case, and needs neither loop.
+    if let [only] = listeners
+        && only.is_present()
+    {
+        drop(only.value.value.call(mc, args));
+        return &[];
+    }
     while let Some(first) = listeners.first().filter(|first| first.is_present()) {
         // SAFETY: I8, I12. The first is alive, and this is its own code.
         listeners = unsafe { (first.value.value.code.calls.run)(listeners, mc, args) };

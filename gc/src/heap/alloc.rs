@@ -145,10 +145,16 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
         layout: Layout,
         has_drop: bool,
     ) -> Result<ObjectPtr, HeapFull> {
-        class
-            .and_then(|class| self.context.cursors.bump(class))
-            .or_else(|| self.find_cell(class, layout, has_drop))
-            .ok_or_else(|| self.full(layout.size()))
+        // No closures here: their captures would be stored on the stack before the test.
+        if let Some(class) = class
+            && let Some(object) = self.context.cursors.bump(class)
+        {
+            return Ok(object);
+        }
+        match self.find_cell(class, layout, has_drop) {
+            Some(object) => Ok(object),
+            None => Err(self.full(layout.size())),
+        }
     }
 
     #[cold]
