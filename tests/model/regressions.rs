@@ -56,3 +56,10 @@ fn a_resurrected_object_that_subscribes_is_called_before_the_list_is_cleared() {
         });
     });
 }
+
+/// Found by the fuzzer, in the generator: its first operation is the one that nests a scope.
+#[test]
+fn a_program_that_only_nests_scopes_ends() {
+    let program = [&[0x4c; 27][..], &[0x80, 0xea, 0, 0], &[0x4c; 10], &[0x26, 0x0a, 0x28, 6]];
+    crate::modes::local::program::run(&program.concat(), &mut Default::default());
+}

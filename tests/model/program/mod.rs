@@ -64,6 +64,7 @@ struct World {
     /// After a `trace` panics, the next collection may be older than the one asked for.
     is_collection_owed: Cell<bool>,
     next_number: Cell<u32>,
+    nesting: Cell<u32>,
     tally: RefCell<Tally>,
 }
 
@@ -105,6 +106,7 @@ pub fn run(bytes: &[u8], tally: &mut Tally) {
         prediction: RefCell::default(),
         is_collection_owed: Cell::default(),
         next_number: Cell::default(),
+        nesting: Cell::new(0),
         tally: RefCell::new(*tally),
     });
     CURRENT.set(Some(world.clone()));

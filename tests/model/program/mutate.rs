@@ -282,7 +282,13 @@ impl World {
     }
 
     fn nest_scope<'gc>(&self, mc: &Mutation<'gc>, _: Ref<'gc>, _: Ref<'gc>) {
-        self.manager.with(|inner, _| self.operate(inner));
+        // A program whose bytes are spent picks the same operation for ever.
+        let depth = self.nesting.get();
+        if depth < 8 {
+            self.nesting.set(depth + 1);
+            self.manager.with(|inner, _| self.operate(inner));
+            self.nesting.set(depth);
+        }
         self.take_any(&self.roots).inspect(|(id, root)| assert_eq!(root.get(mc).id, *id));
     }
 
