@@ -94,3 +94,17 @@ fn a_table_or_event_that_cannot_grow_keeps_what_it_has() {
         assert_eq!(disconnect(mc, owner), added, "letting go needs no room");
     });
 }
+
+#[test]
+fn storage_that_a_table_outgrows_counts_until_the_scope_ends() {
+    let heap = limited(Pacing::Manual);
+    let churn = |updates: u32| {
+        heap.mutate(|mc| {
+            let (table, key) = (ConditionalWeakTable::new(), mc.alloc(0));
+            (0..updates).for_each(|value| _ = table.add_or_update(mc, key, value));
+        });
+    };
+    assert!(std::panic::catch_unwind(|| churn(200_000)).is_err());
+    churn(1000);
+    assert!(heap.stats().total_memory < 4096, "{:?}", heap.stats());
+}

@@ -4,6 +4,7 @@
 
 mod allocation;
 mod barrier;
+mod coroutines;
 mod derive;
 mod destructors;
 mod ephemerons;

@@ -9,7 +9,7 @@ use ephemeron::{
     AnyGc, Delegate, Gc, HandlerPanic, Local, Method, Mode, Mutation, Rootable, Trace,
 };
 
-use crate::pending::Pending;
+use crate::pending::{Pending, isolate};
 use crate::roster::{Handler, LazyRoster, Roster, target_of};
 use crate::subscribe::Rosters;
 use crate::{ListenerList, Subscribe, SubscriptionId};
@@ -110,7 +110,7 @@ impl<'gc, A: ?Sized, M: Mode> Event<'gc, A, M> {
     #[must_use = "these are the handlers that panicked"]
     #[track_caller]
     pub fn raise_isolated(&self, mc: &Mutation<'gc, M>, args: &A) -> Vec<HandlerPanic> {
-        self.isolate(mc, None, args)
+        isolate(mc, None, args, |call| self.for_each(mc, call))
     }
 
     /// Like [`raise_isolated`](Self::raise_isolated), with a sender.
@@ -122,21 +122,7 @@ impl<'gc, A: ?Sized, M: Mode> Event<'gc, A, M> {
         sender: Gc<'gc, S>,
         args: &A,
     ) -> Vec<HandlerPanic> {
-        self.isolate(mc, Some(Gc::erase(sender)), args)
-    }
-
-    #[track_caller]
-    fn isolate(
-        &self,
-        mc: &Mutation<'gc, M>,
-        sender: Option<AnyGc<'gc>>,
-        args: &A,
-    ) -> Vec<HandlerPanic> {
-        let mut panics = Vec::new();
-        let call =
-            |handler: Handler<'gc, A, M>| panics.extend(handler.call_isolated(mc, args).err());
-        deliver(mc, sender, || self.for_each(mc, call));
-        panics
+        isolate(mc, Some(Gc::erase(sender)), args, |call| self.for_each(mc, call))
     }
 
     #[inline(always)]

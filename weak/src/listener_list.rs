@@ -5,7 +5,7 @@ use std::fmt;
 use ephemeron::internal::{Retention, deliver};
 use ephemeron::{AnyGc, HandlerPanic, Local, Mode, Mutation, Trace};
 
-use crate::pending::Pending;
+use crate::pending::{Pending, isolate};
 use crate::roster::{Handler, LazyRoster, Roster};
 use crate::subscribe::Rosters;
 use crate::{Subscribe, SubscriptionId};
@@ -51,11 +51,7 @@ impl<'gc, A: ?Sized, M: Mode> ListenerList<'gc, A, M> {
         sender: Option<AnyGc<'gc>>,
         args: &A,
     ) -> Vec<HandlerPanic> {
-        let mut panics = Vec::new();
-        let call =
-            |handler: Handler<'gc, A, M>| panics.extend(handler.call_isolated(mc, args).err());
-        deliver(mc, sender, || self.for_each(mc, call));
-        panics
+        isolate(mc, sender, args, |call| self.for_each(mc, call))
     }
 
     /// Whether there are no listeners.
@@ -63,7 +59,7 @@ impl<'gc, A: ?Sized, M: Mode> ListenerList<'gc, A, M> {
         self.weak_count(mc) == 0
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn for_each(&self, mc: &Mutation<'gc, M>, call: impl FnMut(Handler<'gc, A, M>)) {
         Pending::of(&self.0, mc).for_each(call);
     }

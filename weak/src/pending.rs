@@ -4,8 +4,8 @@
 //! what is *cancelled*.
 
 use ephemeron::internal::graph::{self, Probe};
-use ephemeron::internal::{Identity, Item, Snapshot, Standing, Watch};
-use ephemeron::{Mode, Mutation};
+use ephemeron::internal::{Identity, Item, Snapshot, Standing, Watch, deliver};
+use ephemeron::{AnyGc, HandlerPanic, Mode, Mutation};
 
 use crate::diagnostics;
 use crate::roster::{Entry, Handler, LazyRoster, owner_token, serial_token};
@@ -67,4 +67,19 @@ impl<'a, 'gc, A: ?Sized, M: Mode> Pending<'a, 'gc, A, M> {
     pub(crate) fn for_each(self, mut call: impl FnMut(Handler<'gc, A, M>)) {
         self.run(&mut call, |_, _| false);
     }
+}
+
+/// Runs the handlers that `for_each` passes on, whichever panic, and returns the panics.
+#[track_caller]
+pub(crate) fn isolate<'gc, A: ?Sized + 'gc, M: Mode>(
+    mc: &Mutation<'gc, M>,
+    sender: Option<AnyGc<'gc>>,
+    args: &A,
+    for_each: impl FnOnce(&mut dyn FnMut(Handler<'gc, A, M>)),
+) -> Vec<HandlerPanic> {
+    let mut panics = Vec::new();
+    let mut call =
+        |handler: Handler<'gc, A, M>| panics.extend(handler.call_isolated(mc, args).err());
+    deliver(mc, sender, || for_each(&mut call));
+    panics
 }

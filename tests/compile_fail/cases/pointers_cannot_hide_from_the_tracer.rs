@@ -64,3 +64,11 @@ hide!(pointer, |it| Impostor(it)); //~ lifetime
 // Nor need one bounded by the brand implement `Trace`, unless it is stored.
 #[derive(Trace)] struct Behind<'gc, T: 'gc>(Gc<'gc, T>);
 #[derive(Trace)] struct Inline<'gc, T: 'gc>(Gc<'gc, T>, T); //~ E0277 cannot be stored in the heap
+
+// A crate path whose `Tracer` does nothing must not stand in for the real one.
+mod shim {
+    pub use ephemeron::{Rebrand, Trace};
+    pub trait Tracer<'gc> { fn field<T>(&mut self, _: &'static str, _: &T) {} }
+    impl<V> Tracer<'_> for V {}
+}
+#[derive(Trace)] #[trace(crate = shim)] struct Untraced<'gc> { number: Gc<'gc, u64> } //~ E0277

@@ -4,10 +4,10 @@ use std::fmt;
 use std::panic::Location;
 
 use ephemeron::internal::{Retention, deliver};
-use ephemeron::{AnyGc, Delegate, Gc, HandlerPanic, Local, Mode, Mutation, Rootable, Trace};
+use ephemeron::{Delegate, Gc, HandlerPanic, Local, Mode, Mutation, Rootable, Trace};
 
 use super::groups::Groups;
-use crate::pending::Pending;
+use crate::pending::{Pending, isolate};
 use crate::roster::{Handler, LazyRoster, Roster, target_of};
 use crate::subscribe::Rosters;
 use crate::{Subscribe, SubscriptionId};
@@ -96,7 +96,7 @@ impl<'gc, M: Mode> PropertyChangedEvent<'gc, M> {
     /// If raises nest deeper than [`MAX_DELIVERY_DEPTH`](ephemeron::MAX_DELIVERY_DEPTH).
     #[track_caller]
     pub fn raise(&self, mc: &Mutation<'gc, M>, name: &str) {
-        self.deliver(mc, None, name, |handler| handler.call(mc, name));
+        deliver(mc, None, || self.for_each(mc, name, |handler| handler.call(mc, name)));
     }
 
     /// Like [`raise`](Self::raise), with a [`sender`](Mutation::sender) for the handlers.
@@ -105,14 +105,16 @@ impl<'gc, M: Mode> PropertyChangedEvent<'gc, M> {
     where
         S: Rootable<'gc> + ?Sized,
     {
-        self.deliver(mc, Some(Gc::erase(sender)), name, |handler| handler.call(mc, name));
+        deliver(mc, Some(Gc::erase(sender)), || {
+            self.for_each(mc, name, |handler| handler.call(mc, name))
+        });
     }
 
     /// Calls every handler of `name`, whichever panic, and returns the panics.
     #[must_use = "these are the handlers that panicked"]
     #[track_caller]
     pub fn raise_isolated(&self, mc: &Mutation<'gc, M>, name: &str) -> Vec<HandlerPanic> {
-        self.isolate(mc, None, name)
+        isolate(mc, None, name, |call| self.for_each(mc, name, call))
     }
 
     /// Like [`raise_isolated`](Self::raise_isolated), with a sender.
@@ -124,42 +126,22 @@ impl<'gc, M: Mode> PropertyChangedEvent<'gc, M> {
         sender: Gc<'gc, S>,
         name: &str,
     ) -> Vec<HandlerPanic> {
-        self.isolate(mc, Some(Gc::erase(sender)), name)
+        isolate(mc, Some(Gc::erase(sender)), name, |call| self.for_each(mc, name, call))
     }
 
-    #[track_caller]
-    fn isolate(
+    fn for_each(
         &self,
         mc: &Mutation<'gc, M>,
-        sender: Option<AnyGc<'gc>>,
-        name: &str,
-    ) -> Vec<HandlerPanic> {
-        let mut panics = Vec::new();
-        self.deliver(mc, sender, name, |handler| {
-            panics.extend(handler.call_isolated(mc, name).err());
-        });
-        panics
-    }
-
-    #[track_caller]
-    fn deliver(
-        &self,
-        mc: &Mutation<'gc, M>,
-        sender: Option<AnyGc<'gc>>,
         name: &str,
         mut call: impl FnMut(Handler<'gc, str, M>),
     ) {
-        deliver(mc, sender, || {
-            let strong = std::iter::once(Pending::of(&self.strong, mc));
-            let run = |pending: Pending<'_, 'gc, str, M>| pending.for_each(&mut call);
-            if name == ALL {
-                strong.chain(self.weak.all_pending(mc)).for_each(run);
-            } else {
-                strong
-                    .chain(self.weak.pending(mc, [name, ALL]).into_iter().flatten())
-                    .for_each(run);
-            }
-        });
+        let strong = std::iter::once(Pending::of(&self.strong, mc));
+        let run = |pending: Pending<'_, 'gc, str, M>| pending.for_each(&mut call);
+        if name == ALL {
+            strong.chain(self.weak.all_pending(mc)).for_each(run);
+        } else {
+            strong.chain(self.weak.pending(mc, [name, ALL]).into_iter().flatten()).for_each(run);
+        }
     }
 }
 
