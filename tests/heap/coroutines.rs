@@ -14,7 +14,7 @@ fn end_the_outermost_scope_first() {
     let heap = Rc::new(HeapBuilder::new().pacing(Pacing::Stress).build());
     let same_heap = heap.clone();
     let mut task = generator::Gn::<()>::new_scoped_opt_local(0x20000, move |mut scope| {
-        same_heap.mutate(|_| _ = scope.yield_with(()));
+        same_heap.mutate(|_| scope.yield_with(()));
     });
     task.resume();
     heap.mutate(|mc| {
