@@ -86,7 +86,7 @@ fn a_raise_under_way_skips_a_listener_once_disconnect_has_returned() {
         });
         let (page, _, calls) = listen(&source);
         let raiser = raise_elsewhere(&source);
-        assert_eq!(page.with(|mc, page| disconnect(mc, page)), 1);
+        assert_eq!(page.with(disconnect), 1);
         is_disconnected.store(true, Ordering::Release);
         raiser.join().unwrap();
         assert!(seen.get() + calls.get() <= 1, "a call started after `disconnect` returned");
