@@ -3,6 +3,7 @@
 #![cfg(not(loom))]
 
 mod cost;
+mod crowds;
 mod delivery;
 mod lifetimes;
 mod manager;

@@ -100,21 +100,20 @@ impl<'gc, A: ?Sized, M: Mode> Roster<'gc, A, M> {
         let Some((last, rest)) = run.split_last() else { return false };
         let removed = self.0.write(mc, |entries| {
             let mut earlier = Vec::new();
-            let found = entries.find(target_of(last), |entries, mut index, entry| {
+            let found = entries.find_equal(target_of(last), *last, |entries, mut index, entry| {
                 earlier.clear();
-                entry.value == *last
-                    && rest.iter().rev().all(|wanted| {
-                        let Some((previous, Item { value, .. })) = entries.previous(index) else {
-                            return false;
-                        };
-                        index = previous;
-                        earlier.push(previous);
-                        let is_split =
-                            gap.is_some_and(|gap| (value.serial..entry.serial).contains(&gap));
-                        value.value == *wanted && !is_split
-                    })
+                rest.iter().rev().all(|wanted| {
+                    let Some((previous, Item { value, .. })) = entries.previous(index) else {
+                        return false;
+                    };
+                    index = previous;
+                    earlier.push(previous);
+                    let is_split =
+                        gap.is_some_and(|gap| (value.serial..entry.serial).contains(&gap));
+                    value.value == *wanted && !is_split
+                })
             });
-            let Some((index, _)) = found else { return false };
+            let Some(index) = found else { return false };
             if diagnostics::is_logging(mc) {
                 for item in earlier.iter().chain([&index]).filter_map(|&at| entries.get(at)) {
                     diagnostics::note_ended(mc, item.value.serial, Ending::Removed);

@@ -40,8 +40,7 @@ pub trait Rosters<'gc, A: ?Sized + 'gc, M: Mode> {
 ///
 /// Handlers are called in the order of subscription, and duplicates count. Adding and removing are
 /// safe inside a handler: once the weak handlers' turn has come, those subscribed at that moment are
-/// called. Both take amortised constant time, except that removing by method steps over the same
-/// owner's newer subscriptions to the event.
+/// called. Both take amortised constant time.
 pub trait Subscribe<'gc, A: ?Sized + 'gc, M: Mode>: Rosters<'gc, A, M> {
     /// Calls `method` on `target` for as long as `target` lives.
     #[inline]

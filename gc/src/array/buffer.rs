@@ -1,4 +1,4 @@
-//! The memory of an ephemeron array: a header, the entries, and optional hash buckets.
+//! The memory of an ephemeron array: a header, the entries, and optional hash indexes.
 //!
 //! One writer appends and stamps; any number of readers take no lock. An entry never changes but
 //! for its stamp and its chain link, and becomes visible when the counts are published.
@@ -63,8 +63,21 @@ pub(super) fn address<K: ?Sized>(key: Option<Gc<'_, K>>) -> usize {
     key.map_or(0, |key| Gc::as_ptr(key).addr())
 }
 
+/// What a buffer can be searched by, other than by reading it all.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Index {
+    None,
+    ByKey,
+    /// Also has the links that `crowd.rs` uses.
+    ByKeyAndValue,
+}
+
+/// A bit that no capacity has. A field of its own would make every buffer larger.
+const HAS_VALUE_LINKS: u32 = 1 << 31;
+
 struct Header<M: Mode> {
     counts: M::U64,
+    /// The capacity, and `HAS_VALUE_LINKS`.
     capacity: u32,
     buckets: u32,
 }
@@ -80,24 +93,28 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Buffer<'a, 'gc, K, V, M> {
         size_of::<Header<M>>().next_multiple_of(align_of::<Entry<'gc, K, V, M>>());
 
     /// The bytes that [`Self::allocate`] would take, or `usize::MAX` if they cannot be counted.
-    pub(super) fn size(capacity: u32, is_indexed: bool) -> usize {
-        Self::layout(capacity, is_indexed).map_or(usize::MAX, |layout| layout.size())
+    pub(super) fn size(capacity: u32, index: Index) -> usize {
+        Self::layout(capacity, index).map_or(usize::MAX, |layout| layout.size())
     }
 
-    fn layout(capacity: u32, is_indexed: bool) -> Option<Layout> {
+    fn layout(capacity: u32, index: Index) -> Option<Layout> {
         let entries = Layout::array::<Entry<'gc, K, V, M>>(capacity as usize).ok()?;
-        let buckets = Layout::array::<M::U32>(bucket_count(capacity, is_indexed) as usize).ok()?;
-        Some(Layout::new::<Header<M>>().extend(entries).ok()?.0.extend(buckets).ok()?.0)
+        let buckets = bucket_count(capacity, index) as usize;
+        let links = buckets.checked_add(value_link_count(capacity, index))?;
+        let links = Layout::array::<M::U32>(links).ok()?;
+        Some(Layout::new::<Header<M>>().extend(entries).ok()?.0.extend(links).ok()?.0)
     }
 
-    pub(super) fn allocate(capacity: u32, is_indexed: bool) -> Option<Self> {
-        let start = Allocation::try_new(Self::layout(capacity, is_indexed)?)?.leak();
-        let buckets = bucket_count(capacity, is_indexed);
+    pub(super) fn allocate(capacity: u32, index: Index) -> Option<Self> {
+        let start = Allocation::try_new(Self::layout(capacity, index)?)?.leak();
+        let buckets = bucket_count(capacity, index);
+        let links = buckets as usize + value_link_count(capacity, index);
+        let capacity = capacity | if index == Index::ByKeyAndValue { HAS_VALUE_LINKS } else { 0 };
         let buffer = Self { start, entries: PhantomData };
-        // SAFETY: I13. The layout has room for the header and for this many buckets.
+        // SAFETY: I13. The layout has room for the header and for this many links.
         unsafe {
             start.cast().write(Header::<M> { counts: Atomic::new(0), capacity, buckets });
-            (0..buckets as usize).for_each(|i| buffer.buckets().add(i).write(Atomic::new(END)));
+            (0..links).for_each(|i| buffer.buckets().add(i).write(Atomic::new(END)));
         }
         Some(buffer)
     }
@@ -118,7 +135,7 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Buffer<'a, 'gc, K, V, M> {
     ///
     /// No array points to the buffer any more, and this is called once.
     pub(super) unsafe fn into_allocation(self) -> Allocation {
-        let layout = Self::layout(self.capacity(), self.is_indexed()).expect("it was allocated");
+        let layout = Self::layout(self.capacity(), self.index()).expect("it was allocated");
         // SAFETY: I13. `allocate` leaked it with this layout.
         unsafe { Allocation::reclaim(self.start, layout) }
     }
@@ -131,12 +148,16 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Buffer<'a, 'gc, K, V, M> {
 
     #[inline]
     pub(super) fn capacity(self) -> u32 {
-        self.header().capacity
+        self.header().capacity & !HAS_VALUE_LINKS
     }
 
     #[inline]
-    pub(super) fn is_indexed(self) -> bool {
-        self.header().buckets > 0
+    pub(super) fn index(self) -> Index {
+        match (self.header().buckets, self.header().capacity & HAS_VALUE_LINKS) {
+            (0, _) => Index::None,
+            (_, 0) => Index::ByKey,
+            _ => Index::ByKeyAndValue,
+        }
     }
 
     #[inline]
@@ -165,6 +186,16 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Buffer<'a, 'gc, K, V, M> {
     fn buckets(self) -> NonNull<M::U32> {
         // SAFETY: I13. They follow the entries, which are at least as aligned.
         unsafe { self.first_entry().add(self.capacity() as usize).cast() }
+    }
+
+    /// Words for the writer alone, all `END` at first: two for each entry, and one more.
+    pub(super) fn value_links(self) -> &'a [M::U32] {
+        let count = value_link_count(self.capacity(), self.index());
+        // SAFETY: I13. `allocate` wrote that many after the buckets.
+        unsafe {
+            let first = self.buckets().add(self.header().buckets as usize);
+            NonNull::slice_from_raw_parts(first, count).as_ref()
+        }
     }
 
     /// The published entries, and the counts that go with them.
@@ -231,9 +262,16 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Buffer<'a, 'gc, K, V, M> {
 }
 
 /// A prime, so that no stride between keys makes them collide.
-fn bucket_count(capacity: u32, is_indexed: bool) -> u32 {
+fn bucket_count(capacity: u32, index: Index) -> u32 {
     let is_prime = |n: &u32| (2..=n.isqrt()).all(|divisor| !n.is_multiple_of(divisor));
-    if is_indexed { (2 * capacity + 1..).find(is_prime).expect("primes go on") } else { 0 }
+    match index {
+        Index::None => 0,
+        _ => (2 * capacity + 1..).find(is_prime).expect("primes go on"),
+    }
+}
+
+fn value_link_count(capacity: u32, index: Index) -> usize {
+    if index == Index::ByKeyAndValue { 2 * capacity as usize + 1 } else { 0 }
 }
 
 /// Keeps addresses in order, unlike a scattering hash. Objects made together then never collide,

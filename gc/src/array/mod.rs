@@ -8,6 +8,7 @@
 mod buffer;
 mod cancellation;
 mod collect;
+mod crowd;
 mod erased;
 mod lazy;
 mod numbered;

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::marker::PhantomData;
 
-use super::buffer::{Buffer, Counts, Entry, MOVED};
+use super::buffer::{Buffer, Counts, Entry, Index, MOVED};
 use super::{Item, Retention};
 use crate::delegate::Callee;
 use crate::mode::primitives::Atomic;
@@ -135,13 +135,14 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Storage<'gc, K, V, M> {
     pub(super) unsafe fn compact(&self) -> Option<(usize, Allocation)> {
         let old = self.buffer()?;
         let present = old.counts().present();
-        let (capacity, is_indexed) = (present + present / 4, old.is_indexed() && present > SHORT);
+        let capacity = present + present / 4;
+        let index = if present > SHORT { old.index() } else { Index::None };
         let (new, size) = match present {
             0 => (None, 0),
             // With no memory to spare, the array just stays as it is.
             _ => {
-                let size = Buffer::<K, V, M>::size(capacity, is_indexed);
-                (Some(Buffer::allocate(capacity, is_indexed)?), size)
+                let size = Buffer::<K, V, M>::size(capacity, index);
+                (Some(Buffer::allocate(capacity, index)?), size)
             }
         };
         // SAFETY: I13. Passed on from the caller, and `new` has room.

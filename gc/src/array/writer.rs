@@ -1,6 +1,6 @@
 //! Changing an ephemeron array. Readers see all of one writer's changes or none.
 
-use super::buffer::{Buffer, Counts, Entry, address};
+use super::buffer::{Buffer, Counts, Entry, Index, address};
 use super::storage::{ALL_SEEN, Mark, SHORT, Storage, is_sparse};
 use super::{Item, MAX_ENTRIES, Numbered};
 use crate::heap::or_panic;
@@ -12,9 +12,9 @@ use crate::{Gc, Mode, Mutation};
 /// The right to change an array. An index that it returns lasts until it next appends or searches.
 #[expect(missing_debug_implementations, reason = "it lives inside one call")]
 pub struct Writer<'a, 'gc, K: ?Sized + 'gc, V: Copy + 'gc, M: Mode> {
-    mc: &'a Mutation<'gc, M>,
+    pub(super) mc: &'a Mutation<'gc, M>,
     storage: Gc<'gc, Storage<'gc, K, V, M>>,
-    buffer: Option<Buffer<'a, 'gc, K, V, M>>,
+    pub(super) buffer: Option<Buffer<'a, 'gc, K, V, M>>,
     counts: Counts,
     published: Counts,
 }
@@ -51,7 +51,7 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
     pub fn reserve(&mut self, more: usize) {
         let room = (self.buffer.map_or(0, Buffer::capacity) - self.counts.appended) as usize;
         if more > room.min(MAX_ENTRIES - self.counts.present() as usize) {
-            self.rebuild(more, self.buffer.is_some_and(Buffer::is_indexed));
+            self.rebuild(more, self.buffer.map_or(Index::None, Buffer::index));
         }
     }
 
@@ -109,8 +109,8 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
         mut accept: impl FnMut(&Self, usize, V) -> bool,
     ) -> Option<(usize, V)> {
         let mut buffer = self.buffer?;
-        if !buffer.is_indexed() && self.counts.appended > SHORT {
-            self.index();
+        if buffer.index() == Index::None && self.counts.appended > SHORT {
+            self.add_index(Index::ByKey);
             buffer = self.buffer?;
         }
         let wanted = address(key);
@@ -156,7 +156,7 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
     }
 
     #[inline]
-    fn entries(&self) -> &'a [Entry<'gc, K, V, M>] {
+    pub(super) fn entries(&self) -> &'a [Entry<'gc, K, V, M>] {
         // SAFETY: I13. Earlier writers published theirs before unlocking, and the rest are ours.
         self.buffer.map_or(&[], |buffer| unsafe { buffer.entries(self.counts.appended) })
     }
@@ -172,15 +172,15 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
 
     /// Removing must work at the heap's limit too, so this does not ask for room.
     #[cold]
-    fn index(&mut self) {
+    pub(super) fn add_index(&mut self, index: Index) {
         let capacity = self.buffer.map_or(0, Buffer::capacity);
-        self.move_to(capacity, true);
+        self.move_to(capacity, index);
     }
 
     #[cold]
     #[inline(never)]
     #[track_caller]
-    fn rebuild(&mut self, more: usize, is_indexed: bool) {
+    fn rebuild(&mut self, more: usize, index: Index) {
         let present = self.counts.present() as usize;
         assert!(
             more <= MAX_ENTRIES - present,
@@ -193,19 +193,18 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
         // A short array that keeps changing should not be rebuilt for each change.
         let least = if self.counts.removed > 0 { SHORT as usize } else { 0 };
         let capacity = (present + more.max(spare).max(least)).min(MAX_ENTRIES / 2 * 3) as u32;
-        let size = Buffer::<K, V, M>::size(capacity, is_indexed);
+        let size = Buffer::<K, V, M>::size(capacity, index);
         or_panic(self.mc.check_room(size));
         if is_old {
             self.mc.core().count_outgrown(size);
         }
-        self.move_to(capacity, is_indexed);
+        self.move_to(capacity, index);
     }
 
     #[track_caller]
-    fn move_to(&mut self, capacity: u32, is_indexed: bool) {
-        let size = Buffer::<K, V, M>::size(capacity, is_indexed);
-        let new =
-            or_panic(Buffer::allocate(capacity, is_indexed).ok_or_else(|| self.mc.full(size)));
+    fn move_to(&mut self, capacity: u32, index: Index) {
+        let size = Buffer::<K, V, M>::size(capacity, index);
+        let new = or_panic(Buffer::allocate(capacity, index).ok_or_else(|| self.mc.full(size)));
         self.publish();
         // SAFETY: I13. The latch is held, and both callers leave room for the present entries.
         let old = unsafe { self.storage.move_to(Some(new)) };

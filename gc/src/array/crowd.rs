@@ -1,0 +1,86 @@
+//! Finding one value among many under the same key, as when an owner subscribes once for each row.
+//!
+//! A search that steps over such a crowd gives the buffer a second set of chains, by key and value.
+//! Only the writer uses them, and appending ignores them: each search links what is new.
+
+#![forbid(unsafe_code)]
+
+use std::hash::{BuildHasher, Hash};
+
+use rustc_hash::FxBuildHasher;
+
+use super::buffer::{END, Index, address};
+use super::{Numbered, Writer};
+use crate::mode::primitives::Atomic;
+use crate::sync::Ordering::Relaxed;
+use crate::{Gc, Mode};
+
+/// The most other values that a search steps over before it builds the chains.
+const CROWD: usize = if cfg!(any(miri, fuzzing)) { 0 } else { 16 };
+
+impl<'gc, K: ?Sized, T: Copy + Eq + Hash, M: Mode> Writer<'_, 'gc, K, Numbered<T>, M> {
+    /// The newest entry under `key` that holds `wanted` and that `accept` takes. Amortised constant
+    /// time for each that it is offered.
+    #[inline]
+    pub fn find_equal(
+        &mut self,
+        key: Option<Gc<'gc, K>>,
+        wanted: T,
+        mut accept: impl FnMut(&Self, usize, Numbered<T>) -> bool,
+    ) -> Option<usize> {
+        if self.buffer?.index() != Index::ByKeyAndValue {
+            let mut others = 0;
+            let found = self.find(key, |entries, index, entry| {
+                if entry.value == wanted {
+                    return accept(entries, index, entry);
+                }
+                others += 1;
+                others > CROWD
+            });
+            if others <= CROWD {
+                return found.map(|(index, _)| index);
+            }
+            self.add_index(Index::ByKeyAndValue);
+        }
+        self.find_in_crowd(address(key), wanted, accept)
+    }
+
+    #[inline(never)]
+    fn find_in_crowd(
+        &self,
+        key: usize,
+        wanted: T,
+        mut accept: impl FnMut(&Self, usize, Numbered<T>) -> bool,
+    ) -> Option<usize> {
+        let (last_linked, links) = self.buffer?.value_links().split_first()?;
+        let (heads, next) = links.split_at(links.len() / 2);
+        let head = |key, value| &heads[FxBuildHasher.hash_one((key, value)) as usize % heads.len()];
+
+        // At first this is `END`, which wraps round to entry 0.
+        let unlinked = last_linked.load(Relaxed).wrapping_add(1)..self.entries().len() as u32;
+        self.mc.count_entry_steps(unlinked.len());
+        for index in unlinked {
+            if let Some(item) = self.get(index as usize) {
+                let head = head(address(item.key), item.value.value);
+                next[index as usize].store(head.load(Relaxed), Relaxed);
+                head.store(index, Relaxed);
+            }
+            last_linked.store(index, Relaxed);
+        }
+
+        let mut link = head(key, wanted);
+        loop {
+            let index = Some(link.load(Relaxed)).filter(|&index| index != END)? as usize;
+            self.mc.count_entry_steps(1);
+            let Some(item) = self.get(index) else {
+                link.store(next[index].load(Relaxed), Relaxed);
+                continue;
+            };
+            let is_equal = address(item.key) == key && item.value.value == wanted;
+            if is_equal && accept(self, index, item.value) {
+                return Some(index);
+            }
+            link = &next[index];
+        }
+    }
+}
