@@ -56,17 +56,17 @@ fn removing_the_oldest_first_takes_linear_work() {
 #[test]
 fn a_method_subscribed_for_another_owner_is_not_removed() {
     verified().mutate(|mc| {
-        let a = mc.alloc(Listener('a'));
-        let hear = Delegate::new(mc, a, Listener::hear);
-        (0..500).for_each(|_| _ = event(mc).add_while(mc, mc.alloc(()), hear));
-        (0..50).for_each(|_| _ = event(mc).add_weak(mc, a, Listener::shout));
-        // The list is rebuilt many times, so that some chain comes to hold both kinds.
-        for _ in 0..500 {
-            event(mc).add_weak(mc, a, Listener::hear);
-            assert!(event(mc).remove_weak(mc, a, Listener::hear));
-            assert!(!event(mc).remove_weak(mc, a, Listener::hear));
+        // Many lists, so that in some of them one chain holds both kinds.
+        for _ in 0..100 {
+            let (event, a) = (mc.alloc(Event::<()>::new()), mc.alloc(Listener('a')));
+            let hear = Delegate::new(mc, a, Listener::hear);
+            event.add_weak(mc, a, Listener::hear);
+            (0..100).for_each(|_| _ = event.add_while(mc, mc.alloc(()), hear));
+            (0..20).for_each(|_| _ = event.add_weak(mc, a, Listener::shout));
+            assert!(event.remove_weak(mc, a, Listener::hear));
+            assert!(!event.remove_weak(mc, a, Listener::hear));
+            assert_eq!(event.weak_count(mc), 120);
         }
-        assert_eq!(event(mc).weak_count(mc), 550);
     });
 }
 
