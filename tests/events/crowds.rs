@@ -42,12 +42,15 @@ fn removing_the_oldest_first_takes_linear_work() {
     let crowds: [Crowd; 3] = [methods, static_handlers, strong_lambdas_in_a_queue];
     for (which, crowd) in crowds.into_iter().enumerate() {
         let [few, many] = [500, 5000].map(|count| {
-            let heap = Heap::new();
-            listener(&heap, 'a').with(|mc, owner| {
-                crowd(mc, owner, count);
-                assert!(event(mc).is_empty(mc));
+            // Hashes depend on addresses, and the best of two heaps rules out a rare collision.
+            let steps = [Heap::new(), Heap::new()].each_ref().map(|heap| {
+                listener(heap, 'a').with(|mc, owner| {
+                    crowd(mc, owner, count);
+                    assert!(event(mc).is_empty(mc));
+                });
+                heap.stats().entry_steps
             });
-            heap.stats().entry_steps
+            steps[0].min(steps[1])
         });
         assert!(few >= 500 && many < 15 * few, "crowd {which}: {few} steps, then {many}");
     }

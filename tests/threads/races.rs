@@ -1,5 +1,6 @@
 //! Small races, run many times.
 
+use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Barrier, mpsc};
 use std::thread;
@@ -47,6 +48,44 @@ fn no_call_reaches_a_freed_listener_when_raise_unsubscribe_and_collect_race() {
     collect(&heap);
     assert_eq!(late_calls.get(), 0);
     assert!(lives.iter().all(|drops| drops.get() == 1));
+}
+
+#[test]
+fn a_raise_hears_each_remaining_row_once_while_others_are_removed_by_handler() {
+    const ROWS: usize = 200;
+    type Heard = RefCell<Vec<usize>>;
+    for _ in 0..20 {
+        let heap = HeapBuilder::new().verify(true).build_shared();
+        let (event, rows) = heap.mutate(|mc| {
+            let (event, grid) = (mc.alloc(Event::<Heard>::new()), mc.alloc(()));
+            let subscribe = |row| {
+                let handler = Delegate::bound(mc, grid, move |_, _, heard: &Heard| {
+                    heard.borrow_mut().push(row);
+                });
+                event.add_weak_delegate(mc, handler);
+                mc.root(mc.alloc(handler))
+            };
+            (mc.root(event), Vec::from_iter((0..ROWS).map(subscribe)))
+        });
+        let start = Barrier::new(2);
+        thread::scope(|threads| {
+            let remover = threads.spawn(|| {
+                start.wait();
+                for row in &rows {
+                    event.with(|mc, event| assert!(event.remove_weak_delegate(mc, *row.get(mc))));
+                    heap.collect_slice(2, 20);
+                }
+            });
+            start.wait();
+            while !remover.is_finished() {
+                let heard = Heard::default();
+                event.with(|mc, event| event.raise(mc, &heard));
+                let heard = heard.into_inner();
+                assert_eq!(heard, Vec::from_iter(ROWS - heard.len()..ROWS));
+            }
+        });
+        assert!(event.with(|mc, event| event.is_empty(mc)));
+    }
 }
 
 #[test]

@@ -106,6 +106,7 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Buffer<'a, 'gc, K, V, M> {
     }
 
     pub(super) fn allocate(capacity: u32, index: Index) -> Option<Self> {
+        assert!(capacity < HAS_VALUE_LINKS, "the top bit of a capacity is a flag");
         let start = Allocation::try_new(Self::layout(capacity, index)?)?.leak();
         let buckets = bucket_count(capacity, index);
         let links = buckets as usize + value_link_count(capacity, index);

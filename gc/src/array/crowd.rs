@@ -16,11 +16,14 @@ use crate::sync::Ordering::Relaxed;
 use crate::{Gc, Mode};
 
 /// The most other values that a search steps over before it builds the chains.
-const CROWD: usize = if cfg!(any(miri, fuzzing)) { 0 } else { 16 };
+const CROWD: usize = if cfg!(any(miri, fuzzing, loom)) { 0 } else { 16 };
 
 impl<'gc, K: ?Sized, T: Copy + Eq + Hash, M: Mode> Writer<'_, 'gc, K, Numbered<T>, M> {
-    /// The newest entry under `key` that holds `wanted` and that `accept` takes. Amortised constant
-    /// time for each that it is offered.
+    /// The newest entry under `key` that holds `wanted` and that `accept` takes. Expected,
+    /// amortised constant time for each that it is offered.
+    ///
+    /// Building the chains moves the entries and starts the search again, so `accept` may be
+    /// offered one entry twice, under different indices.
     #[inline]
     pub fn find_equal(
         &mut self,

@@ -41,6 +41,8 @@ impl HeapBuilder {
     /// Past the cap, [`try_alloc`](crate::Mutation::try_alloc) fails and other allocation panics.
     /// Either way, a full collection runs when the scope ends. Blocks are 16 KiB, and each size of
     /// object takes its own.
+    ///
+    /// Removing a subscription is never refused. It may pass the cap, to index a long list.
     pub fn limit(self, bytes: usize) -> Self {
         Self { limit: bytes, ..self }
     }
