@@ -15,8 +15,8 @@ use crate::mode::primitives::Atomic;
 use crate::sync::Ordering::Relaxed;
 use crate::{Gc, Mode};
 
-/// The most other values that a search steps over before it builds the chains.
-const CROWD: usize = if cfg!(any(miri, fuzzing, loom)) { 0 } else { 16 };
+/// A search that meets this many other values builds the chains.
+const CROWD: usize = if cfg!(any(miri, fuzzing, loom)) { 1 } else { 16 };
 
 impl<'gc, K: ?Sized, T: Copy + Eq + Hash, M: Mode> Writer<'_, 'gc, K, Numbered<T>, M> {
     /// The newest entry under `key` that holds `wanted` and that `accept` takes. Expected,
@@ -38,9 +38,9 @@ impl<'gc, K: ?Sized, T: Copy + Eq + Hash, M: Mode> Writer<'_, 'gc, K, Numbered<T
                     return accept(entries, index, entry);
                 }
                 others += 1;
-                others > CROWD
+                others == CROWD
             });
-            if others <= CROWD {
+            if others < CROWD {
                 return found.map(|(index, _)| index);
             }
             self.add_index(Index::ByKeyAndValue);
