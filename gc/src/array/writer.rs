@@ -114,29 +114,29 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
             buffer = self.buffer?;
         }
         let wanted = address(key);
-        let mut matches = |index: usize, entry: &Entry<'gc, K, V, M>| {
-            self.mc.count_entry_steps(1);
-            let is_candidate = entry.address() == wanted && entry.is_present();
-            let value = is_candidate.then(|| self.storage.item(entry))??.value;
-            accept(self, index, value).then_some((index, value))
-        };
-        let Some(mut link) = buffer.bucket(wanted) else {
-            return self
-                .entries()
-                .iter()
-                .enumerate()
-                .rev()
-                .find_map(|(i, entry)| matches(i, entry));
-        };
+        let mut chain = buffer.bucket(wanted);
+        let mut newest_first = self.entries().iter().enumerate().rev();
+        // One loop for both ways of searching, so that `accept` is inlined.
         loop {
-            // SAFETY: I13. The links are this buffer's.
-            let (index, entry) = unsafe { buffer.follow(link) }?;
-            if !self.published.includes(entry.stamp.load(Relaxed)) {
-                link.store(entry.next.load(Relaxed), Release);
-            } else if let Some(found) = matches(index as usize, entry) {
-                return Some(found);
+            let (index, entry) = if let Some(link) = chain {
+                // SAFETY: I13. The links are this buffer's.
+                let (index, entry) = unsafe { buffer.follow(link) }?;
+                if !self.published.includes(entry.stamp.load(Relaxed)) {
+                    link.store(entry.next.load(Relaxed), Release);
+                    continue;
+                }
+                chain = Some(&entry.next);
+                (index as usize, entry)
             } else {
-                link = &entry.next;
+                newest_first.next()?
+            };
+            self.mc.count_entry_steps(1);
+            if entry.address() == wanted
+                && entry.is_present()
+                && let Some(Item { value, .. }) = self.storage.item(entry)
+                && accept(self, index, value)
+            {
+                return Some((index, value));
             }
         }
     }
