@@ -53,26 +53,15 @@ extern crate self as ephemeron;
 
 pub mod binding;
 pub mod bridge;
+#[cfg(loom)]
+pub mod model;
 pub mod prelude;
 pub mod sync;
 pub mod testing;
 pub mod threads;
 
-pub use ephemeron_gc::{
-    Action, AnyDelegate, AnyGc, BackgroundCollector, BorrowError, CallbackFn, CastError,
-    Collection, Delegate, EventHandler, Finalize, Fits, Func, Gc, GcCell, GcRef, GcRefCell,
-    GcRefMut, GcWeak, HandlerPanic, Heap, HeapBuilder, HeapDropped, HeapFull, HeapRef, Leaf, Local,
-    MAX_DELIVERY_DEPTH, MAX_ENTRIES, MAX_GENERATION, MAX_INVOCATION_LIST, MemoryPressure, Method,
-    MethodKind, Mode, Mutation, NativeCallback, NativeFn, Object, OptionalDelegate, Pacing,
-    PauseStats, Predicate, Rebrand, Root, Rootable, Shared, Stats, Trace, Tracer, UserDataFirst,
-    UserDataLast, WeakRoot, closure, rootable_dyn, unsize,
-};
-pub use ephemeron_weak::{
-    ConditionalWeakTable, DependentHandle, DuplicateKey, Event, EventView, ListChange,
-    ListenerList, ManagedEvent, ObservableList, ObservableProperty, PropertyChangedEvent,
-    PropertyEvent, Subscribe, SubscribeListener, Subscription, SubscriptionId, WeakEventListener,
-    WeakEventManager, disconnect,
-};
+pub use ephemeron_gc::*;
+pub use ephemeron_weak::*;
 
 /// Compiles and runs the code in the manual.
 #[cfg(doctest)]
@@ -89,4 +78,12 @@ mod manual {
     mod testing_lifetimes {}
     #[doc = include_str!("../docs/threads.md")]
     mod threads {}
+    #[doc = include_str!("../docs/view-models.md")]
+    mod view_models {}
+    #[doc = include_str!("../docs/lists.md")]
+    mod lists {}
+    #[doc = include_str!("../docs/closing.md")]
+    mod closing {}
+    #[doc = include_str!("../docs/tasks.md")]
+    mod tasks {}
 }

@@ -1,12 +1,12 @@
 //! What the sibling crates and the macros build on. It is safe, but is not part of the public API
 //! and may change in any release.
 
-pub use crate::array::{
-    AnyList, AnyWriter, Cancellations, EphemeronArray, Item, LazyArray, Numbered, Retention,
-    Snapshot, Standing, Watch, Writer, cancel,
-};
-pub use crate::delegate::{Callee, apply, close_over, deliver};
-pub use crate::mode::Admitted;
+pub use crate::array::*;
+pub use crate::collector::trace::internal::*;
+pub use crate::containers::internal::*;
+pub use crate::delegate::*;
+pub use crate::heap::{Identity, identity};
+pub use crate::sys::mode::Admitted;
 use crate::{Gc, Mode, Mutation, Rootable, Trace};
 
 /// The collector's side of listeners that live outside the heap.
@@ -16,25 +16,12 @@ pub mod bridge {
 
 /// The heap as a graph, and the hooks of the testing kit.
 pub mod graph {
-    pub use crate::graph::*;
+    pub use crate::inspect::*;
 }
 
 /// The primitives that loom can model.
 pub mod sync {
-    pub use crate::sync::*;
-}
-
-/// An object seen only as an identity: a one-word key for any pointer.
-#[derive(Debug, Trace)]
-#[trace(crate = crate)]
-#[non_exhaustive]
-pub struct Identity;
-
-/// The identity of `gc`.
-#[inline]
-pub fn identity<'gc, T: ?Sized>(gc: Gc<'gc, T>) -> Gc<'gc, Identity> {
-    // SAFETY: I1. An `Identity` has no size, so any payload is a valid one.
-    unsafe { Gc::from_pointer(gc.pointer().cast()) }
+    pub use crate::sys::sync::*;
 }
 
 /// Allocates in code that is generic over the mode.

@@ -5,38 +5,35 @@
 
 mod array;
 mod bridge;
-mod cell;
 mod collector;
+mod containers;
 mod delegate;
-mod graph;
-mod handle;
 mod heap;
+mod inspect;
 #[doc(hidden)]
 pub mod internal;
-mod mode;
-mod pointer;
 mod space;
-mod sync;
-mod trace;
+mod sys;
 
 use std::marker::PhantomData;
 
 pub use array::MAX_ENTRIES;
-pub use cell::{BorrowError, GcCell, GcRef, GcRefCell, GcRefMut};
+pub use collector::trace::*;
+pub use containers::*;
 pub use delegate::{
     Action, AnyDelegate, CallbackFn, Delegate, EventHandler, Func, HandlerPanic,
     MAX_DELIVERY_DEPTH, MAX_INVOCATION_LIST, Method, MethodKind, NativeCallback, NativeFn,
     OptionalDelegate, Predicate, UserDataFirst, UserDataLast,
 };
 pub use ephemeron_derive::Trace;
-pub use handle::{Finalize, Root, WeakRoot};
+pub use heap::cell::{BorrowError, GcCell, GcRef, GcRefCell, GcRefMut};
+pub use heap::handle::{Finalize, Root, WeakRoot};
+pub use heap::pointer::*;
 pub use heap::{
     BackgroundCollector, Collection, Heap, HeapBuilder, HeapDropped, HeapFull, HeapRef,
     MemoryPressure, Mutation, Pacing, PauseStats, Stats,
 };
-pub use mode::{Fits, Local, Mode, Shared};
-pub use pointer::{AnyGc, CastError, Gc, GcWeak, Object};
-pub use trace::{Leaf, Rebrand, Rootable, Trace, Tracer};
+pub use sys::mode::{Fits, Local, Mode, Shared};
 
 /// The oldest generation. New objects are in generation 0.
 pub const MAX_GENERATION: usize = 2;

@@ -16,10 +16,12 @@ mod manager;
 mod observable;
 mod owners;
 mod pending;
+pub mod reactive;
 mod roster;
 mod subscribe;
 mod subscription;
 mod table;
+pub mod task;
 
 pub use dependent_handle::DependentHandle;
 #[doc(inline)]
@@ -28,9 +30,7 @@ pub use event::{Event, EventView};
 pub use listener_list::ListenerList;
 pub use listener_object::{SubscribeListener, WeakEventListener};
 pub use manager::{ManagedEvent, WeakEventManager};
-pub use observable::{
-    ListChange, ObservableList, ObservableProperty, PropertyChangedEvent, PropertyEvent,
-};
+pub use observable::*;
 pub use owners::disconnect;
 pub use subscribe::Subscribe;
 pub use subscription::{Subscription, SubscriptionId};

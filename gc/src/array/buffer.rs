@@ -7,9 +7,9 @@ use std::alloc::Layout;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 
-use crate::mode::primitives::Atomic;
-use crate::space::Allocation;
-use crate::sync::Ordering::{Acquire, Relaxed, Release};
+use crate::sys::Allocation;
+use crate::sys::mode::primitives::Atomic;
+use crate::sys::sync::Ordering::{Acquire, Relaxed, Release};
 use crate::{Gc, Mode};
 
 /// The stamp of an entry that is in the array. A removed one has its place in the order of removal.

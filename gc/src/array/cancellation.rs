@@ -7,11 +7,11 @@ use std::ptr;
 
 use rustc_hash::FxHashSet;
 
+use crate::collector::trace::leaves;
 use crate::heap::or_panic;
-use crate::mode::primitives::Atomic;
 use crate::space::VTable;
-use crate::sync::Ordering::Acquire;
-use crate::trace::leaves;
+use crate::sys::mode::primitives::Atomic;
+use crate::sys::sync::Ordering::Acquire;
 use crate::{Mode, Mutation};
 
 /// The moment from which a delivery has to heed [`cancel`].

@@ -7,14 +7,14 @@ use std::ptr::NonNull;
 
 use super::Retention;
 use super::buffer::{Buffer, Entry};
-use super::storage::{Mark, Storage, is_sparse};
+use super::storage::{Storage, Watermark, is_sparse};
+use crate::collector::trace::visit::{Label, Visit};
 use crate::collector::{Clearing, Holder, Marker, Task};
 use crate::delegate::{Callee, deliver};
-use crate::graph::{Strength, Walker};
-use crate::mode::primitives::Atomic;
+use crate::inspect::{Strength, Walker};
 use crate::space::{ObjectPtr, VTable};
-use crate::sync::Ordering::Relaxed;
-use crate::trace::visit::{Label, Visit};
+use crate::sys::mode::primitives::Atomic;
+use crate::sys::sync::Ordering::Relaxed;
 use crate::{Mode, Mutation, Trace, Tracer};
 
 const CHUNK: u32 = if cfg!(any(miri, fuzzing)) { 2 } else { 128 };
@@ -53,10 +53,10 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Storage<'gc, K, V, M> {
         self.on_emptied.trace(marker);
         self.is_traced.set(true);
         if !self.is_enrolled.replace(true) {
-            let skipped = [Mark::Survived, Mark::Old].get(marker.generation()).copied();
-            let floor = skipped.map_or(0, |mark| self.mark(mark).get());
-            self.mark(Mark::Floor).set(floor);
-            self.mark(Mark::Scanned).set(floor);
+            let skipped = [Watermark::Survived, Watermark::Old].get(marker.generation()).copied();
+            let floor = skipped.map_or(0, |mark| self.watermark(mark).get());
+            self.watermark(Watermark::Floor).set(floor);
+            self.watermark(Watermark::Scanned).set(floor);
             let settle = |object, clearing: Option<&mut Clearing<'_>>| {
                 // SAFETY: I3, I5. The holder is for this object, and runs in a pause.
                 unsafe { Self::at(object) }.settle(clearing)
@@ -67,7 +67,7 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Storage<'gc, K, V, M> {
     }
 
     fn defer_scan(&self, object: ObjectPtr, marker: &mut Marker) {
-        if (self.mark(Mark::Scanned).get() as usize) < self.entries().len() {
+        if (self.watermark(Watermark::Scanned).get() as usize) < self.entries().len() {
             // SAFETY: I3, I5. The task is for this object, and runs in a pause.
             let run =
                 |object, _, marker: &mut Marker| unsafe { Self::at(object) }.scan(object, marker);
@@ -76,9 +76,9 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Storage<'gc, K, V, M> {
     }
 
     fn scan(&self, object: ObjectPtr, marker: &mut Marker) {
-        let (entries, start) = (self.entries(), self.mark(Mark::Scanned).get());
+        let (entries, start) = (self.entries(), self.watermark(Watermark::Scanned).get());
         let end = (start + CHUNK).min(entries.len() as u32);
-        self.mark(Mark::Scanned).set(end);
+        self.watermark(Watermark::Scanned).set(end);
         self.defer_scan(object, marker);
         marker.spend((end - start) as usize);
         for entry in entries[start as usize..end as usize].iter().filter(|e| e.is_present()) {
@@ -99,18 +99,19 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Storage<'gc, K, V, M> {
             self.is_enrolled.set(false);
             return true;
         };
-        let (start, scanned) = (self.mark(Mark::Floor).get(), self.mark(Mark::Scanned).get());
+        let (start, scanned) =
+            (self.watermark(Watermark::Floor).get(), self.watermark(Watermark::Scanned).get());
         let end = (start + CHUNK).min(scanned);
-        self.mark(Mark::Floor).set(end);
+        self.watermark(Watermark::Floor).set(end);
         if let Some(buffer) = self.buffer() {
             self.clear(buffer, start as usize..end as usize, clearing);
         }
         if end < scanned {
             return false;
         }
-        let survived = self.mark(Mark::Survived).replace(scanned);
+        let survived = self.watermark(Watermark::Survived).replace(scanned);
         if clearing.generation > 0 {
-            self.mark(Mark::Old).set(survived);
+            self.watermark(Watermark::Old).set(survived);
         }
         self.is_enrolled.set(false);
 

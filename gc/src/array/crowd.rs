@@ -11,8 +11,8 @@ use rustc_hash::FxBuildHasher;
 
 use super::buffer::{END, Index, address};
 use super::{Numbered, Writer};
-use crate::mode::primitives::Atomic;
-use crate::sync::Ordering::Relaxed;
+use crate::sys::mode::primitives::Atomic;
+use crate::sys::sync::Ordering::Relaxed;
 use crate::{Gc, Mode};
 
 /// A search that meets this many other values builds the chains.

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 
 use super::{EphemeronArray, Numbered, Writer};
-use crate::internal::Identity;
+use crate::heap::Identity;
 use crate::space::ObjectPtr;
 use crate::{Gc, Mode, Mutation, Rebrand};
 

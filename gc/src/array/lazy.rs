@@ -5,17 +5,17 @@ use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 
 use super::{EphemeronArray, Numbered, Snapshot};
-use crate::cell::Owner;
+use crate::collector::Barrier;
 use crate::delegate::{Callee, call_present};
-use crate::internal::Identity;
-use crate::mode::primitives::Atomic;
-use crate::sync::Ordering::Acquire;
+use crate::heap::Identity;
+use crate::sys::mode::primitives::Atomic;
+use crate::sys::sync::Ordering::Acquire;
 use crate::{Gc, Mode, Mutation, Rebrand, Trace, Tracer};
 
 /// A cell that is set to an [`EphemeronArray`] once, and read without a lock.
 pub struct LazyArray<'gc, K: ?Sized + 'gc, V: 'gc, M: Mode> {
     storage: M::Pointer,
-    owner: Owner<M>,
+    owner: Barrier<M>,
     array: PhantomData<EphemeronArray<'gc, K, V, M>>,
 }
 
@@ -113,7 +113,7 @@ impl<'g, K: Rebrand<'g> + ?Sized, V: Rebrand<'g, At: Sized>, M: Mode> Rebrand<'g
 impl<K: ?Sized, V, M: Mode> Default for LazyArray<'_, K, V, M> {
     #[inline]
     fn default() -> Self {
-        Self { storage: Atomic::new(ptr::null_mut()), owner: Owner::new(), array: PhantomData }
+        Self { storage: Atomic::new(ptr::null_mut()), owner: Barrier::new(), array: PhantomData }
     }
 }
 

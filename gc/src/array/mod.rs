@@ -30,10 +30,10 @@ pub use writer::Writer;
 
 use crate::delegate::Callee;
 use crate::heap::or_panic;
-use crate::mode::Admitted;
-use crate::mode::primitives::{Atomic, Latch};
 use crate::space::Weakness;
-use crate::sync::Ordering::Acquire;
+use crate::sys::mode::Admitted;
+use crate::sys::mode::primitives::{Atomic, Latch};
+use crate::sys::sync::Ordering::Acquire;
 use crate::{Gc, Mode, Mutation, Trace};
 
 /// The most entries in one table or listener list.

@@ -2,7 +2,7 @@
 
 use std::panic::Location;
 
-use crate::trace::visit::Note;
+use crate::collector::trace::visit::Note;
 use crate::{Rebrand, Trace, Tracer};
 
 /// A value that an array can find again by number, and that reports can trace to its line.

@@ -6,8 +6,8 @@ use super::Item;
 use super::buffer::{Counts, Entry, PRESENT};
 use super::storage::Storage;
 use crate::Mode;
-use crate::mode::primitives::Atomic;
-use crate::sync::Ordering::Acquire;
+use crate::sys::mode::primitives::Atomic;
+use crate::sys::sync::Ordering::Acquire;
 
 /// A stamp that no entry has, which sends them all down the careful path.
 const NO_STAMP: u32 = u32::MAX - 1;

@@ -6,9 +6,9 @@ use std::marker::PhantomData;
 use super::buffer::{Buffer, Counts, Entry, Index, MOVED};
 use super::{Item, Retention};
 use crate::delegate::Callee;
-use crate::mode::primitives::Atomic;
-use crate::space::Allocation;
-use crate::sync::Ordering::{Acquire, Relaxed, Release};
+use crate::sys::Allocation;
+use crate::sys::mode::primitives::Atomic;
+use crate::sys::sync::Ordering::{Acquire, Relaxed, Release};
 use crate::{Gc, Invariant, Mode};
 
 /// Arrays up to this long are searched without an index, and not worth compacting.
@@ -16,7 +16,7 @@ pub(super) const SHORT: u32 = 8;
 
 /// Positions among the entries, which compaction has to keep in step.
 #[derive(Clone, Copy)]
-pub(super) enum Mark {
+pub(super) enum Watermark {
     /// Entries before this have survived a collection, and so have their keys and values.
     Survived,
     /// Entries before this are in generation 2.
@@ -64,7 +64,7 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Storage<'gc, K, V, M> {
     }
 
     #[inline]
-    pub(super) fn mark(&self, mark: Mark) -> &Cell<u32> {
+    pub(super) fn watermark(&self, mark: Watermark) -> &Cell<u32> {
         &self.marks[mark as usize]
     }
 

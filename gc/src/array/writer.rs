@@ -1,12 +1,12 @@
 //! Changing an ephemeron array. Readers see all of one writer's changes or none.
 
 use super::buffer::{Buffer, Counts, Entry, Index, address};
-use super::storage::{ALL_SEEN, Mark, SHORT, Storage, is_sparse};
+use super::storage::{ALL_SEEN, SHORT, Storage, Watermark, is_sparse};
 use super::{Item, MAX_ENTRIES, Numbered};
 use crate::heap::or_panic;
-use crate::mode::primitives::Atomic;
-use crate::space::Allocation;
-use crate::sync::Ordering::{Relaxed, Release};
+use crate::sys::Allocation;
+use crate::sys::mode::primitives::Atomic;
+use crate::sys::sync::Ordering::{Relaxed, Release};
 use crate::{Gc, Mode, Mutation};
 
 /// The right to change an array. An index that it returns lasts until it next appends or searches.
@@ -67,7 +67,7 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
         if self.storage.is_traced.replace(false) {
             self.mc.remember(self.storage.object(), 0);
         }
-        let unseen = self.storage.mark(Mark::Unseen);
+        let unseen = self.storage.watermark(Watermark::Unseen);
         unseen.set(unseen.get().min(index));
     }
 
@@ -144,15 +144,15 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
     /// Whether anything has been appended since [`Self::take_unseen`].
     #[inline]
     pub fn has_unseen(&self) -> bool {
-        self.storage.mark(Mark::Unseen).get() != ALL_SEEN
+        self.storage.watermark(Watermark::Unseen).get() != ALL_SEEN
     }
 
     /// Visits the present entries appended since the last call.
     pub fn take_unseen(&mut self, visit: impl FnMut(Item<'gc, K, V>)) {
-        let unseen = self.storage.mark(Mark::Unseen).get() as usize..self.entries().len();
+        let unseen = self.storage.watermark(Watermark::Unseen).get() as usize..self.entries().len();
         self.mc.count_entry_steps(unseen.len());
         unseen.filter_map(|index| self.get(index)).for_each(visit);
-        self.storage.mark(Mark::Unseen).set(ALL_SEEN);
+        self.storage.watermark(Watermark::Unseen).set(ALL_SEEN);
     }
 
     #[inline]
@@ -188,7 +188,7 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
         );
         // An old array may be full of entries that are dead and not yet collected, so it gets less
         // room, and growing it hastens the collection that would find out.
-        let is_old = self.storage.mark(Mark::Old).get() > 0;
+        let is_old = self.storage.watermark(Watermark::Old).get() > 0;
         let spare = if is_old { present / 3 } else { present };
         // A short array that keeps changing should not be rebuilt for each change.
         let least = if self.counts.removed > 0 { SHORT as usize } else { 0 };

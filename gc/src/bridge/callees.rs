@@ -2,8 +2,8 @@
 
 use crate::array::{EphemeronArray, Retention};
 use crate::delegate::{Callee, deliver};
-use crate::internal::Identity;
-use crate::mode::Admitted;
+use crate::heap::Identity;
+use crate::sys::mode::Admitted;
 use crate::{Gc, Mode, Mutation, Rebrand, Trace, Tracer};
 
 /// Entries that live as long as both this and their owner, if they have one.

@@ -8,9 +8,9 @@ use std::panic::Location;
 use std::{rc, sync};
 
 use super::handler_owning;
-use crate::handle::Origin;
-use crate::internal::{Identity, identity};
-use crate::mode::Admitted;
+use crate::heap::handle::Origin;
+use crate::heap::{Identity, identity};
+use crate::sys::mode::Admitted;
 use crate::{Delegate, Fits, Gc, HeapRef, Leaf, Mode, Mutation, Trace};
 
 /// The `Weak` of an `Rc` or an `Arc`. It is sealed, since a pause calls it.

@@ -8,7 +8,7 @@ use std::fmt;
 use std::task::{Poll, Waker};
 
 use super::handler_owning;
-use crate::sync::{Arc, Mutex, lock};
+use crate::sys::sync::{Arc, Mutex, lock};
 use crate::{Delegate, Fits, Gc, Leaf, Mode, Mutation};
 
 /// What a mailbox keeps of the values that are not yet read.

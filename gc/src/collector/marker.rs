@@ -8,9 +8,9 @@
 use std::ptr;
 
 use super::{Budget, Clearing, recycle};
-use crate::cell::Owner;
+use crate::collector::Barrier;
+use crate::collector::trace::visit::Visit;
 use crate::space::{ObjectPtr, VTable};
-use crate::trace::visit::Visit;
 use crate::{Mode, Trace};
 
 /// A piece of tracing for later. `run` may assume that `object` has the type it was made for.
@@ -53,7 +53,7 @@ impl Visit for Parker<'_> {
         }
     }
 
-    fn cell<M: Mode>(&mut self, _: &Owner<M>) {
+    fn cell<M: Mode>(&mut self, _: &Barrier<M>) {
         unreachable!("a `Copy` value has no cells")
     }
 }
@@ -82,7 +82,7 @@ impl Visit for Marker {
     }
 
     #[inline]
-    fn cell<M: Mode>(&mut self, owner: &Owner<M>) {
+    fn cell<M: Mode>(&mut self, owner: &Barrier<M>) {
         owner.record(self.current);
     }
 }

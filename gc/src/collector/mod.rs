@@ -10,15 +10,20 @@
 //!
 //! A collection of generation 0 is the same machine, run in one pause.
 
+mod barrier;
 mod budget;
+pub(crate) mod handles;
 mod marker;
 mod pacer;
 mod remembered;
+pub(crate) mod trace;
 mod verify;
+pub(crate) mod walker;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::thread;
 
+pub use barrier::Barrier;
 pub(crate) use budget::Budget;
 pub(crate) use marker::{Holder, Marker, Task};
 pub use pacer::Pacing;
@@ -26,9 +31,9 @@ pub(crate) use pacer::{Memory, Pacer};
 use remembered::Remembered;
 pub(crate) use remembered::Written;
 
-use crate::handle::Handles;
+use crate::collector::trace::visit::Visit;
 use crate::space::Space;
-use crate::trace::visit::Visit;
+use handles::Handles;
 
 /// The entries that a scratch buffer keeps after a peak.
 const SCRATCH_CAPACITY: usize = 1024;

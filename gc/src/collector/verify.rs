@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::{Collector, Territory};
-use crate::graph::{Edge, Sink, Strength, Walker};
+use crate::inspect::{Edge, Sink, Strength, Walker};
 use crate::space::ObjectPtr;
 
 struct Verifier {

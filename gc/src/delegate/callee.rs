@@ -13,8 +13,8 @@ use super::Method;
 use super::closure::Closure;
 use super::code::{Calls, Code, Receiver, conjure, is_stateless};
 use super::method::sealed::{ByPointer, Call};
+use crate::collector::trace::visit::Note;
 use crate::space::ObjectPtr;
-use crate::trace::visit::Note;
 use crate::{AnyGc, Fits, Gc, Invariant, Mode, Mutation, Rebrand, Rootable, Trace, Tracer};
 
 /// What a delegate's method is.

@@ -6,7 +6,7 @@ use std::ptr::{self, NonNull};
 
 use super::{Callee, MethodKind};
 use crate::array::{Entry, Numbered};
-use crate::internal::Identity;
+use crate::heap::Identity;
 use crate::space::ObjectPtr;
 use crate::{AnyGc, Mode, Mutation};
 

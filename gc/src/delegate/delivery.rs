@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Mutex, PoisonError};
 
 use super::Callee;
-use crate::heap::Restore;
+use crate::sys::Restore;
 use crate::{AnyGc, Gc, Mode, Mutation};
 
 /// How deeply raises and invokes may nest on one thread. One more panics, before the stack runs out.

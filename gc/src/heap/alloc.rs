@@ -6,8 +6,8 @@ use std::mem::needs_drop;
 use std::ptr::{self, NonNull};
 
 use super::{HeapFull, Mutation, Restore};
-use crate::mode::Admitted;
 use crate::space::{BLOCK_BYTES, Class, ObjectPtr, VTable};
+use crate::sys::mode::Admitted;
 use crate::{Fits, Gc, MAX_GENERATION, Mode, Trace};
 
 impl<'gc, M: Mode> Mutation<'gc, M> {

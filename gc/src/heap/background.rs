@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use super::{FirstPanic, Heap, HeapRef, Pacing};
 use crate::Shared;
-use crate::sync::Ordering::Relaxed;
-use crate::sync::{self, Arc, AtomicBool, Deadline, Mutex, thread};
+use crate::sys::sync::Ordering::Relaxed;
+use crate::sys::sync::{self, Arc, AtomicBool, Deadline, Mutex, thread};
 
 /// The allocation by which the thread may fall behind before other threads collect again.
 const SLACK_BYTES: usize = 16 << 20;

@@ -11,7 +11,7 @@ use std::thread;
 use super::HeapRef;
 use super::gate::World;
 use crate::Mode;
-use crate::handle::Job;
+use crate::heap::handle::Job;
 
 /// Holds the first of several panics until the heap is in order again.
 #[derive(Default)]

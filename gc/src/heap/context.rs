@@ -9,9 +9,9 @@ use super::{HeapDropped, HeapRef, Mutation};
 use crate::Mode;
 use crate::collector::Written;
 use crate::delegate::Sender;
-use crate::graph::Probe;
-use crate::mode::primitives::Pin;
+use crate::inspect::Probe;
 use crate::space::Cursors;
+use crate::sys::mode::primitives::Pin;
 
 pub(crate) struct Context<M: Mode> {
     pub(super) cursors: Cursors,

@@ -8,12 +8,12 @@ use super::gate::Gate;
 use super::stats::Stats;
 use super::{HeapBuilder, Pacing};
 use crate::collector::{Collector, Pacer};
-use crate::graph::Probes;
-use crate::handle::Handles;
-use crate::mode::Lock;
-use crate::mode::primitives::{Atomic, Counter};
+use crate::heap::handle::Handles;
+use crate::inspect::Probes;
 use crate::space::Space;
-use crate::sync::Ordering::Relaxed;
+use crate::sys::mode::Lock;
+use crate::sys::mode::primitives::{Atomic, Counter};
+use crate::sys::sync::Ordering::Relaxed;
 use crate::{Mode, Shared};
 
 pub(crate) struct Core<M: Mode> {

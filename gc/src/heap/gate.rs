@@ -11,9 +11,9 @@ use super::HeapDropped;
 use super::context::Context;
 use super::turnstile::Turnstile;
 use crate::Mode;
-use crate::mode::primitives::Latch;
-use crate::mode::{Guard, Lock};
-use crate::sync::Deadline;
+use crate::sys::mode::primitives::Latch;
+use crate::sys::mode::{Guard, Lock};
+use crate::sys::sync::Deadline;
 
 /// How often a thread that waits to stop the heap tries the turnstile again.
 const RETRY: Duration = Duration::from_millis(2);

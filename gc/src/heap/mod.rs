@@ -3,16 +3,20 @@
 mod alloc;
 mod background;
 mod builder;
+pub(crate) mod cell;
 mod cleanup;
 mod context;
 mod core;
 mod error;
 mod gate;
+pub(crate) mod handle;
+mod identity;
 mod mutation;
 mod pause;
+pub(crate) mod pointer;
 mod pressure;
+pub(crate) mod probes;
 mod reference;
-mod restore;
 #[cfg(feature = "tracing")]
 mod span;
 mod stats;
@@ -20,15 +24,16 @@ mod turnstile;
 
 use std::time::{Duration, Instant};
 
+use crate::sys::Restore;
 pub(crate) use alloc::or_panic;
 pub use background::BackgroundCollector;
 pub use builder::HeapBuilder;
 pub(crate) use cleanup::FirstPanic;
 pub use error::{HeapDropped, HeapFull};
+pub use identity::{Identity, identity};
 pub use mutation::Mutation;
 pub use pressure::MemoryPressure;
 pub use reference::{Collection, HeapRef};
-pub(crate) use restore::Restore;
 pub use stats::{PauseStats, Stats};
 
 use crate::collector::Budget;

@@ -8,9 +8,10 @@ use std::panic::RefUnwindSafe;
 use super::HeapRef;
 use super::context::Context;
 use crate::collector::Written;
-use crate::handle::Origin;
-use crate::mode::primitives::{Counter, Pin};
-use crate::space::{Allocation, ObjectPtr};
+use crate::heap::handle::Origin;
+use crate::space::ObjectPtr;
+use crate::sys::Allocation;
+use crate::sys::mode::primitives::{Counter, Pin};
 use crate::{Brand, Fits, Gc, Local, Mode, Rootable, Trace};
 
 /// Proof that a scope is open, by convention named `mc`. It allocates, writes and makes handles.
@@ -97,6 +98,15 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
         self.context.retired.update(|bytes| bytes + allocation.size());
         self.context.pin.borrow_mut().as_mut().expect("a scope is pinned").retire(allocation);
     }
+
+    /// Notes that something may have become unreachable, other than by a write to a cell.
+    #[inline]
+    pub(crate) fn note_garbage(&self) {}
+
+    /// Notes a raise that called `listeners` of a list that has gained `gained` since the last full
+    /// collection.
+    #[inline]
+    pub(crate) fn note_calls_to_new_listeners(&self, _calls: usize) {}
 
     #[inline]
     pub(crate) fn count_entry_steps(&self, steps: usize) {

@@ -8,9 +8,9 @@ use super::core::Collecting;
 use super::gate::{Refusal, World};
 use super::{FirstPanic, HeapRef, Pacing};
 use crate::collector::{Budget, Memory, Territory};
-use crate::graph::Unavailable;
-use crate::mode::primitives::Atomic;
-use crate::sync::Ordering::Relaxed;
+use crate::inspect::Unavailable;
+use crate::sys::mode::primitives::Atomic;
+use crate::sys::sync::Ordering::Relaxed;
 use crate::{MAX_GENERATION, Mode};
 
 /// The most memory that one automatic pause returns to the system, which takes time.

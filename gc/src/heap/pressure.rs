@@ -1,7 +1,7 @@
 //! Memory that objects own and the heap cannot see.
 
 use super::{HeapRef, Mutation};
-use crate::trace::leaves;
+use crate::collector::trace::leaves;
 use crate::{Local, Mode};
 
 /// The most that one guard reports, so that their sum cannot wrap.

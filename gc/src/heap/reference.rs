@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::core::Core;
 use super::gate::Refusal;
-use crate::trace::leaves;
+use crate::collector::trace::leaves;
 use crate::{Local, MAX_GENERATION, Mode};
 
 /// How long a collection on a shared heap waits for other threads' scopes to end.

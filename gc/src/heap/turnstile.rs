@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::sync::Deadline;
+use crate::sys::sync::Deadline;
 
 const SHORTEST_HOLD: Duration = Duration::from_millis(1);
 /// Collection makes progress whenever scopes are shorter than this.

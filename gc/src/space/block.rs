@@ -13,7 +13,7 @@ use super::bitmap::{self, Bitmap, Words};
 use super::class::{BLOCK_BYTES, Class, FIRST_PAYLOAD, HEADER_BYTES};
 use super::object::{Fate, ObjectPtr};
 use super::pool::Frame;
-use super::system::{self, Allocation};
+use super::{Allocation, system};
 
 /// What fills freed cells in stress mode. As a pointer it is not canonical, so following it faults.
 const POISON: u8 = 0xDE;
@@ -55,6 +55,7 @@ pub(super) struct Block {
     aged: [Bitmap; 2],
     /// The marks as they were before finalizable objects were revived.
     reachable: Bitmap,
+    closed: std::sync::OnceLock<Box<[std::sync::atomic::AtomicU64; 16]>>,
 }
 
 const _: () = assert!(size_of::<Block>() + HEADER_BYTES <= FIRST_PAYLOAD);
@@ -169,6 +170,7 @@ impl Block {
             allocated: Bitmap::default(),
             aged: Default::default(),
             reachable: Bitmap::default(),
+            closed: Default::default(),
         }
     }
 
@@ -198,6 +200,20 @@ impl Block {
     #[inline]
     pub(super) fn is_marked(&self, index: usize) -> bool {
         self.marked.contains(index)
+    }
+
+    pub(super) fn close(&self, index: usize) -> bool {
+        let word = &self.closed.get_or_init(Default::default)[index / 64];
+        word.fetch_or(1 << (index % 64), std::sync::atomic::Ordering::SeqCst) >> (index % 64) & 1
+            == 0
+    }
+
+    #[inline]
+    pub(super) fn is_closed(&self, index: usize) -> bool {
+        let is_set = |word: u64| word >> (index % 64) & 1 == 1;
+        self.closed.get().is_some_and(|words| {
+            is_set(words[index / 64].load(std::sync::atomic::Ordering::SeqCst))
+        })
     }
 
     pub(super) fn generation_of(&self, index: usize) -> usize {
@@ -233,6 +249,9 @@ impl Block {
             self.aged[1].set(bitmap::combine(self.aged[0].get(), live, |old, live| old & live));
         }
         self.aged[0].set(live);
+        for (word, live) in self.closed.get().into_iter().flat_map(|words| words.iter()).zip(live) {
+            word.fetch_and(live, std::sync::atomic::Ordering::Relaxed);
+        }
         self.allocated.set(live);
         self.objects.set(bitmap::count(live) as u16);
         self.generation.set(if self.aged[1].get() == live { 2 } else { 1 });

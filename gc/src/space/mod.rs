@@ -12,10 +12,11 @@ mod list;
 mod object;
 mod pool;
 mod sweep;
-mod system;
 mod vtable;
 
 use std::alloc::Layout;
+
+use crate::sys::{Allocation, memory as system};
 
 use block::{Backing, BlockPtr, Trial};
 
@@ -26,7 +27,6 @@ pub use object::ObjectPtr;
 pub(crate) use object::Weakness;
 use pool::{Frame, Pool};
 use sweep::Doomed;
-pub use system::Allocation;
 pub(crate) use vtable::VTable;
 
 #[derive(Clone, Copy, Default)]

@@ -96,6 +96,18 @@ impl ObjectPtr {
         }
     }
 
+    /// Flags the object as closed for the rest of its life, and says whether it was open.
+    pub(crate) fn close(self) -> bool {
+        let (block, index) = BlockPtr::containing(self);
+        block.close(index)
+    }
+
+    #[inline]
+    pub(crate) fn is_closed(self) -> bool {
+        let (block, index) = BlockPtr::containing(self);
+        block.is_closed(index)
+    }
+
     pub(crate) fn generation(self) -> usize {
         let (block, index) = BlockPtr::containing(self);
         block.generation_of(index)

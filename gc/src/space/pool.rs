@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 use rustc_hash::FxHashMap;
 
 use super::class::BLOCK_BYTES;
-use super::system::{self, Allocation};
+use super::{Allocation, system};
 
 const CHUNK_BLOCKS: usize = if cfg!(any(miri, loom)) { 2 } else { 16 };
 const CHUNK_BYTES: usize = CHUNK_BLOCKS * BLOCK_BYTES;

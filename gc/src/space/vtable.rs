@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 
 use super::ObjectPtr;
 use crate::collector::{Marker, Task};
-use crate::graph::Walker;
+use crate::inspect::Walker;
 use crate::{Trace, Tracer};
 
 /// Each function takes an allocated object that has this vtable. All but `drop` need a pause.

@@ -1,0 +1,83 @@
+//! How the collector finds the pointers in a value.
+
+mod foreign_impls;
+mod leaf;
+mod rebrand;
+mod std_impls;
+pub(crate) mod visit;
+
+pub use leaf::Leaf;
+pub(crate) use leaf::leaves;
+pub use rebrand::{Rebrand, Rootable};
+
+/// A type whose heap pointers the collector can find. Write `#[derive(Trace)]`.
+///
+/// `'gc` is the brand of the scope that the pointers belong to. Pointers and cells implement the
+/// trait for their own brand alone, so an object cannot point into another heap.
+///
+/// ```
+/// use ephemeron::prelude::*;
+///
+/// #[derive(Trace)]
+/// struct Window<'gc> {
+///     title: String,
+///     children: GcRefCell<'gc, Vec<Gc<'gc, Window<'gc>>>>,
+/// }
+///
+/// Heap::new().mutate(|mc| {
+///     let window = mc.alloc(Window { title: "main".into(), children: Default::default() });
+///     window.children.borrow_mut(mc).push(window); // a cycle, and no leak
+/// });
+/// ```
+///
+/// # Safety
+///
+/// A hand-written impl promises that:
+///
+/// 1. `trace` passes on every pointer and cell that the value owns, and the value is their only
+///    owner.
+/// 2. They change only through [`GcCell`](crate::GcCell) or [`GcRefCell`](crate::GcRefCell).
+/// 3. The type's `Drop` follows no heap pointer.
+/// 4. `trace` uses no heap or handle. It may panic.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be stored in the heap, because it does not implement `Trace`",
+    label = "the collector cannot see inside this type",
+    note = "for a type of your own, add `#[derive(Trace)]`",
+    note = "for a foreign `'static` type, mark the field `#[trace(skip)]` or wrap it in `Leaf`"
+)]
+pub unsafe trait Trace<'gc>: 'gc {
+    /// False only if `trace` never does anything, which lets containers skip their elements.
+    const NEEDS_TRACE: bool = true;
+
+    /// Passes each part of the value to `tracer`.
+    fn trace<V: Tracer<'gc>>(&self, tracer: &mut V);
+
+    // The derive calls only the trait that it implements: `crate = ..` could name another `Tracer`.
+    #[doc(hidden)]
+    #[inline]
+    fn __trace_as<V: Tracer<'gc>>(&self, name: &'static str, tracer: &mut V) {
+        tracer.field(name, self);
+    }
+}
+
+/// Receives the parts of a value from [`Trace::trace`]. Names and indices appear in leak reports.
+///
+/// A wrapper that adds no name, such as `Box`, calls `trace` on its content directly.
+pub trait Tracer<'gc>: visit::Visit + Sized {
+    /// Traces a named part.
+    #[inline]
+    fn field<T: Trace<'gc> + ?Sized>(&mut self, name: &'static str, value: &T) {
+        visit::labelled(self, visit::Label::Field(name), value);
+    }
+
+    /// Traces one element of a collection.
+    #[inline]
+    fn element<T: Trace<'gc> + ?Sized>(&mut self, index: usize, value: &T) {
+        visit::labelled(self, visit::Label::Index(index), value);
+    }
+}
+
+impl<V: visit::Visit> Tracer<'_> for V {}
+
+/// What the derive and the sibling crates use.
+pub(crate) mod internal {}

@@ -1,0 +1,4 @@
+//! Containers whose cost to the collector follows what was written.
+
+/// What the sibling crates use.
+pub(crate) mod internal {}

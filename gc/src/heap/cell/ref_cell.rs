@@ -1,0 +1,220 @@
+//! A cell whose value is borrowed.
+
+use std::cell::UnsafeCell;
+use std::error::Error;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+
+use super::Barrier;
+use crate::sys::mode::primitives::Borrows;
+use crate::{Brand, Local, Mode, Mutation, Rebrand, Shared, Trace, Tracer};
+
+/// A `RefCell` that may hold heap pointers. Borrowing mutably takes the [`Mutation`].
+///
+/// On a shared heap it is a read-write lock without poisoning. A borrow waits for other threads,
+/// and panics where it would wait for its own: that includes a second `borrow` while another thread
+/// is waiting to write.
+///
+/// ```
+/// use ephemeron::prelude::*;
+///
+/// Heap::new().mutate(|mc| {
+///     let list = mc.alloc(GcRefCell::new(Vec::new()));
+///     list.borrow_mut(mc).push(mc.alloc(7));
+///     assert_eq!(*list.borrow()[0], 7);
+/// });
+/// ```
+pub struct GcRefCell<'gc, T, M: Mode = Local> {
+    value: UnsafeCell<T>,
+    borrows: M::Borrows,
+    owner: Barrier<M>,
+    brand: Brand<'gc>,
+}
+
+// SAFETY: I11. It is a read-write lock, with that type's bounds.
+unsafe impl<T: Send + Sync> Sync for GcRefCell<'_, T, Shared> {}
+
+/// A shared borrow of a [`GcRefCell`].
+pub struct GcRef<'a, T, M: Mode = Local> {
+    // A reference would claim to be valid until the guard's `Drop` returns, after the unlock.
+    value: NonNull<T>,
+    _held: <M::Borrows as Borrows>::Read<'a>,
+    access: PhantomData<&'a T>,
+}
+
+/// A mutable borrow of a [`GcRefCell`].
+pub struct GcRefMut<'a, T, M: Mode = Local> {
+    value: NonNull<T>,
+    _held: <M::Borrows as Borrows>::Write<'a>,
+    access: PhantomData<&'a mut T>,
+}
+
+/// A [`GcRefCell`] is already borrowed in a way that conflicts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BorrowError;
+
+impl<'gc, T, M: Mode> GcRefCell<'gc, T, M> {
+    /// A cell that holds `value`.
+    #[inline]
+    pub fn new(value: T) -> Self {
+        let (borrows, owner) = (M::Borrows::default(), Barrier::new());
+        Self { value: UnsafeCell::new(value), borrows, owner, brand: PhantomData }
+    }
+
+    /// Borrows the value.
+    ///
+    /// # Panics
+    ///
+    /// If this thread has borrowed it mutably.
+    #[inline]
+    #[track_caller]
+    pub fn borrow(&self) -> GcRef<'_, T, M> {
+        let Ok(guard) = self.read(true) else { panic!("{BorrowError}") };
+        guard
+    }
+
+    /// Borrows the value mutably.
+    ///
+    /// # Panics
+    ///
+    /// If this thread has borrowed it.
+    #[inline]
+    #[track_caller]
+    pub fn borrow_mut(&self, mc: &Mutation<'gc, M>) -> GcRefMut<'_, T, M> {
+        let Ok(guard) = self.write(mc, true) else { panic!("{BorrowError}") };
+        guard
+    }
+
+    /// Borrows the value without waiting or panicking.
+    ///
+    /// # Errors
+    ///
+    /// If it is borrowed mutably.
+    pub fn try_borrow(&self) -> Result<GcRef<'_, T, M>, BorrowError> {
+        self.read(false)
+    }
+
+    /// Borrows the value mutably without waiting or panicking.
+    ///
+    /// # Errors
+    ///
+    /// If it is borrowed.
+    pub fn try_borrow_mut(&self, mc: &Mutation<'gc, M>) -> Result<GcRefMut<'_, T, M>, BorrowError> {
+        self.write(mc, false)
+    }
+
+    /// Replaces the value and returns the old one.
+    ///
+    /// # Panics
+    ///
+    /// If this thread has borrowed it.
+    #[track_caller]
+    pub fn replace(&self, mc: &Mutation<'gc, M>, value: T) -> T {
+        std::mem::replace(&mut self.borrow_mut(mc), value)
+    }
+
+    /// The value of a cell that is not in the heap.
+    pub fn into_inner(self) -> T {
+        self.value.into_inner()
+    }
+
+    #[inline]
+    fn read(&self, wait: bool) -> Result<GcRef<'_, T, M>, BorrowError> {
+        let held = self.borrows.read(wait).ok_or(BorrowError)?;
+        Ok(GcRef { value: NonNull::from(&self.value).cast(), _held: held, access: PhantomData })
+    }
+
+    #[inline]
+    fn write(&self, mc: &Mutation<'gc, M>, wait: bool) -> Result<GcRefMut<'_, T, M>, BorrowError> {
+        let held = self.borrows.write(wait).ok_or(BorrowError)?;
+        self.owner.barrier(mc);
+        Ok(GcRefMut { value: NonNull::from(&self.value).cast(), _held: held, access: PhantomData })
+    }
+}
+
+// SAFETY: I2, I4. It reports itself and its value, and every mutable borrow passes the barrier.
+unsafe impl<'gc, T: Trace<'gc>, M: Mode> Trace<'gc> for GcRefCell<'gc, T, M> {
+    const NEEDS_TRACE: bool = T::NEEDS_TRACE;
+
+    #[inline]
+    fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
+        if T::NEEDS_TRACE {
+            tracer.cell(&self.owner);
+            // SAFETY: I3. No scope is open, so a guard that still counts was forgotten.
+            unsafe { &*self.value.get() }.trace(tracer);
+        }
+    }
+}
+
+impl<'g, T: Rebrand<'g, At: Sized>, M: Mode> Rebrand<'g> for GcRefCell<'_, T, M> {
+    type At = GcRefCell<'g, T::At, M>;
+}
+
+impl<T: Default, M: Mode> Default for GcRefCell<'_, T, M> {
+    fn default() -> Self {
+        Self::new(T::default())
+    }
+}
+
+impl<T, M: Mode> From<T> for GcRefCell<'_, T, M> {
+    fn from(value: T) -> Self {
+        Self::new(value)
+    }
+}
+
+impl<T: fmt::Debug, M: Mode> fmt::Debug for GcRefCell<'_, T, M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.try_borrow() {
+            Ok(value) => f.debug_tuple("GcRefCell").field(&*value).finish(),
+            Err(_) => f.write_str("GcRefCell(<borrowed>)"),
+        }
+    }
+}
+
+impl<T, M: Mode> Deref for GcRef<'_, T, M> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        // SAFETY: I11. A read borrow is held.
+        unsafe { self.value.as_ref() }
+    }
+}
+
+impl<T, M: Mode> Deref for GcRefMut<'_, T, M> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        // SAFETY: I11. The write borrow is held.
+        unsafe { self.value.as_ref() }
+    }
+}
+
+impl<T, M: Mode> DerefMut for GcRefMut<'_, T, M> {
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: I4, I11. The write borrow is held, and the barrier has run.
+        unsafe { self.value.as_mut() }
+    }
+}
+
+impl<T: fmt::Debug, M: Mode> fmt::Debug for GcRef<'_, T, M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(f)
+    }
+}
+
+impl<T: fmt::Debug, M: Mode> fmt::Debug for GcRefMut<'_, T, M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(f)
+    }
+}
+
+impl fmt::Display for BorrowError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the `GcRefCell` is already borrowed: end that borrow first, before any raise")
+    }
+}
+
+impl Error for BorrowError {}

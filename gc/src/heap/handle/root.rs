@@ -1,0 +1,162 @@
+//! Strong handles.
+
+use std::fmt;
+use std::panic::{Location, RefUnwindSafe, UnwindSafe};
+
+use super::slots::Key;
+use super::stored::Stored;
+use super::{Origin, WeakRoot};
+use crate::collector::trace::visit::Note;
+use crate::space::Weakness;
+use crate::{Gc, HeapDropped, HeapRef, Local, Mode, Mutation, Rebrand, Rootable, Shared};
+use crate::{Trace, Tracer};
+
+/// Keeps an object alive from outside any scope. [`Mutation::root`] makes one.
+///
+/// `T` is the object's type under the brand `'static`, as in `Root<Theme<'static>>`. A root does
+/// not keep its heap alive.
+///
+/// A root stored *in* the heap is still a root, so a cycle through one is never collected. Between
+/// objects, use [`Gc`].
+///
+/// ```
+/// use ephemeron::prelude::*;
+///
+/// let heap = Heap::new();
+/// let name = heap.mutate(|mc| mc.root(mc.alloc(String::from("main"))));
+/// heap.collect();
+/// assert_eq!(name.with(|_, name| name.len()), 4);
+/// ```
+pub struct Root<T: ?Sized + 'static, M: Mode = Local> {
+    pub(super) heap: HeapRef<M>,
+    pub(super) key: Key,
+    pub(super) stored: Stored<T>,
+}
+
+/// Tells roots apart, across heaps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RootId {
+    pub(crate) heap: u64,
+    pub(crate) key: Key,
+}
+
+// SAFETY: I10. A shared heap holds only `Send + Sync` objects, and locks its handle table.
+unsafe impl<T: ?Sized> Send for Root<T, Shared> {}
+// SAFETY: I10. As for `Send`.
+unsafe impl<T: ?Sized> Sync for Root<T, Shared> {}
+
+impl<'gc, M: Mode> Mutation<'gc, M> {
+    /// Keeps `gc` alive after the scope ends. Leak reports name the caller's file and line.
+    #[track_caller]
+    pub fn root<T: Rootable<'gc> + ?Sized>(&self, gc: Gc<'gc, T>) -> Root<T::Static, M> {
+        Root::new(self.heap(), Stored::new(gc))
+    }
+}
+
+impl<T: ?Sized, M: Mode> Root<T, M> {
+    #[track_caller]
+    fn new(heap: HeapRef<M>, stored: Stored<T>) -> Self {
+        let origin = Origin::Handle(Location::caller());
+        let key = heap.core().handles.lock().add_root(stored.object, origin);
+        Self { heap, key, stored }
+    }
+
+    /// The object, in a scope that is already open.
+    ///
+    /// # Panics
+    ///
+    /// If `mc` belongs to another heap.
+    #[inline]
+    #[track_caller]
+    pub fn get<'gc>(&self, mc: &Mutation<'gc, M>) -> Gc<'gc, T::At>
+    where
+        T: Rebrand<'gc>,
+    {
+        mc.assert_owns(&self.heap);
+        // SAFETY: I7. The slot keeps the object alive, and this is a scope of its heap.
+        unsafe { self.stored.restore() }
+    }
+
+    /// Opens a scope and passes it the object.
+    ///
+    /// # Panics
+    ///
+    /// If the heap has been dropped.
+    #[track_caller]
+    pub fn with<R>(
+        &self,
+        body: impl for<'gc> FnOnce(&Mutation<'gc, M>, Gc<'gc, <T as Rebrand<'gc>>::At>) -> R,
+    ) -> R
+    where
+        T: for<'gc> Rebrand<'gc>,
+    {
+        match self.try_with(body) {
+            Ok(result) => result,
+            Err(dropped) => panic!("{dropped}, or use `try_with`"),
+        }
+    }
+
+    /// Like [`with`](Self::with), for code that may outlive the heap.
+    ///
+    /// # Errors
+    ///
+    /// If the heap has been dropped.
+    pub fn try_with<R>(
+        &self,
+        body: impl for<'gc> FnOnce(&Mutation<'gc, M>, Gc<'gc, <T as Rebrand<'gc>>::At>) -> R,
+    ) -> Result<R, HeapDropped>
+    where
+        T: for<'gc> Rebrand<'gc>,
+    {
+        self.heap.try_mutate(|mc| body(mc, self.get(mc)))
+    }
+
+    /// A handle that does not keep the object alive. See [`Mutation::weak_root`].
+    pub fn downgrade(&self) -> WeakRoot<T, M> {
+        WeakRoot::new(self.heap.clone(), self.stored, Weakness::Short)
+    }
+
+    /// The heap that holds the object.
+    pub fn heap(&self) -> &HeapRef<M> {
+        &self.heap
+    }
+
+    /// Whether two roots hold the same object.
+    pub fn ptr_eq<U: ?Sized>(&self, other: &Root<U, M>) -> bool {
+        self.heap == other.heap && self.stored.object == other.stored.object
+    }
+}
+
+impl<T: ?Sized, M: Mode> Clone for Root<T, M> {
+    #[track_caller]
+    fn clone(&self) -> Self {
+        Self::new(self.heap.clone(), self.stored)
+    }
+}
+
+impl<T: ?Sized, M: Mode> Drop for Root<T, M> {
+    fn drop(&mut self) {
+        self.heap.core().handles.lock().remove_root(self.key);
+    }
+}
+
+impl<T: ?Sized, M: Mode> fmt::Debug for Root<T, M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Root<{}>({:#x})", std::any::type_name::<T>(), self.stored.object.addr())
+    }
+}
+
+impl<T: ?Sized, M: Mode> UnwindSafe for Root<T, M> {}
+impl<T: ?Sized, M: Mode> RefUnwindSafe for Root<T, M> {}
+
+// SAFETY: I2. It is `'static`: its object is kept by the handle table, not by tracing.
+unsafe impl<'gc, T: ?Sized, M: Mode> Trace<'gc> for Root<T, M> {
+    #[inline]
+    fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
+        tracer.note(Note::Root(RootId { heap: self.heap.core().id, key: self.key }));
+    }
+}
+
+impl<T: ?Sized, M: Mode> Rebrand<'_> for Root<T, M> {
+    type At = Self;
+}

@@ -1,0 +1,143 @@
+//! Weak handles.
+
+use std::fmt;
+use std::panic::{Location, RefUnwindSafe, UnwindSafe};
+
+use super::slots::Key;
+use super::stored::Stored;
+use super::{Origin, Root};
+use crate::collector::trace::leaves;
+use crate::space::Weakness;
+use crate::{Gc, HeapRef, Local, Mode, Mutation, Rebrand, Rootable, Shared};
+
+/// Watches an object from outside any scope, without keeping it alive: .NET's `WeakReference`.
+///
+/// It is cleared by the collection that finds the object unreachable, not when the last pointer to
+/// the object goes.
+///
+/// ```
+/// use ephemeron::prelude::*;
+///
+/// let heap = Heap::new();
+/// let root = heap.mutate(|mc| mc.root(mc.alloc(7)));
+/// let weak = root.downgrade();
+/// assert_eq!(weak.with(|_, number| *number), Some(7));
+/// drop(root);
+/// heap.collect();
+/// assert!(!weak.is_alive());
+/// ```
+pub struct WeakRoot<T: ?Sized + 'static, M: Mode = Local> {
+    heap: HeapRef<M>,
+    key: Key,
+    stored: Stored<T>,
+}
+
+// SAFETY: I10. A shared heap holds only `Send + Sync` objects, and locks its handle table.
+unsafe impl<T: ?Sized> Send for WeakRoot<T, Shared> {}
+// SAFETY: I10. As for `Send`.
+unsafe impl<T: ?Sized> Sync for WeakRoot<T, Shared> {}
+
+impl<'gc, M: Mode> Mutation<'gc, M> {
+    /// A weak handle that is cleared when `gc` becomes unreachable, before any finalizer runs.
+    pub fn weak_root<T: Rootable<'gc> + ?Sized>(&self, gc: Gc<'gc, T>) -> WeakRoot<T::Static, M> {
+        WeakRoot::new(self.heap(), Stored::new(gc), Weakness::Short)
+    }
+
+    /// A weak handle that follows `gc` through finalization and resurrection, until it is freed.
+    pub fn weak_root_long<T>(&self, gc: Gc<'gc, T>) -> WeakRoot<T::Static, M>
+    where
+        T: Rootable<'gc> + ?Sized,
+    {
+        WeakRoot::new(self.heap(), Stored::new(gc), Weakness::Long)
+    }
+}
+
+impl<T: ?Sized, M: Mode> WeakRoot<T, M> {
+    /// The caller keeps the object alive during the call, unless the heap is gone.
+    pub(super) fn new(heap: HeapRef<M>, stored: Stored<T>, weakness: Weakness) -> Self {
+        let key = heap.core().handles.lock().add_weak(Ok(stored.object), weakness);
+        Self { heap, key, stored }
+    }
+
+    /// Whether the handle still has its object. The answer is `false` once the heap is dropped.
+    pub fn is_alive(&self) -> bool {
+        self.heap.is_alive() && self.cleared_in().is_none()
+    }
+
+    /// Which collection cleared the handle, counting as [`Stats::collections`] does for generation 0.
+    ///
+    /// [`Stats::collections`]: crate::Stats::collections
+    pub fn cleared_in(&self) -> Option<u64> {
+        self.heap.core().handles.lock().weak(self.key).0.err()
+    }
+
+    /// The object, in a scope that is already open.
+    ///
+    /// # Panics
+    ///
+    /// If `mc` belongs to another heap.
+    #[track_caller]
+    pub fn get<'gc>(&self, mc: &Mutation<'gc, M>) -> Option<Gc<'gc, T::At>>
+    where
+        T: Rebrand<'gc>,
+    {
+        mc.assert_owns(&self.heap);
+        // SAFETY: I7, I8. Handles are cleared as marking ends, and no pause begins in a scope.
+        self.cleared_in().is_none().then(|| unsafe { self.stored.restore() })
+    }
+
+    /// Opens a scope and passes it the object, unless the object or its heap is gone.
+    pub fn with<R>(
+        &self,
+        body: impl for<'gc> FnOnce(&Mutation<'gc, M>, Gc<'gc, <T as Rebrand<'gc>>::At>) -> R,
+    ) -> Option<R>
+    where
+        T: for<'gc> Rebrand<'gc>,
+    {
+        self.heap.try_mutate(|mc| self.get(mc).map(|gc| body(mc, gc))).ok().flatten()
+    }
+
+    /// A root for the object, unless the object or its heap is gone.
+    #[track_caller]
+    pub fn upgrade(&self) -> Option<Root<T, M>> {
+        if !self.heap.is_alive() {
+            return None;
+        }
+        // One hold of the lock, so that marking cannot end between the check and the new root.
+        let mut handles = self.heap.core().handles.lock();
+        let object = handles.weak(self.key).0.ok()?;
+        let key = handles.add_root(object, Origin::Handle(Location::caller()));
+        Some(Root { heap: self.heap.clone(), key, stored: self.stored })
+    }
+
+    /// The heap that holds or held the object.
+    pub fn heap(&self) -> &HeapRef<M> {
+        &self.heap
+    }
+}
+
+impl<T: ?Sized, M: Mode> Clone for WeakRoot<T, M> {
+    fn clone(&self) -> Self {
+        let mut handles = self.heap.core().handles.lock();
+        let (target, weakness) = handles.weak(self.key);
+        Self { heap: self.heap.clone(), key: handles.add_weak(target, weakness), ..*self }
+    }
+}
+
+impl<T: ?Sized, M: Mode> Drop for WeakRoot<T, M> {
+    fn drop(&mut self) {
+        self.heap.core().handles.lock().remove_weak(self.key);
+    }
+}
+
+impl<T: ?Sized, M: Mode> fmt::Debug for WeakRoot<T, M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let state = if self.is_alive() { "alive" } else { "cleared" };
+        write!(f, "WeakRoot<{}>({state})", std::any::type_name::<T>())
+    }
+}
+
+impl<T: ?Sized, M: Mode> UnwindSafe for WeakRoot<T, M> {}
+impl<T: ?Sized, M: Mode> RefUnwindSafe for WeakRoot<T, M> {}
+
+leaves!([T: ?Sized, M: Mode] WeakRoot<T, M>);

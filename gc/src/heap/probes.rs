@@ -1,0 +1,165 @@
+//! Where diagnostics plug into a heap. While none is attached, each place costs one test of a flag.
+//!
+//! These are not loom's primitives: a flag orders nothing, and would only multiply a model's states.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crate::inspect::{Graph, capture_with};
+use crate::{HeapRef, Mode, Mutation};
+
+/// What an attachment hears about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Probe {
+    /// Subscriptions beginning and ending.
+    Subscriptions,
+    /// Raises.
+    Deliveries,
+    /// Outermost scopes. The attachment is a [`ScopeObserver`].
+    Scopes,
+}
+
+/// An attachment for [`Probe::Scopes`].
+#[expect(missing_debug_implementations, reason = "it holds only code")]
+pub enum ScopeObserver {
+    /// Gets the graph just before a scope opens, if no other is open. All that the program can
+    /// reach is then reachable from a root.
+    Before(Box<dyn Fn(Graph) + Send + Sync>),
+    /// Is asked for a generation to collect when the scope that has just opened ends. The scopes of
+    /// destructors and finalizers are left out.
+    CollectAfter(Box<dyn Fn() -> Option<usize> + Send + Sync>),
+}
+
+type Attachment = Arc<dyn Any + Send + Sync>;
+
+#[derive(Default)]
+pub(crate) struct Probes {
+    on: [AtomicBool; 3],
+    attached: Mutex<Vec<(Probe, Attachment)>>,
+    /// Counts the pauses that may have freed something.
+    epoch: AtomicU64,
+    cleanups: AtomicU32,
+}
+
+impl Probes {
+    #[inline]
+    pub(crate) fn is_on(&self, probe: Probe) -> bool {
+        self.on[probe as usize].load(Relaxed)
+    }
+
+    pub(crate) fn epoch(&self) -> u64 {
+        self.epoch.load(Relaxed)
+    }
+
+    /// Only for a pause, which no other overlaps.
+    pub(crate) fn next_epoch(&self) {
+        self.epoch.store(self.epoch() + 1, Relaxed);
+    }
+
+    /// Runs the destructors and finalizers after a pause. `clean_up` does not unwind.
+    pub(crate) fn during_cleanup(&self, clean_up: impl FnOnce()) {
+        if !self.is_on(Probe::Scopes) {
+            return clean_up();
+        }
+        self.cleanups.fetch_add(1, Relaxed);
+        clean_up();
+        self.cleanups.fetch_sub(1, Relaxed);
+    }
+
+    /// The generation to collect when the outermost scope that has just opened ends.
+    pub(crate) fn collection_after_scope(&self) -> Option<usize> {
+        if self.cleanups.load(Relaxed) > 0 {
+            return None;
+        }
+        let wish = |observer: Arc<ScopeObserver>| match &*observer {
+            ScopeObserver::CollectAfter(ask) => ask(),
+            ScopeObserver::Before(_) => None,
+        };
+        self.of_type().into_iter().filter_map(wish).max().map(|g| g.min(crate::MAX_GENERATION))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Vec<(Probe, Attachment)>> {
+        self.attached.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn of_type<T: Any + Send + Sync>(&self) -> Vec<Arc<T>> {
+        self.lock().iter().filter_map(|(_, any)| Arc::clone(any).downcast().ok()).collect()
+    }
+
+    fn change(&self, probe: Probe, change: impl FnOnce(&mut Vec<(Probe, Attachment)>)) {
+        let mut attached = self.lock();
+        change(&mut attached);
+        self.on[probe as usize].store(attached.iter().any(|&(kind, _)| kind == probe), Relaxed);
+    }
+}
+
+impl<M: Mode> HeapRef<M> {
+    /// Shows the graph to the observers that want it before a scope.
+    pub(crate) fn announce_scope(&self) {
+        for observer in self.core().probes.of_type::<ScopeObserver>() {
+            if let ScopeObserver::Before(show) = &*observer
+                && !std::thread::panicking()
+                && let Ok((graph, ())) = capture_with(self, Duration::ZERO, |_, _| ())
+            {
+                show(graph);
+            }
+        }
+    }
+}
+
+/// Detaches its attachment when it is dropped.
+pub struct Attached<M: Mode> {
+    heap: HeapRef<M>,
+    probe: Probe,
+    attachment: std::panic::AssertUnwindSafe<Attachment>,
+}
+
+/// Turns `probe` on, and lets [`for_each_attached`] find `attachment`.
+pub fn attach<M: Mode>(heap: &HeapRef<M>, probe: Probe, attachment: Attachment) -> Attached<M> {
+    heap.core().probes.change(probe, |attached| attached.push((probe, Arc::clone(&attachment))));
+    Attached { heap: heap.clone(), probe, attachment: std::panic::AssertUnwindSafe(attachment) }
+}
+
+/// Whether anything is attached to `probe`.
+#[inline]
+pub fn is_on(mc: &Mutation<'_, impl Mode>, probe: Probe) -> bool {
+    mc.core().probes.is_on(probe)
+}
+
+/// Visits the attachments of type `T`, with no lock held.
+pub fn for_each_attached<T: Any + Send + Sync>(
+    mc: &Mutation<'_, impl Mode>,
+    mut visit: impl FnMut(&T),
+) {
+    mc.core().probes.of_type().iter().for_each(|attachment| visit(attachment));
+}
+
+/// A number that changes whenever an address may have come free.
+pub fn epoch(mc: &Mutation<'_, impl Mode>) -> u64 {
+    mc.core().probes.epoch()
+}
+
+impl<M: Mode> Attached<M> {
+    /// The heap that it is attached to.
+    pub fn heap(&self) -> &HeapRef<M> {
+        &self.heap
+    }
+}
+
+impl<M: Mode> Drop for Attached<M> {
+    fn drop(&mut self) {
+        self.heap.core().probes.change(self.probe, |attached| {
+            attached.retain(|(_, other)| !Arc::ptr_eq(other, &self.attachment));
+        });
+    }
+}
+
+impl<M: Mode> fmt::Debug for Attached<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Attached").field(&self.heap).field(&self.probe).finish()
+    }
+}

@@ -1,0 +1,70 @@
+//! What a mode supplies. Users cannot name these traits, which seals [`Mode`](super::Mode).
+
+use std::ops::Deref;
+
+use crate::sys::sync::{Deadline, Ordering};
+
+pub trait Primitives: Sized + 'static {
+    const SHARED: bool;
+
+    type U32: Atomic<u32>;
+    type U64: Atomic<u64> + Counter;
+    type Pointer: Atomic<*mut u8>;
+    type Latch: Latch;
+    type Borrows: Borrows;
+    type Counted<T>: Deref<Target = T> + Clone;
+    /// Keeps retired buffers readable while a scope lasts.
+    type Pin: Pin;
+
+    fn counted<T>(value: T) -> Self::Counted<T>;
+    fn thread_token() -> usize;
+}
+
+pub trait Atomic<T: Copy> {
+    fn new(value: T) -> Self;
+    fn load(&self, order: Ordering) -> T;
+    fn store(&self, value: T, order: Ordering);
+    /// Stores `new` if the value is `current`, with acquire and release ordering.
+    fn replace_if(&self, current: T, new: T) -> Result<T, T>;
+}
+
+pub trait Counter {
+    /// Adds with wrapping and returns the earlier value. It orders nothing.
+    fn add(&self, amount: u64) -> u64;
+}
+
+/// Mutual exclusion without data.
+pub trait Latch: Default {
+    type Guard<'a>
+    where
+        Self: 'a;
+    type Signal: Default;
+
+    fn acquire(&self) -> Self::Guard<'_>;
+    fn wait<'a>(
+        &'a self,
+        guard: Self::Guard<'a>,
+        signal: &Self::Signal,
+        deadline: Option<Deadline>,
+    ) -> Self::Guard<'a>;
+    fn notify(signal: &Self::Signal);
+}
+
+/// Many readers or one writer, without data. `None` means that the borrow conflicts.
+pub trait Borrows: Default {
+    type Read<'a>
+    where
+        Self: 'a;
+    type Write<'a>
+    where
+        Self: 'a;
+
+    fn read(&self, wait: bool) -> Option<Self::Read<'_>>;
+    fn write(&self, wait: bool) -> Option<Self::Write<'_>>;
+}
+
+pub trait Pin {
+    fn new() -> Self;
+    /// Frees `allocation` once no scope that is open now can read it.
+    fn retire(&mut self, allocation: crate::sys::Allocation);
+}

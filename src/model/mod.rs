@@ -1,0 +1,1 @@
+//! Checking concurrent code with loom.

@@ -1,0 +1,1 @@
+//! Tasks that belong to an owner.
