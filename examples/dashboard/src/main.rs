@@ -1,15 +1,4 @@
-//! A terminal dashboard that shows what weak and strong subscriptions do to memory.
-//!
-//! Run it with `cargo run --release --example dashboard`. Open some panels, close them and collect.
-//! Then press `s`, do the same, and press `w` to see what holds them.
-//!
-//! Start reading at `desk.rs`, which has the objects and their events, and then `app.rs`.
-
-pub(crate) mod app;
-pub(crate) mod desk;
-pub(crate) mod history;
-pub(crate) mod view;
-pub(crate) mod worker;
+//! The terminal and the frame loop.
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
@@ -17,13 +6,13 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 use std::{panic, thread};
 
+use dashboard::app::App;
+use dashboard::{view, worker};
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::event;
 
-use app::App;
-
 /// Runs the dashboard until the user quits.
-pub(crate) fn main() -> ExitCode {
+fn main() -> ExitCode {
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
         eprintln!("dashboard: needs a terminal: run it in one, with no pipe or redirection");
         return ExitCode::FAILURE;

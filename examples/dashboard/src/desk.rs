@@ -6,7 +6,7 @@ use std::fmt;
 use ephemeron::prelude::*;
 use ratatui::style::Color;
 
-use super::worker::{Batch, CHANNELS};
+use crate::worker::{Batch, CHANNELS};
 
 const ACCENTS: [Color; 3] = [Color::Cyan, Color::Magenta, Color::Blue];
 

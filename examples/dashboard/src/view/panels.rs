@@ -8,9 +8,9 @@ use ratatui::style::{Color, Stylize};
 use ratatui::text::Line;
 use ratatui::widgets::{RenderDirection, Sparkline};
 
-use super::super::desk::Panel;
-use super::super::worker::FULL_SCALE;
 use super::{boxed, color};
+use crate::desk::Panel;
+use crate::worker::FULL_SCALE;
 
 const LEAST_WIDTH: u16 = 19;
 const LEAST_HEIGHT: u16 = 3;

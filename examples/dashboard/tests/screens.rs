@@ -1,11 +1,6 @@
-//! The dashboard example, on ratatui's test backend.
+//! The dashboard, on ratatui's test backend.
 
-#![cfg(not(loom))]
-
-#[path = "../examples/dashboard/main.rs"]
-mod dashboard;
-
-use std::process::{Command, ExitCode};
+use std::process::Command;
 use std::time::Duration;
 
 use dashboard::app::App;
@@ -212,16 +207,8 @@ fn the_worker_feeds_panels_and_stops_with_the_application() {
 
 #[test]
 fn it_refuses_to_run_without_a_terminal() {
-    // The test runs itself again, with its output piped.
-    if std::env::var_os("DASHBOARD_PIPED").is_some() {
-        return assert_eq!(dashboard::main(), ExitCode::FAILURE);
-    }
-    let output = Command::new(std::env::current_exe().unwrap())
-        .args(["--exact", "it_refuses_to_run_without_a_terminal", "--nocapture"])
-        .env("DASHBOARD_PIPED", "1")
-        .output()
-        .unwrap();
-    assert!(output.status.success());
+    let output = Command::new(env!("CARGO_BIN_EXE_dashboard")).output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
     assert!(String::from_utf8_lossy(&output.stderr).contains("dashboard: needs a terminal"));
-    assert!(!String::from_utf8_lossy(&output.stdout).contains("\x1b[?1049"));
+    assert!(output.stdout.is_empty());
 }

@@ -8,8 +8,8 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::style::{Color, Stylize};
 use ratatui::widgets::{Paragraph, RenderDirection, Sparkline};
 
-use super::super::history::History;
 use super::boxed;
+use crate::history::History;
 
 const GENERATION_COLORS: [Color; 3] = [Color::Green, Color::Yellow, Color::Red];
 

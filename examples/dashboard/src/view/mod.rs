@@ -11,8 +11,8 @@ use ratatui::style::{Color, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Clear, Padding, Paragraph, Row, Table, Wrap};
 
-use super::app::{App, Fate, KEYS};
-use super::desk::Link;
+use crate::app::{App, Fate, KEYS};
+use crate::desk::Link;
 
 pub fn draw(frame: &mut Frame<'_>, app: &App) {
     let Rect { width, height, .. } = frame.area();

@@ -1,0 +1,12 @@
+//! A terminal dashboard that shows what weak and strong subscriptions do to memory.
+//!
+//! Run it with `cargo run --release -p dashboard`. Open some panels, close them and collect.
+//! Then press `s`, do the same, and press `w` to see what holds them.
+//!
+//! Start reading at `desk.rs`, which has the objects and their events, and then `app.rs`.
+
+pub mod app;
+pub mod desk;
+pub mod history;
+pub mod view;
+pub mod worker;
