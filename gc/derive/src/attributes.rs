@@ -1,6 +1,7 @@
 //! Parses `#[trace(..)]`.
 
-use syn::{Attribute, Error, Path, Result, parse_quote};
+use proc_macro2::TokenTree;
+use syn::{Attribute, Error, Expr, Path, Result, parse_quote};
 
 /// What `trace` does with a field.
 #[derive(Clone, Copy)]
@@ -10,21 +11,38 @@ pub(crate) enum Treatment {
     Skip,
 }
 
-/// The path under which the generated code finds the traits.
-pub(crate) fn crate_path(attributes: &[Attribute]) -> Result<Path> {
-    let mut path = None;
+/// The options on the type.
+pub(crate) struct Options {
+    /// The path under which the generated code finds the traits.
+    pub krate: Path,
+    /// A variant of `internal::Role`. It is for the library's own types.
+    pub role: Option<Expr>,
+}
+
+pub(crate) fn options(attributes: &[Attribute]) -> Result<Options> {
+    let (mut path, mut role) = (None, None);
     for attribute in ours(attributes) {
         attribute.parse_nested_meta(|meta| {
-            if !meta.path.is_ident("crate") {
+            let (name, is_repeated) = if meta.path.is_ident("crate") {
+                ("crate", path.replace(meta.value()?.call(Path::parse_mod_style)?).is_some())
+            } else if meta.path.is_ident("role") {
+                ("role", role.replace(meta.value()?.parse()?).is_some())
+            } else {
                 return Err(meta.error("expected `crate = path`; other options go on fields"));
-            }
-            match path.replace(meta.value()?.call(Path::parse_mod_style)?) {
-                Some(_) => Err(meta.error("`crate` is given twice")),
-                None => Ok(()),
-            }
+            };
+            if is_repeated { Err(meta.error(format!("`{name}` is given twice"))) } else { Ok(()) }
         })?;
     }
-    Ok(path.unwrap_or_else(|| parse_quote!(::ephemeron)))
+    Ok(Options { krate: path.unwrap_or_else(|| parse_quote!(::ephemeron)), role })
+}
+
+/// Whether the type is `#[repr(packed)]`, so that its fields cannot be borrowed.
+pub(crate) fn is_packed(attributes: &[Attribute]) -> bool {
+    let is_packed = |token| matches!(token, TokenTree::Ident(word) if word == "packed");
+    attributes
+        .iter()
+        .filter_map(|attribute| attribute.meta.require_list().ok())
+        .any(|list| list.path.is_ident("repr") && list.tokens.clone().into_iter().any(is_packed))
 }
 
 /// The treatment that a field asks for, if any.

@@ -1,6 +1,7 @@
 //! The `Trace` derive. Use it through the `ephemeron` crate.
 
 mod attributes;
+mod measure;
 mod rebrand;
 mod subject;
 mod trace;
@@ -42,6 +43,12 @@ use subject::Subject;
 /// | `#[trace(skip)]` | a field | Does not trace the field, whose type must be `'static`. |
 /// | `#[trace(flatten)]` | a field | Leaves the field's name out of leak reports, as is always done for a tuple struct or variant of one field. |
 /// | `#[trace(crate = path)]` | the type | Finds the traits under `path` instead of `::ephemeron`. |
+///
+/// # Owned memory
+///
+/// The heap counts what the fields own towards its pacing: strings, boxes and the standard
+/// containers, also in a skipped field or inside a `RefCell`, `Mutex` or other standard cell. For
+/// what it cannot see into, such as a texture, use `Measured`.
 ///
 /// # `Drop`
 ///

@@ -3,15 +3,18 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{
-    Data, DeriveInput, Error, Fields, Generics, Ident, Lifetime, Member, Path, Result, TraitBound,
-    TraitBoundModifier, Type, TypeParamBound, WherePredicate, parse_quote,
+    Data, DeriveInput, Error, Expr, Fields, Generics, Ident, Lifetime, Member, Path, Result,
+    TraitBound, TraitBoundModifier, Type, TypeParamBound, WherePredicate, parse_quote,
 };
 
-use crate::attributes::{self, Treatment};
+use crate::attributes::{self, Options, Treatment};
 
 /// The type that the derive is applied to.
 pub(crate) struct Subject<'a> {
     pub krate: Path,
+    pub role: Option<Expr>,
+    pub name: &'a Ident,
+    pub is_packed: bool,
     /// The type applied to its own parameters.
     pub ty: Type,
     pub brand: Option<Lifetime>,
@@ -48,8 +51,12 @@ impl<'a> Subject<'a> {
 
         let name = &input.ident;
         let (_, arguments, _) = input.generics.split_for_impl();
+        let Options { krate, role } = attributes::options(&input.attrs)?;
         Ok(Self {
-            krate: attributes::crate_path(&input.attrs)?,
+            krate,
+            role,
+            name,
+            is_packed: attributes::is_packed(&input.attrs),
             ty: parse_quote!(#name #arguments),
             brand: brand(&input.generics)?,
             generics,

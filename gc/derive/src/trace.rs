@@ -1,10 +1,15 @@
 //! Generates the `Trace` impl and the ban on `Drop` that makes it sound.
+//!
+//! Any name in the output may be shadowed by the user's. So the output declares no item, and all that
+//! soundness rests on goes through the one trait that is being implemented: if that is an impostor,
+//! nothing has been promised to the collector.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::{Ident, Lifetime, Member, Path, ext::IdentExt, parse_quote, spanned::Spanned};
 
 use crate::attributes::Treatment;
+use crate::measure;
 use crate::subject::{Field, Subject, Variant};
 
 pub(crate) fn expand(subject: &Subject<'_>) -> TokenStream {
@@ -24,12 +29,13 @@ pub(crate) fn expand(subject: &Subject<'_>) -> TokenStream {
     let branded = brand.is_some();
     let needs_trace = quote!(#branded #(|| <#traced as #krate::Trace<#gc>>::NEEDS_TRACE)*);
 
-    let (body, drop_ban) = if subject.is_static() {
-        Default::default()
-    } else {
+    let body = (!subject.is_static()).then(|| {
+        let drop_ban = drop_ban(subject, &gc);
         let arms = variants.iter().map(|variant| arm(variant, krate, &gc));
-        (quote!(match *self { #(#arms)* }), drop_ban(subject))
-    };
+        quote!(#drop_ban match *self { #(#arms)* })
+    });
+    let role = subject.role.iter();
+    let measure = measure::expand(subject);
 
     // SAFETY: I2. Each field is traced under this brand or is `'static`, and only a `'static` type
     // can have a `Drop` of its own.
@@ -37,13 +43,20 @@ pub(crate) fn expand(subject: &Subject<'_>) -> TokenStream {
         #[automatically_derived]
         unsafe impl #params #krate::Trace<#gc> for #ty #where_clause {
             const NEEDS_TRACE: ::core::primitive::bool = #needs_trace;
+            #[doc(hidden)]
+            const __IS_BUILT_IN: ::core::primitive::bool = true;
+            #(
+                #[doc(hidden)]
+                const __ROLE: #krate::internal::Role = #krate::internal::Role::#role;
+            )*
 
             #[inline]
             fn trace<__Tracer: #krate::Tracer<#gc>>(&self, __tracer: &mut __Tracer) {
                 #body
             }
+
+            #measure
         }
-        #drop_ban
     }
 }
 
@@ -69,12 +82,11 @@ fn visit(field: &Field<'_>, value: &Ident, krate: &Path, gc: &Lifetime) -> Token
             quote_spanned!(span=> <_ as #krate::Trace<#gc>>::__trace_as(#value, #name, #tracer);)
         }
         Treatment::Flatten => {
-            quote_spanned!(span=> <_ as #krate::Trace<#gc>>::trace(#value, #tracer);)
+            quote_spanned!(span=> <_ as #krate::Trace<#gc>>::__trace_flattened(#value, #tracer);)
         }
-        Treatment::Skip => quote_spanned! {span=> {
-            fn skipped_field_must_be_static<T: ?::core::marker::Sized + 'static>(_: &T) {}
-            skipped_field_must_be_static(#value);
-        }},
+        Treatment::Skip => quote_spanned! {span=>
+            <Self as #krate::Trace<#gc>>::__skipped_field_must_be_static(#value);
+        },
     }
 }
 
@@ -83,15 +95,9 @@ fn blame(field: &Field<'_>) -> Span {
     Span::call_site().located_at(field.ty.span())
 }
 
-/// Two impls that overlap exactly if the type implements `Drop`. The error quotes the trait's name.
-fn drop_ban(Subject { ty, generics, .. }: &Subject<'_>) -> TokenStream {
-    let (params, _, where_clause) = generics.split_for_impl();
-    let ban = quote!(DropCouldFollowAFreedPointerSoMoveItToAStaticField);
-    quote! {
-        const _: () = {
-            trait #ban {}
-            impl<T: ::core::ops::Drop + ?::core::marker::Sized> #ban for T {}
-            impl #params #ban for #ty #where_clause {}
-        };
+/// A statement that fails to compile exactly if the type implements `Drop`.
+fn drop_ban(Subject { krate, name, .. }: &Subject<'_>, gc: &Lifetime) -> TokenStream {
+    quote_spanned! {Span::call_site().located_at(name.span())=>
+        <Self as #krate::Trace<#gc>>::__refuse_drop(|__probe| __probe.__verdict());
     }
 }

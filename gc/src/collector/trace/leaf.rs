@@ -1,32 +1,9 @@
 //! Values that the collector does not look into.
 
+#![forbid(unsafe_code)]
+
 use std::fmt;
 use std::ops::{Deref, DerefMut};
-
-/// Implements `Trace` and `Rebrand` for `'static` types. Generic ones are written `[params] Type`.
-macro_rules! leaves {
-    ($([$($params:tt)*] $ty:ty),+ $(,)?) => {$(
-        // SAFETY: I2. A `'static` type has no brand, so it owns no pointer and no writable cell.
-        unsafe impl<'gc, $($params)*> $crate::collector::trace::Trace<'gc> for $ty
-        where
-            Self: 'static,
-        {
-            const NEEDS_TRACE: bool = false;
-
-            #[inline]
-            fn trace<Tr: $crate::collector::trace::Tracer<'gc>>(&self, _: &mut Tr) {}
-        }
-
-        impl<'g, $($params)*> $crate::collector::trace::Rebrand<'g> for $ty
-        where
-            Self: 'static,
-        {
-            type At = Self;
-        }
-    )+};
-    ($($ty:ty),+ $(,)?) => { leaves!($([] $ty),+); };
-}
-pub(crate) use leaves;
 
 /// Lets any `'static` value be stored in the heap, though its type does not implement `Trace`.
 ///
@@ -45,8 +22,6 @@ pub(crate) use leaves;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(transparent)]
 pub struct Leaf<T: ?Sized>(pub T);
-
-leaves!([T: ?Sized] Leaf<T>);
 
 impl<T> From<T> for Leaf<T> {
     fn from(value: T) -> Self {

@@ -1,14 +1,22 @@
 //! How the collector finds the pointers in a value.
 
+mod drop_ban;
 mod foreign_impls;
+mod impls;
 mod leaf;
+pub(crate) mod measure;
 mod rebrand;
+mod role;
 mod std_impls;
 pub(crate) mod visit;
 
+use drop_ban::{DropCouldFollowAFreedPointerSoMoveItToAStaticField, DropProbe};
+pub(crate) use impls::leaves;
 pub use leaf::Leaf;
-pub(crate) use leaf::leaves;
+pub use measure::Measured;
+pub(crate) use measure::Meter;
 pub use rebrand::{Rebrand, Rootable};
+pub(crate) use role::{MadeAt, Role};
 
 /// A type whose heap pointers the collector can find. Write `#[derive(Trace)]`.
 ///
@@ -52,11 +60,51 @@ pub unsafe trait Trace<'gc>: 'gc {
     /// Passes each part of the value to `tracer`.
     fn trace<V: Tracer<'gc>>(&self, tracer: &mut V);
 
-    // The derive calls only the trait that it implements: `crate = ..` could name another `Tracer`.
+    /// Whether the impl is derived or the library's, and so may run beside scopes. It says nothing
+    /// of the value's parts.
+    #[doc(hidden)]
+    const __IS_BUILT_IN: bool = false;
+
+    /// What leak reports make of an object of this type.
+    #[doc(hidden)]
+    const __ROLE: Role = Role::User;
+
+    /// Counts the bytes that the value owns outside the heap. It neither waits nor panics.
+    #[doc(hidden)]
+    #[inline]
+    fn __measure(&self, _meter: &mut Meter) {}
+
+    /// The value as a report shows it, when it is the key of a map.
+    #[doc(hidden)]
+    fn __as_key(&self) -> Option<visit::Key<'_>> {
+        None
+    }
+
+    // The rest is for the derive, which trusts only the trait that it implements: any other name
+    // might be the user's.
+
     #[doc(hidden)]
     #[inline]
     fn __trace_as<V: Tracer<'gc>>(&self, name: &'static str, tracer: &mut V) {
         tracer.field(name, self);
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    fn __trace_flattened<V: Tracer<'gc>>(&self, tracer: &mut V) {
+        visit::nested(tracer, self);
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    fn __skipped_field_must_be_static<T: ?Sized + 'static>(_: &T) {}
+
+    #[doc(hidden)]
+    #[inline]
+    fn __refuse_drop<Verdict>(_: fn(DropProbe<Self>) -> Verdict)
+    where
+        Verdict: DropCouldFollowAFreedPointerSoMoveItToAStaticField<Self>,
+    {
     }
 }
 
@@ -80,4 +128,7 @@ pub trait Tracer<'gc>: visit::Visit + Sized {
 impl<V: visit::Visit> Tracer<'_> for V {}
 
 /// What the derive and the sibling crates use.
-pub(crate) mod internal {}
+pub(crate) mod internal {
+    pub use super::measure::Meter;
+    pub use super::role::{MadeAt, Role};
+}

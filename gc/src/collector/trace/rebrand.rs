@@ -1,5 +1,7 @@
 //! Naming one type under two brands, which is what lets a handle outlive a scope.
 
+#![forbid(unsafe_code)]
+
 /// Names this type with its brand replaced by `'g`. `#[derive(Trace)]` implements it, and
 /// [`rootable_dyn!`](crate::rootable_dyn) does for a trait object.
 ///

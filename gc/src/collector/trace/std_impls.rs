@@ -11,24 +11,21 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, LinkedL
 use std::convert::Infallible;
 use std::error::Error;
 use std::ffi::{CStr, CString, OsStr, OsString};
-use std::marker::{PhantomData, PhantomPinned};
+use std::marker::PhantomPinned;
 use std::num::{self, Saturating, Wrapping};
 use std::path::{Path, PathBuf};
 use std::sync::{self, Arc, Condvar, Mutex, OnceLock, RwLock, atomic, mpsc};
 use std::time::{Duration, Instant, SystemTime};
 use std::{net, ops, rc, thread};
 
-use super::leaf::leaves;
-use super::{Rebrand, Trace, Tracer};
+use super::impls::{containers, leaves, measure_shallow};
+use super::visit::{self, Key};
+use super::{Leaf, Measured, Meter, Rebrand, Trace, Tracer};
 
-leaves! { (), bool, char, f32, f64, Infallible, PhantomPinned, TypeId, cmp::Ordering }
-leaves! { u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize }
-leaves! { str, String, Path, PathBuf, OsStr, OsString, CStr, CString }
+leaves! { (), bool, f32, f64, Infallible, PhantomPinned, TypeId, cmp::Ordering }
+leaves! { CStr }
 leaves! { Duration, Instant, SystemTime, Condvar, thread::ThreadId, ops::RangeFull }
 leaves! {
-    num::NonZeroU8, num::NonZeroU16, num::NonZeroU32, num::NonZeroU64, num::NonZeroU128,
-    num::NonZeroI8, num::NonZeroI16, num::NonZeroI32, num::NonZeroI64, num::NonZeroI128,
-    num::NonZeroUsize, num::NonZeroIsize,
     atomic::AtomicBool, atomic::AtomicUsize, atomic::AtomicIsize,
     atomic::AtomicU8, atomic::AtomicU16, atomic::AtomicU32,
     atomic::AtomicI8, atomic::AtomicI16, atomic::AtomicI32,
@@ -39,7 +36,7 @@ leaves! {
 #[cfg(target_has_atomic = "64")]
 leaves! { atomic::AtomicU64, atomic::AtomicI64 }
 leaves! {
-    [T: ?Sized] &'static T, [T: ToOwned + ?Sized] Cow<'static, T>,
+    [T: ?Sized] Leaf<T>,
     [T] ops::Range<T>, [T] ops::RangeInclusive<T>, [T] ops::RangeFrom<T>,
     [T] ops::RangeTo<T>, [T] ops::RangeToInclusive<T>, [T] ops::Bound<T>,
 }
@@ -47,10 +44,122 @@ leaves! {
 // These share their contents or change them behind the write barrier's back, so they must not hold
 // a heap pointer.
 leaves! {
-    [T: ?Sized] rc::Rc<T>, [T: ?Sized] rc::Weak<T>, [T: ?Sized] Arc<T>, [T: ?Sized] sync::Weak<T>,
+    [T: ?Sized] rc::Weak<T>, [T: ?Sized] sync::Weak<T>,
     [T: ?Sized] Cell<T>, [T: ?Sized] RefCell<T>, [T: ?Sized] Mutex<T>, [T: ?Sized] RwLock<T>,
     [T] OnceCell<T>, [T] OnceLock<T>, [T] atomic::AtomicPtr<T>,
     [T] mpsc::Sender<T>, [T] mpsc::SyncSender<T>, [T] mpsc::Receiver<T>,
+}
+
+leaves! {
+    with {
+        #[doc(hidden)]
+        #[inline]
+        fn __measure(&self, meter: &mut Meter) {
+            measure_shallow(self, meter);
+        }
+
+        #[doc(hidden)]
+        fn __as_key(&self) -> Option<Key<'_>> {
+            shared_text(self)
+        }
+    }
+    [T: ?Sized] rc::Rc<T>, [T: ?Sized] Arc<T>,
+}
+
+/// Leaves that reports show when they are the keys of a map.
+macro_rules! keys {
+    ($(|$value:ident| $key:expr => $($ty:ty),+;)+) => {$(
+        leaves! {
+            with {
+                #[doc(hidden)]
+                fn __as_key(&self) -> Option<Key<'_>> {
+                    let $value = self;
+                    Some($key)
+                }
+            }
+            $($ty),+
+        }
+    )+};
+}
+
+keys! {
+    |number| Key::Unsigned(*number as _) => u8, u16, u32, u64, u128, usize;
+    |number| Key::Signed(*number as _) => i8, i16, i32, i64, i128, isize;
+    |number| Key::Unsigned(number.get() as _) => num::NonZeroU8, num::NonZeroU16, num::NonZeroU32,
+        num::NonZeroU64, num::NonZeroU128, num::NonZeroUsize;
+    |number| Key::Signed(number.get() as _) => num::NonZeroI8, num::NonZeroI16, num::NonZeroI32,
+        num::NonZeroI64, num::NonZeroI128, num::NonZeroIsize;
+    |letter| Key::Char(*letter) => char;
+    |text| Key::Text(text.as_ref()) => str, Path, OsStr;
+}
+
+leaves! {
+    with {
+        #[doc(hidden)]
+        #[inline]
+        fn __measure(&self, meter: &mut Meter) {
+            meter.add(self.capacity());
+        }
+
+        #[doc(hidden)]
+        fn __as_key(&self) -> Option<Key<'_>> {
+            Some(Key::Text(self.as_ref()))
+        }
+    }
+    String, PathBuf, OsString
+}
+leaves! {
+    with {
+        #[doc(hidden)]
+        #[inline]
+        fn __measure(&self, meter: &mut Meter) {
+            if let Some(Cow::<str>::Owned(text)) = (self as &dyn Any).downcast_ref() {
+                meter.add(text.capacity());
+            }
+        }
+
+        #[doc(hidden)]
+        fn __as_key(&self) -> Option<Key<'_>> {
+            shared_text(self)
+        }
+    }
+    [T: ?Sized] &'static T, [T: ToOwned + ?Sized] Cow<'static, T>,
+}
+leaves! {
+    with {
+        #[doc(hidden)]
+        #[inline]
+        fn __measure(&self, meter: &mut Meter) {
+            meter.add(self.as_bytes_with_nul().len());
+        }
+    }
+    CString
+}
+leaves! {
+    with {
+        #[doc(hidden)]
+        #[inline]
+        fn __measure(&self, meter: &mut Meter) {
+            meter.add(Measured::bytes(self));
+        }
+    }
+    [T] Measured<T>
+}
+
+/// The text behind a pointer whose impl knows nothing of its target.
+fn shared_text(pointer: &dyn Any) -> Option<Key<'_>> {
+    fn text<P: ops::Deref<Target: AsRef<OsStr>> + 'static>(pointer: &dyn Any) -> Option<Key<'_>> {
+        pointer.downcast_ref::<P>().map(|pointer| Key::Text((**pointer).as_ref()))
+    }
+    let kinds = [
+        text::<&str>,
+        text::<Cow<'_, str>>,
+        text::<rc::Rc<str>>,
+        text::<Arc<str>>,
+        text::<rc::Rc<String>>,
+        text::<Arc<String>>,
+    ];
+    kinds.iter().find_map(|text| text(pointer))
 }
 
 /// Signatures that borrow, such as `fn(&A)`, are left to `Leaf`: whether their impls overlap with
@@ -73,40 +182,14 @@ macro_rules! functions {
 
 functions! { () (A) (A, B) (A, B, C) (A, B, C, D) }
 
-/// Implements both traits for types that are the only owner of their contents. An entry reads
-/// `[traced params] [other params] Type => Rebranded, |value, tracer| body;`.
-macro_rules! containers {
-    ($(
-        [$($T:ident),+] [$($params:tt)*] $ty:ty => $at:ty, |$value:ident, $tracer:ident| $body:expr;
-    )+) => {$(
-        // SAFETY: I2. The body reports all the contents, which cannot change through `&self`, and
-        // the container's `Drop` runs no code of theirs but their own `Drop`.
-        unsafe impl<'gc, $($T: Trace<'gc>,)+ $($params)*> Trace<'gc> for $ty {
-            const NEEDS_TRACE: bool = $($T::NEEDS_TRACE)||+;
-
-            #[inline]
-            fn trace<Tr: Tracer<'gc>>(&self, $tracer: &mut Tr) {
-                if Self::NEEDS_TRACE {
-                    let $value = self;
-                    $body;
-                }
-            }
-        }
-
-        impl<'g, $($T: Rebrand<'g, At: Sized>,)+ $($params)*> Rebrand<'g> for $ty {
-            type At = $at;
-        }
-    )+};
-}
-#[cfg(any(feature = "hashbrown", feature = "indexmap", feature = "slotmap"))]
-pub(super) use containers;
-
 #[inline]
 pub(super) fn elements<'a, 'gc, T: Trace<'gc> + 'a>(
-    elements: impl IntoIterator<Item = &'a T>,
+    elements: impl IntoIterator<Item = &'a T, IntoIter: ExactSizeIterator>,
     tracer: &mut impl Tracer<'gc>,
 ) {
-    for (index, element) in elements.into_iter().enumerate() {
+    let elements = elements.into_iter();
+    tracer.work(elements.len());
+    for (index, element) in elements.enumerate() {
         tracer.element(index, element);
     }
 }
@@ -114,26 +197,28 @@ pub(super) fn elements<'a, 'gc, T: Trace<'gc> + 'a>(
 /// A key and its value share one index, their position in the iteration.
 #[inline]
 pub(super) fn entries<'a, 'gc, K: Trace<'gc> + 'a, V: Trace<'gc> + 'a>(
-    entries: impl IntoIterator<Item = (&'a K, &'a V)>,
+    entries: impl IntoIterator<Item = (&'a K, &'a V), IntoIter: ExactSizeIterator>,
     tracer: &mut impl Tracer<'gc>,
 ) {
-    for (index, (key, value)) in entries.into_iter().enumerate() {
+    let entries = entries.into_iter();
+    tracer.work(entries.len());
+    for (index, (key, value)) in entries.enumerate() {
         tracer.element(index, key);
-        tracer.element(index, value);
+        visit::keyed(tracer, index, key, value);
     }
 }
 
 containers! {
     [T] [] Option<T> => Option<T::At>, |option, tracer| if let Some(value) = option {
-        value.trace(tracer);
+        visit::nested(tracer, value);
     };
     [T, E] [] Result<T, E> => Result<T::At, E::At>, |result, tracer| match result {
-        Ok(value) => value.trace(tracer),
-        Err(error) => error.trace(tracer),
+        Ok(value) => visit::nested(tracer, value),
+        Err(error) => visit::nested(tracer, error),
     };
-    [T] [] Reverse<T> => Reverse<T::At>, |wrapper, tracer| wrapper.0.trace(tracer);
-    [T] [] Wrapping<T> => Wrapping<T::At>, |wrapper, tracer| wrapper.0.trace(tracer);
-    [T] [] Saturating<T> => Saturating<T::At>, |wrapper, tracer| wrapper.0.trace(tracer);
+    [T] [] Reverse<T> => Reverse<T::At>, |wrapper, tracer| visit::nested(tracer, &wrapper.0);
+    [T] [] Wrapping<T> => Wrapping<T::At>, |wrapper, tracer| visit::nested(tracer, &wrapper.0);
+    [T] [] Saturating<T> => Saturating<T::At>, |wrapper, tracer| visit::nested(tracer, &wrapper.0);
 
     [T] [] [T] => [T::At], |slice, tracer| elements(slice, tracer);
     [T] [const N: usize] [T; N] => [T::At; N], |array, tracer| elements(array, tracer);
@@ -154,39 +239,16 @@ macro_rules! tuples {
     ([$($done:tt)*] []) => {};
     ([$($T:ident $index:tt)*] [$Next:ident $next:tt $($rest:tt)*]) => {
         containers! {
-            [$($T,)* $Next] [] ($($T,)* $Next,) => ($($T::At,)* $Next::At,), |tuple, tracer| {
+            @one [$($T,)* $Next] [] ($($T,)* $Next,) => ($($T::At,)* $Next::At,), |tuple, tracer| {
                 $(tracer.field(stringify!($index), &tuple.$index);)*
                 tracer.field(stringify!($next), &tuple.$next);
-            };
+            }, |meter| {
+                $(meter.measure::<$T>(&tuple.$index);)*
+                meter.measure::<$Next>(&tuple.$next);
+            }
         }
         tuples!([$($T $index)* $Next $next] [$($rest)*]);
     };
 }
 
 tuples!([] [A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 L 11]);
-
-// SAFETY: I2. A box is the only owner of its content, and reports it.
-unsafe impl<'gc, T: Trace<'gc> + ?Sized> Trace<'gc> for Box<T> {
-    const NEEDS_TRACE: bool = T::NEEDS_TRACE;
-
-    #[inline]
-    fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
-        T::trace(self, tracer);
-    }
-}
-
-impl<'g, T: Rebrand<'g> + ?Sized> Rebrand<'g> for Box<T> {
-    type At = Box<T::At>;
-}
-
-// SAFETY: I2. It owns nothing.
-unsafe impl<'gc, T: ?Sized + 'gc> Trace<'gc> for PhantomData<T> {
-    const NEEDS_TRACE: bool = false;
-
-    #[inline]
-    fn trace<V: Tracer<'gc>>(&self, _: &mut V) {}
-}
-
-impl<'g, T: Rebrand<'g> + ?Sized> Rebrand<'g> for PhantomData<T> {
-    type At = PhantomData<T::At>;
-}

@@ -1,5 +1,6 @@
 //! The private half of [`Tracer`](super::Tracer): what the marker and the heap walker receive.
 
+use std::ffi::OsStr;
 use std::panic::Location;
 
 use super::Trace;
@@ -15,6 +16,15 @@ pub enum Label {
     Field(&'static str),
     /// A position in a collection.
     Index(usize),
+}
+
+/// A map's key, as a report can show it without running user code.
+#[derive(Clone, Copy, Debug)]
+pub enum Key<'a> {
+    Signed(i128),
+    Unsigned(u128),
+    Char(char),
+    Text(&'a OsStr),
 }
 
 /// A fact that matters to reports alone.
@@ -38,13 +48,57 @@ pub trait Visit {
     fn leave(&mut self) {}
     #[inline]
     fn note(&mut self, _: Note) {}
+
+    /// Enters the value of a map's entry, which is at `index` and may have a key worth showing.
+    #[inline]
+    fn enter_entry<'a>(&mut self, index: usize, _key: impl FnOnce() -> Option<Key<'a>>) {
+        self.enter(Label::Index(index));
+    }
+
+    /// The object being traced was made at this line.
+    #[inline]
+    fn made_at(&mut self, _: &'static Location<'static>) {}
+
+    /// A container is about to show this many elements.
+    #[inline]
+    fn work(&mut self, _elements: usize) {}
+
+    /// Whether a hand-written `trace` may run now. It was promised a pause, so a visitor that runs
+    /// beside scopes says no, and must come back to the object in one.
+    #[inline]
+    fn admits_hand_written(&mut self) -> bool {
+        true
+    }
+}
+
+/// Traces a part of a value. Derived and library impls call `trace` in no other way.
+#[inline]
+pub fn nested<'gc, V: Visit, T: Trace<'gc> + ?Sized>(visitor: &mut V, value: &T) {
+    if T::NEEDS_TRACE && (T::__IS_BUILT_IN || visitor.admits_hand_written()) {
+        value.trace(visitor);
+    }
 }
 
 #[inline]
 pub fn labelled<'gc, V: Visit, T: Trace<'gc> + ?Sized>(visitor: &mut V, label: Label, value: &T) {
     if T::NEEDS_TRACE {
         visitor.enter(label);
-        value.trace(visitor);
+        nested(visitor, value);
+        visitor.leave();
+    }
+}
+
+/// Traces the value of a map's entry. The caller traces the key.
+#[inline]
+pub fn keyed<'gc, V: Visit, K: Trace<'gc>, T: Trace<'gc>>(
+    visitor: &mut V,
+    index: usize,
+    key: &K,
+    value: &T,
+) {
+    if T::NEEDS_TRACE {
+        visitor.enter_entry(index, || key.__as_key());
+        nested(visitor, value);
         visitor.leave();
     }
 }

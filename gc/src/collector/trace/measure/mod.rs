@@ -1,0 +1,161 @@
+//! Measuring the memory that a value owns outside the heap.
+//!
+//! A 32-byte object can own a megabyte, and a pacer that saw only cells would let a thousand dead
+//! ones pile up. So the heap asks each object with drop glue what it owns. [`Trace::__measure`] walks
+//! the value as `trace` does, and adds up the capacities of its buffers.
+//!
+//! The walk runs in allocations and in pauses, which sets its rules.
+//!
+//! - **It runs no user code** (I3). A foreign value stores its byte count, in [`Measured`].
+//! - **It never waits.** A cell that is locked or mutably borrowed counts as empty.
+//! - **Its stack is bounded.** What lies more than [`MAX_DEPTH`] buffers deep is left out.
+//! - **A sampling walk's time is bounded.** Each outermost buffer gets [`FUEL`], and each step into
+//!   a buffer or on to an element burns one unit. A step takes along only three quarters of what is
+//!   left, so one large field cannot starve its siblings. A container stops at [`SAMPLES`] elements,
+//!   or when its fuel runs low, and scales what it saw up to its length.
+//!
+//! [`containers`] says what each container owns, and [`plan`] is how the derive reaches into types
+//! whose `Trace` impls have no bound on their contents.
+
+#![forbid(unsafe_code)]
+
+pub(crate) mod containers;
+mod measured;
+pub(crate) mod plan;
+
+use std::mem::{needs_drop, take};
+
+use super::Trace;
+pub use measured::Measured;
+
+const MAX_DEPTH: u32 = 128;
+const FUEL: u32 = 512;
+const SAMPLES: usize = 32;
+
+/// Adds up the bytes that values own outside the heap.
+#[derive(Debug)]
+pub struct Meter {
+    bytes: usize,
+    /// Unused while `depth` is zero, and by an exact meter.
+    fuel: u32,
+    depth: u32,
+    is_exact: bool,
+    saw_cell: bool,
+}
+
+impl Meter {
+    /// A meter for pacing. It estimates long containers from a bounded number of their elements.
+    #[inline]
+    pub fn sampling() -> Self {
+        Self { bytes: 0, fuel: 0, depth: 0, is_exact: false, saw_cell: false }
+    }
+
+    /// A meter for reports. It looks at every element.
+    #[inline]
+    pub fn exact() -> Self {
+        Self { is_exact: true, ..Self::sampling() }
+    }
+
+    /// Whether this is for a report, which also wants the bytes that pacing counts by other means.
+    #[inline]
+    pub fn is_exact(&self) -> bool {
+        self.is_exact
+    }
+
+    /// Counts `bytes`.
+    #[inline]
+    pub fn add(&mut self, bytes: usize) {
+        self.bytes = self.bytes.saturating_add(bytes);
+    }
+
+    /// The total so far. It saturates.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Records that the value has a cell, whose contents may grow later.
+    #[inline]
+    pub fn note_cell(&mut self) {
+        self.saw_cell = true;
+    }
+
+    /// Whether [`note_cell`](Self::note_cell) was called.
+    #[inline]
+    pub fn saw_cell(&self) -> bool {
+        self.saw_cell
+    }
+
+    /// Counts what `value` owns. It compiles to nothing for a type with no drop glue.
+    #[inline]
+    pub fn measure<'gc, T: Trace<'gc> + ?Sized>(&mut self, value: &T) {
+        if needs_drop::<T>() {
+            value.__measure(self);
+        }
+    }
+
+    /// Counts a buffer of `capacity` values of type `T`.
+    #[inline]
+    pub(crate) fn add_buffer<T>(&mut self, capacity: usize) {
+        self.add(capacity.saturating_mul(size_of::<T>()));
+    }
+
+    /// Runs `look` one buffer further down, if the bounds on stack and time allow.
+    #[inline]
+    pub(crate) fn descend(&mut self, look: impl FnOnce(&mut Self)) {
+        let fuel = if self.depth == 0 || self.is_exact { FUEL } else { self.fuel };
+        if fuel == 0 || self.depth == MAX_DEPTH {
+            return;
+        }
+        let held_back = fuel / 4;
+        self.fuel = fuel - held_back - 1;
+        self.depth += 1;
+        look(self);
+        self.depth -= 1;
+        self.fuel += held_back;
+    }
+
+    /// Counts what `len` elements own, given `items` in the order in which to sample them.
+    #[inline]
+    pub(crate) fn elements<T>(
+        &mut self,
+        len: usize,
+        items: impl IntoIterator<Item = T>,
+        measure: impl Fn(T, &mut Self),
+    ) {
+        self.descend(|meter| {
+            if meter.is_exact {
+                return items.into_iter().for_each(|item| measure(item, meter));
+            }
+            let (before, low_fuel, mut seen) = (take(&mut meter.bytes), meter.fuel / 4, 0);
+            for item in items.into_iter().take(SAMPLES) {
+                meter.fuel = meter.fuel.saturating_sub(1);
+                measure(item, meter);
+                seen += 1;
+                if meter.fuel <= low_fuel {
+                    break;
+                }
+            }
+            if 0 < seen && seen < len {
+                meter.bytes = (meter.bytes / seen).saturating_mul(len);
+            }
+            meter.add(before);
+        });
+    }
+
+    /// As [`elements`](Self::elements), for a container that can be indexed. Samples are spread over
+    /// it by the golden ratio, so that neither a trend nor a short period misleads them.
+    #[inline]
+    pub(crate) fn indexed(&mut self, len: usize, measure: impl Fn(usize, &mut Self)) {
+        let is_in_order = self.is_exact || len <= SAMPLES;
+        let spread = |nth: usize| {
+            let fraction = (nth as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            ((u128::from(fraction) * len as u128) >> 64) as usize
+        };
+        self.elements(
+            len,
+            (0..len).map(|nth| if is_in_order { nth } else { spread(nth) }),
+            measure,
+        );
+    }
+}
