@@ -23,12 +23,12 @@ fn cast_to_a_liar<'gc>(mc: &Mutation<'gc>, any: AnyGc<'gc>) {
 
 fn cast_to_a_static_pointer<'gc>(mc: &Mutation<'gc>, any: AnyGc<'gc>) {
     any.downcast::<Gc<'gc, u8>>(mc);
-    any.downcast::<Gc<'static, u8>>(mc); //~ lifetime
+    any.downcast::<Gc<'static, u8>>(mc); //~ E0521
 }
 
 fn cast_to_a_static_pointer_posing_as_data<'gc>(mc: &Mutation<'gc>, any: AnyGc<'gc>) {
     any.downcast::<(Gc<'gc, u8>, Gc<'gc, u8>)>(mc);
-    any.downcast::<(Gc<'gc, u8>, Gc<'static, u8>)>(mc); //~ lifetime
+    any.downcast::<(Gc<'gc, u8>, Gc<'static, u8>)>(mc); //~ ERROR: lifetime
 }
 
 fn unsized_to_another_type<'gc>(number: Gc<'gc, Box<u32>>) {
