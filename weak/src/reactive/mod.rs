@@ -1,1 +1,105 @@
-//! View models.
+//! View models: properties, computed values, effects, bindings, commands and live lists, with
+//! nothing to dispose. They are for local heaps.
+//!
+//! ```
+//! use ephemeron::{prelude::*, reactive::prelude::*};
+//! use std::cell::RefCell;
+//!
+//! Heap::new().mutate(|mc| {
+//!     let (first, last) = (Property::new(mc, "Ada"), Property::new(mc, "Byron"));
+//!     let name = computed!(mc, [first, last], format!("{} {}", first.get(mc), last.get(mc)));
+//!
+//!     let label = mc.alloc(RefCell::new(Vec::new()));
+//!     effect!(mc, label, [label, name], label.borrow_mut().push(name.get(mc)));
+//!     batch(mc, || {
+//!         first.set(mc, "Grace");
+//!         last.set(mc, "Hopper");
+//!     });
+//!     assert_eq!(*label.borrow(), ["Ada Byron", "Grace Hopper"]);
+//! });
+//! ```
+//!
+//! A reader holds what it read, and what it read does not hold it. So a computed value is collected
+//! like any other object, and an effect or binding lasts as long as its owner.
+//!
+//! | To | Use |
+//! |---|---|
+//! | hold state | [`Property`] |
+//! | derive a value | [`computed!`], [`Computed::map`] |
+//! | act on changes | [`effect`](fn@effect), [`effect!`], [`on_cleanup`], [`Computed::changed`] |
+//! | act once a frame | [`deferred_effect`], [`flush`] |
+//! | make several changes as one | [`batch`] |
+//! | read without depending | [`Computed::peek`], [`untracked`] |
+//! | find out why an effect ran | [`Effect::why`] |
+
+mod changed;
+mod cleanup;
+mod computed;
+mod effect;
+mod frame;
+mod graph;
+mod identical;
+mod list;
+mod property;
+mod retain;
+mod value;
+
+use ephemeron::internal::Callee;
+use ephemeron::{Delegate, Local, Mutation};
+
+#[doc(inline)]
+pub use crate::{__computed as computed, __effect as effect};
+pub use changed::{Change, Changed};
+pub use cleanup::{on_cleanup, on_cleanup_with};
+pub use computed::Computed;
+pub use effect::{Effect, deferred_effect, effect};
+#[doc(hidden)]
+pub use ephemeron::closure as __closure;
+pub use frame::{flush, flush_needed};
+use graph::Graph;
+pub use graph::{MAX_EFFECT_RERUNS, MAX_EVALUATION_DEPTH};
+pub use identical::Identical;
+#[allow(unused_imports)]
+pub use list::*;
+pub use property::Property;
+
+/// What a view model needs, beside the crate's own prelude: `use ephemeron::reactive::prelude::*`.
+pub mod prelude {
+    pub use super::{
+        Change, Computed, Effect, Identical, Property, batch, computed, deferred_effect, effect,
+        on_cleanup, on_cleanup_with, untracked,
+    };
+}
+
+/// Calls `changes`, and makes effects and change events wait until the outermost batch has ended.
+///
+/// A read inside sees the values set so far. A property that is set and set back has not changed.
+///
+/// # Panics
+///
+/// If `changes` does, after running the effects of what it had set, and if an effect does.
+#[inline]
+pub fn batch<R>(mc: &Mutation<'_>, changes: impl FnOnce() -> R) -> R {
+    Graph::of(mc).batch(mc, changes)
+}
+
+/// Calls `reads`, without making the running effect or computed value depend on what it reads.
+#[inline]
+pub fn untracked<R>(mc: &Mutation<'_>, reads: impl FnOnce() -> R) -> R {
+    Graph::of(mc).untracked(reads)
+}
+
+/// An entry that does what `delegate` does. Calling it skips the bookkeeping of a delivery, whose
+/// limit on depth is not the graph's.
+#[track_caller]
+fn single_callee<'gc, A: ?Sized, R>(
+    mc: &Mutation<'gc>,
+    delegate: Delegate<'gc, A, R>,
+) -> Callee<'gc, A, R, Local> {
+    match delegate.callees(mc) {
+        &[callee] => callee,
+        _ => {
+            ephemeron::closure!(mc, [delegate], |mc, args| delegate.invoke(mc, args)).callees(mc)[0]
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! View models: `ephemeron::reactive`.
+
+#![cfg(not(loom))]
+
+mod replay;

@@ -1,0 +1,142 @@
+//! Recording what a run reads, and making that the node's sources.
+
+use std::cell::Cell;
+
+use ephemeron::internal::{self, Admitted, EphemeronArray, Retention};
+use ephemeron::{Gc, Mutation, Trace};
+
+use super::node::{CHECK, DIRTY, NOTIFIED, RELEASED};
+use super::{AnyNode, Graph};
+
+/// A source, and its version when it was read.
+#[derive(Clone, Trace)]
+pub(super) struct Edge<'gc> {
+    #[trace(flatten)]
+    pub(super) source: AnyNode<'gc>,
+    pub(super) seen: Cell<u64>,
+}
+
+/// What a read that panicked saw. It is no node's version, so the reader runs when next checked.
+pub(super) const NO_VERSION: u64 = 0;
+
+impl Edge<'_> {
+    #[inline]
+    pub(super) fn has_changed(&self) -> bool {
+        self.source.version.get() != self.seen.get()
+    }
+}
+
+/// Makes `source` a source of the run in progress, if there is one.
+#[inline]
+pub(crate) fn track<'gc>(mc: &Mutation<'gc>, source: AnyNode<'gc>) {
+    source.graph.record(mc, source, source.version.get());
+}
+
+/// Drops the sources of `node`, and those of a run that it is in the middle of.
+pub(crate) fn release<'gc>(mc: &Mutation<'gc>, node: AnyNode<'gc>) {
+    node.set(RELEASED);
+    node.clear(CHECK | DIRTY);
+    for edge in node.sources.replace(mc, Vec::new()) {
+        unlink(mc, edge.source, node);
+    }
+}
+
+impl<'gc> Graph<'gc> {
+    #[inline]
+    pub(super) fn record(&self, mc: &Mutation<'gc>, source: AnyNode<'gc>, seen: u64) {
+        let run = self.run.get();
+        if run != 0 && source.read_in.replace(run) != run {
+            self.reads.borrow_mut(mc).push(Edge { source, seen: Cell::new(seen) });
+        }
+    }
+
+    /// Makes the reads from `start` on the sources of `node`.
+    #[inline]
+    pub(super) fn commit(&self, mc: &Mutation<'gc>, node: AnyNode<'gc>, start: usize) {
+        let mut reads = self.reads.borrow_mut(mc);
+        let (old, new) = (node.sources.borrow(), &reads[start..]);
+        let is_unchanged = old.len() == new.len()
+            && old.iter().zip(new).all(|(old, new)| {
+                old.seen.set(new.seen.get());
+                Gc::ptr_eq(old.source, new.source)
+            });
+        if is_unchanged {
+            reads.truncate(start);
+        } else {
+            drop((reads, old));
+            self.relink(mc, node, start, false);
+        }
+    }
+
+    /// The general form of `commit`. A run that was cut short keeps the sources that it did not reach.
+    #[cold]
+    pub(super) fn relink(
+        &self,
+        mc: &Mutation<'gc>,
+        node: AnyNode<'gc>,
+        start: usize,
+        was_cut_short: bool,
+    ) {
+        let mut reads = self.reads.borrow_mut(mc);
+        if node.has(RELEASED) {
+            return reads.truncate(start);
+        }
+        let mut sources = node.sources.borrow_mut(mc);
+        let (unread, read) = (self.tick(), self.tick());
+        sources.iter().for_each(|edge| edge.source.read_in.set(unread));
+
+        // A nested run overwrites `read_in`, so a source may have been recorded twice.
+        let (mut end, mut has_missed_a_write) = (start, false);
+        for index in start..reads.len() {
+            let edge = &reads[index];
+            let previous = edge.source.read_in.replace(read);
+            if previous == read {
+                continue;
+            }
+            if previous != unread {
+                link(mc, edge.source, node);
+                has_missed_a_write |= edge.source.has(NOTIFIED)
+                    || (edge.has_changed() && edge.seen.get() != NO_VERSION);
+            }
+            reads.swap(end, index);
+            end += 1;
+        }
+        reads.truncate(end);
+
+        for edge in sources.drain(..).filter(|edge| edge.source.read_in.get() == unread) {
+            if was_cut_short {
+                reads.push(edge);
+            } else {
+                unlink(mc, edge.source, node);
+            }
+        }
+        let count = reads.len() - start;
+        if count < sources.capacity() / 4 {
+            sources.shrink_to(count);
+        }
+        sources.reserve_exact(count);
+        sources.extend(reads.drain(start..));
+        drop((reads, sources));
+        if has_missed_a_write {
+            self.notify(mc, node);
+        }
+    }
+}
+
+/// Half of a node's edges would be of no use, so this does not stop at the heap's limit.
+fn link<'gc>(mc: &Mutation<'gc>, source: AnyNode<'gc>, reader: AnyNode<'gc>) {
+    // A reader that a finalizer revives must still be told of changes.
+    let make = || EphemeronArray::new(mc, Retention::UntilFreed, Admitted::checked(), None);
+    internal::without_limit(mc, || {
+        source.readers.get_or_init(mc, make).write(mc, |readers| readers.push(Some(reader), ()));
+    });
+}
+
+fn unlink<'gc>(mc: &Mutation<'gc>, source: AnyNode<'gc>, reader: AnyNode<'gc>) {
+    let Some(readers) = source.readers.get(mc) else { return };
+    readers.write(mc, |readers| {
+        if let Some((index, ())) = readers.find(Some(reader), |_, _, ()| true) {
+            readers.remove(index);
+        }
+    });
+}

@@ -1,0 +1,284 @@
+//! Bringing a node up to date.
+//!
+//! Checking follows the edges of earlier runs on an explicit stack, so a node runs only once the
+//! source that changed is up to date, and a chain of any length needs one frame. The machine's stack
+//! grows only when a run reads a source that is not up to date: one that is new, or that comes after
+//! the one that changed. The second case is a running total, whose every link reads the same rate and
+//! then the link before. From `SPECULATION_DEPTH` on, a node therefore brings *all* of its old sources
+//! up to date before it runs, at the risk of evaluating one that it no longer needs.
+//!
+//! A node that panics stays `DIRTY` and keeps what it had read. If a reader was only checking it,
+//! the panic is put aside and the reader runs, to meet it where it reads the node. So user code sees
+//! each panic exactly where a plain function call would have raised it.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use ephemeron::{Gc, Mutation};
+
+use super::edges::{Edge, NO_VERSION};
+use super::failure::{self, Payload};
+use super::node::{ACTIVE, CHECK, DIRTY, NOTIFIED, RELEASED};
+use super::{AnyNode, Graph, Kind, push, track};
+
+/// How many computed values and effects may be running inside one another. One more panics, before
+/// the stack runs out.
+///
+/// It limits a *first* evaluation, in which each value calls the one that it reads. Once a chain has
+/// been evaluated, from its start onwards, it updates at any length.
+pub const MAX_EVALUATION_DEPTH: u32 = 256;
+
+const SPECULATION_DEPTH: u32 = 64;
+
+/// The cursor of a node none of whose sources had changed.
+const NO_SOURCE: u32 = u32::MAX;
+
+/// Brings `node` up to date and makes it a source of the run in progress.
+#[inline]
+#[track_caller]
+pub(crate) fn read<'gc>(mc: &Mutation<'gc>, node: AnyNode<'gc>) {
+    refresh(mc, node);
+    track(mc, node);
+}
+
+/// Brings `node` up to date.
+#[inline]
+#[track_caller]
+pub(crate) fn refresh<'gc>(mc: &Mutation<'gc>, node: AnyNode<'gc>) {
+    if node.has(CHECK | DIRTY | ACTIVE) {
+        node.graph.refresh(mc, node);
+    }
+}
+
+/// Whether an observer must run again. Either way it will be told of the next change.
+#[track_caller]
+pub(crate) fn has_changed<'gc>(mc: &Mutation<'gc>, observer: AnyNode<'gc>) -> bool {
+    refresh(mc, observer);
+    observer.has(DIRTY)
+}
+
+/// Calls `body` as a run of `observer`: what it reads becomes the observer's sources.
+#[track_caller]
+pub(crate) fn observe<'gc, R>(
+    mc: &Mutation<'gc>,
+    observer: AnyNode<'gc>,
+    body: impl FnOnce() -> R,
+) -> R {
+    let graph = observer.graph;
+    let outcome = graph.admit(observer).and_then(|()| {
+        let frame = graph.open(mc, observer);
+        observer.clear(DIRTY | RELEASED);
+        graph.run.set(graph.tick());
+        let outcome = match catch_unwind(AssertUnwindSafe(body)) {
+            Ok(result) => {
+                graph.commit(mc, observer, frame.reads);
+                graph.leave(mc, observer, frame);
+                Ok(result)
+            }
+            Err(payload) => Err(graph.abandon(mc, frame, payload).0),
+        };
+        graph.close(frame);
+        outcome
+    });
+    graph.conclude(mc, outcome)
+}
+
+/// The state of the graph when a pull began.
+#[derive(Clone, Copy)]
+struct Frame {
+    active: usize,
+    reads: usize,
+    run: u64,
+}
+
+impl<'gc> Graph<'gc> {
+    #[inline(never)]
+    #[track_caller]
+    fn refresh(&self, mc: &Mutation<'gc>, node: AnyNode<'gc>) {
+        let outcome = self.admit(node).and_then(|()| self.pull(mc, node));
+        if outcome.is_err() && node.kind == Kind::Derived {
+            // The reader must hear when the cause has gone.
+            self.record(mc, node, NO_VERSION);
+        }
+        self.conclude(mc, outcome);
+    }
+
+    /// Says why `node` cannot be pulled now, if it cannot.
+    #[inline]
+    fn admit(&self, node: AnyNode<'gc>) -> Result<(), Payload> {
+        if node.has(ACTIVE) {
+            return Err(failure::cycle(&self.active.borrow(), node));
+        }
+        match self.failed.take() {
+            Some((failed, payload)) if failed == address(node) => return Err(payload),
+            other => self.failed.set(other),
+        }
+        if self.depth.get() >= MAX_EVALUATION_DEPTH {
+            return Err(failure::too_deep(node));
+        }
+        Ok(())
+    }
+
+    /// Runs the effects of any writes that were made on the way, and passes a panic on.
+    #[inline]
+    #[track_caller]
+    fn conclude<R>(&self, mc: &Mutation<'gc>, outcome: Result<R, Payload>) -> R {
+        let effects = self.try_finish(mc);
+        match (outcome, effects) {
+            (Ok(result), Ok(())) => result,
+            (Err(payload), _) | (_, Err(payload)) => self.raise(payload),
+        }
+    }
+
+    #[inline]
+    pub(super) fn pull(&self, mc: &Mutation<'gc>, mut node: AnyNode<'gc>) -> Result<(), Payload> {
+        let frame = self.open(mc, node);
+        let mut must_run = false;
+        let outcome = loop {
+            match catch_unwind(AssertUnwindSafe(|| self.drive(mc, node, frame, must_run))) {
+                Ok(()) => break Ok(()),
+                Err(payload) => match self.abandon(mc, frame, payload) {
+                    (payload, None) => break Err(payload),
+                    (payload, Some((failed, reader))) => {
+                        self.failed.set(Some((address(failed), payload)));
+                        (node, must_run) = (reader, true);
+                    }
+                },
+            }
+        };
+        self.close(frame);
+        outcome
+    }
+
+    /// Works until the stack is back at `frame`. `node` is on top of it.
+    #[inline]
+    fn drive(&self, mc: &Mutation<'gc>, mut node: AnyNode<'gc>, frame: Frame, mut must_run: bool) {
+        let speculates = self.depth.get() > SPECULATION_DEPTH;
+        loop {
+            if must_run {
+                node.set(DIRTY);
+            } else {
+                while let Some(source) = next_to_pull(node, speculates) {
+                    self.enter(mc, source);
+                    node = source;
+                }
+            }
+            if node.has(DIRTY) && node.kind != Kind::Observer {
+                node.clear(DIRTY);
+                node.cause.set(node.cursor.get());
+                self.run.set(self.tick());
+                node.body.run(mc, node);
+                self.commit(mc, node, frame.reads);
+            }
+            let Some(reader) = self.leave(mc, node, frame) else { return };
+            // The source may have marked itself again, so it is not looked at twice.
+            let cursor = reader.cursor.get();
+            must_run = !speculates
+                && reader.sources.borrow().get(cursor as usize).is_some_and(Edge::has_changed);
+            if !must_run {
+                reader.cursor.set(cursor + 1);
+            }
+            node = reader;
+        }
+    }
+
+    #[inline]
+    fn open(&self, mc: &Mutation<'gc>, node: AnyNode<'gc>) -> Frame {
+        let (active, reads) = (self.active.borrow().len(), self.reads.borrow().len());
+        self.depth.set(self.depth.get() + 1);
+        self.enter(mc, node);
+        Frame { active, reads, run: self.run.get() }
+    }
+
+    #[inline]
+    fn close(&self, frame: Frame) {
+        self.run.set(frame.run);
+        self.depth.set(self.depth.get() - 1);
+        if self.depth.get() == 0 {
+            self.failed.set(None);
+        }
+    }
+
+    /// The marks go now, so that a write made during the pull leaves new ones.
+    #[inline]
+    fn enter(&self, mc: &Mutation<'gc>, node: AnyNode<'gc>) {
+        node.flags.set(node.flags.get() & !(CHECK | NOTIFIED) | ACTIVE);
+        node.cursor.set(0);
+        self.active.borrow_mut(mc).push(node);
+    }
+
+    /// Takes `node` off the stack, and returns the reader that was checking it.
+    #[inline]
+    fn leave(&self, mc: &Mutation<'gc>, node: AnyNode<'gc>, frame: Frame) -> Option<AnyNode<'gc>> {
+        node.clear(ACTIVE);
+        let mut active = self.active.borrow_mut(mc);
+        active.pop();
+        active.last().copied().filter(|_| active.len() > frame.active)
+    }
+
+    /// Takes the node that panicked off the stack. Returns the panic, which now names it, and the
+    /// node and its reader if one was checking it.
+    #[cold]
+    fn abandon(
+        &self,
+        mc: &Mutation<'gc>,
+        frame: Frame,
+        payload: Payload,
+    ) -> (Payload, Option<(AnyNode<'gc>, AnyNode<'gc>)>) {
+        let node = self.running().expect("a pull has a node");
+        self.relink(mc, node, frame.reads, true);
+        if !node.has(RELEASED) {
+            node.set(DIRTY);
+        }
+        push::rearm_sources(node);
+        let reader = self.leave(mc, node, frame);
+        let is_outermost = self.running().is_none();
+        (failure::passing(payload, node, is_outermost), reader.map(|reader| (node, reader)))
+    }
+}
+
+/// The next source that must be pulled before `node` can be judged. If there is none, `node` is
+/// `DIRTY` exactly if it must run.
+#[inline]
+fn next_to_pull(node: AnyNode<'_>, speculates: bool) -> Option<AnyNode<'_>> {
+    if speculates {
+        return next_to_speculate(node);
+    }
+    let (sources, mut cursor) = (node.sources.borrow(), node.cursor.get());
+    while let Some(edge) = sources.get(cursor as usize) {
+        let source = edge.source;
+        if source.has(CHECK | DIRTY) && !source.has(ACTIVE) {
+            node.cursor.set(cursor);
+            return Some(source);
+        }
+        // An active source is a cycle, which the run will report.
+        if source.has(ACTIVE) || edge.has_changed() {
+            node.cursor.set(cursor);
+            node.set(DIRTY);
+            return None;
+        }
+        cursor += 1;
+    }
+    node.cursor.set(NO_SOURCE);
+    None
+}
+
+#[cold]
+fn next_to_speculate(node: AnyNode<'_>) -> Option<AnyNode<'_>> {
+    let sources = node.sources.borrow();
+    while let Some(edge) = sources.get(node.cursor.get() as usize) {
+        if edge.source.has(CHECK | DIRTY) && !edge.source.has(ACTIVE) {
+            return Some(edge.source);
+        }
+        node.cursor.set(node.cursor.get() + 1);
+    }
+    let changed = sources.iter().position(|edge| edge.source.has(ACTIVE) || edge.has_changed());
+    node.cursor.set(changed.map_or(NO_SOURCE, |index| index as u32));
+    if changed.is_some() {
+        node.set(DIRTY);
+    }
+    None
+}
+
+pub(super) fn address(node: AnyNode<'_>) -> usize {
+    Gc::as_ptr(node).addr()
+}
