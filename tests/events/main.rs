@@ -2,6 +2,7 @@
 
 #![cfg(not(loom))]
 
+mod closing;
 mod cost;
 mod crowds;
 mod delivery;

@@ -1,10 +1,10 @@
 //! What listener lists tell the testing kit, once it has attached to their heap.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ephemeron::internal::graph::{self, Probe, Watch};
-use ephemeron::internal::{Item, Retention};
+use ephemeron::internal::{Identity, Item, Retention};
 use ephemeron::{Gc, HeapRef, MethodKind, Mode, Mutation};
 use rustc_hash::FxHashMap;
 
@@ -31,6 +31,8 @@ pub enum Ending {
         /// The collection, as from [`WeakRoot::cleared_in`](ephemeron::WeakRoot::cleared_in).
         collection: u64,
     },
+    /// Its owner was [closed](crate::close).
+    Closed,
 }
 
 /// One handler of a subscription.
@@ -54,6 +56,8 @@ pub struct Record {
 #[derive(Debug)]
 struct Watched {
     record: Record,
+    /// The owner's address, or zero.
+    key: usize,
     owner: Option<Watch>,
     list: Watch,
 }
@@ -83,6 +87,8 @@ pub struct Journal(Mutex<JournalState>);
 struct JournalState {
     capacity: usize,
     by_serial: BTreeMap<u64, Watched>,
+    /// The `key` and serial of each record whose owner has not been closed.
+    by_owner: BTreeSet<(usize, u64)>,
     forgotten: u64,
 }
 
@@ -93,7 +99,12 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Journal {
     /// A journal of `capacity` handlers at most.
     pub fn new(capacity: usize) -> Self {
-        Self(Mutex::new(JournalState { capacity, by_serial: BTreeMap::new(), forgotten: 0 }))
+        Self(Mutex::new(JournalState {
+            capacity,
+            by_serial: BTreeMap::new(),
+            by_owner: BTreeSet::new(),
+            forgotten: 0,
+        }))
     }
 
     /// The records, oldest first: all, or those of `id`.
@@ -118,10 +129,20 @@ impl Journal {
 }
 
 impl JournalState {
+    fn end_closed<M: Mode>(&mut self, heap: &HeapRef<M>, key: usize) {
+        while let Some(&(_, serial)) = self.by_owner.range((key, 0)..=(key, u64::MAX)).next() {
+            self.by_owner.remove(&(key, serial));
+            // The record of an earlier object at this address has ended already.
+            let watched = self.by_serial.get_mut(&serial).expect("both maps are trimmed together");
+            watched.record.ending = watched.read(heap).ending.or(Some(Ending::Closed));
+        }
+    }
+
     fn trim<M: Mode>(&mut self, heap: &HeapRef<M>) {
         while self.by_serial.len() > self.capacity
-            && let Some((_, oldest)) = self.by_serial.pop_first()
+            && let Some((serial, oldest)) = self.by_serial.pop_first()
         {
+            self.by_owner.remove(&(oldest.key, serial));
             oldest.release(heap);
             self.forgotten += 1;
         }
@@ -160,7 +181,9 @@ pub(crate) fn log_added<'gc, A: ?Sized, M: Mode>(
                 let owner = owner.map(|owner| Watch::until_unreachable(mc, owner));
                 let list = Watch::until_freed(mc, list.erase());
                 let mut state = lock(&journal.0);
-                state.by_serial.insert(entry.serial, Watched { record, owner, list });
+                let key = key.map_or(0, |owner| Gc::as_ptr(owner).addr());
+                state.by_owner.insert((key, entry.serial));
+                state.by_serial.insert(entry.serial, Watched { record, key, owner, list });
                 state.trim(&mc.heap());
             });
         }
@@ -183,6 +206,32 @@ fn log_ended(mc: &Mutation<'_, impl Mode>, serial: u64, ending: Ending) {
             watched.record.ending = Some(ending);
         }
     });
+}
+
+/// Hears of each object as it is closed, children included. It attaches to [`Probe::Closes`].
+#[expect(missing_debug_implementations, reason = "it holds only code")]
+pub struct CloseObserver<M: Mode>(pub Box<OnClosed<M>>);
+
+/// Takes the object, and the place of the call that closed it.
+pub type OnClosed<M> = dyn for<'gc> Fn(&Mutation<'gc, M>, Gc<'gc, Identity>, Site) + Send + Sync;
+
+/// Tells the journals and observers that `owners` have just been closed.
+pub(crate) fn note_closed<'gc, M: Mode>(
+    mc: &Mutation<'gc, M>,
+    owners: &[Gc<'gc, Identity>],
+    site: Site,
+) {
+    if is_logging(mc) {
+        graph::for_each_attached(mc, |journal: &Journal| {
+            let mut state = lock(&journal.0);
+            owners.iter().for_each(|&owner| state.end_closed(&mc.heap(), Gc::as_ptr(owner).addr()));
+        });
+    }
+    if graph::is_on(mc, Probe::Closes) {
+        graph::for_each_attached(mc, |observer: &CloseObserver<M>| {
+            owners.iter().for_each(|&owner| observer.0(mc, owner, site));
+        });
+    }
 }
 
 /// Raises that found one line's subscriptions with unreachable owners.

@@ -134,19 +134,33 @@ impl<'gc, A: ?Sized, M: Mode> Event<'gc, A, M> {
         });
     }
 
-    #[inline(never)]
-    fn for_each(&self, mc: &Mutation<'gc, M>, mut call: impl FnMut(Handler<'gc, A, M>)) {
+    /// Passes each handler that a raise would call, and its serial, to `call`.
+    #[inline]
+    pub(crate) fn for_each_handler(
+        &self,
+        mc: &Mutation<'gc, M>,
+        mut call: impl FnMut(u64, Handler<'gc, A, M>),
+    ) {
+        let weak = |call: &mut _| Pending::of(&self.0.weak.0, mc).run(call, |_, _| false);
+        if self.0.strong.get(mc).is_none() {
+            return weak(&mut call);
+        }
         let mut weak_turn = self.weak_turn(mc);
         Pending::of(&self.0.strong, mc).run(&mut call, |serial, call| {
             let is_turn = weak_turn.take_if(|turn| *turn < serial).is_some();
             if is_turn {
-                self.0.weak.for_each(mc, call);
+                weak(call);
             }
             is_turn
         });
         if weak_turn.is_some() {
-            self.0.weak.for_each(mc, call);
+            weak(&mut call);
         }
+    }
+
+    #[inline(never)]
+    fn for_each(&self, mc: &Mutation<'gc, M>, mut call: impl FnMut(Handler<'gc, A, M>)) {
+        self.for_each_handler(mc, |_, handler| call(handler));
     }
 }
 
@@ -187,7 +201,7 @@ impl<'gc, A: ?Sized, M: Mode> EventView<'gc, A, M> {
 
     /// The number of strong handlers.
     pub fn strong_count(&self, mc: &Mutation<'gc, M>) -> usize {
-        self.strong.get(mc).map_or(0, |array| array.len(mc))
+        self.strong(mc).map_or(0, |roster| roster.len(mc))
     }
 
     /// Whether there are no handlers of either kind.

@@ -6,6 +6,9 @@
 // The derive names this path.
 extern crate ephemeron_gc as ephemeron;
 
+mod adoption;
+mod clean_ups;
+mod closing;
 mod dependent_handle;
 #[doc(hidden)]
 pub mod diagnostics;
@@ -23,6 +26,9 @@ mod subscription;
 mod table;
 pub mod task;
 
+#[doc(hidden)]
+pub use clean_ups::CleanUp;
+pub use closing::{adopt, close, is_closed, on_close};
 pub use dependent_handle::DependentHandle;
 #[doc(inline)]
 pub use diagnostics::Ending;

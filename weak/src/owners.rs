@@ -8,13 +8,14 @@
 use ephemeron::internal::{self, Admitted, AnyList, EphemeronArray, Identity, Retention, Writer};
 use ephemeron::{Gc, Mode, Mutation, Trace};
 
-use crate::diagnostics::{Ending, note_ended};
-use crate::roster::owner_token;
+use crate::diagnostics::Ending;
+use crate::roster::{ended, owner_token};
 
 type Lists<'gc, M> = EphemeronArray<'gc, AnyList<'gc, M>, (), M>;
 type Index<'gc, M> = EphemeronArray<'gc, Identity, Lists<'gc, M>, M>;
 
 #[derive(Trace)]
+#[trace(role = Index)]
 struct Owners<'gc, M: Mode> {
     index: Index<'gc, M>,
     /// The lists with entries that `index` does not know of.
@@ -74,7 +75,7 @@ pub fn disconnect<'gc, T: ?Sized, M: Mode>(mc: &Mutation<'gc, M>, owner: Gc<'gc,
             for &list in &lists {
                 AnyList::write(list, mc, |entries| {
                     for serial in entries.remove_key(owner) {
-                        note_ended(mc, serial, Ending::Disconnected);
+                        ended(mc, entries.tag(), serial, Ending::Disconnected);
                         removed += 1;
                     }
                 });

@@ -12,7 +12,7 @@ use ephemeron::internal::{
 use ephemeron::{Gc, Mode, Mutation};
 
 use crate::diagnostics::{self, Ending};
-use crate::{SubscriptionId, owners};
+use crate::{SubscriptionId, clean_ups, owners};
 
 pub(crate) type Handler<'gc, A, M> = Callee<'gc, A, (), M>;
 pub(crate) type Owner<'gc> = Option<Gc<'gc, Identity>>;
@@ -55,7 +55,7 @@ impl<'gc, A: ?Sized, M: Mode> Roster<'gc, A, M> {
             }
             let first = internal::take_serials(mc, count);
             if entries.is_empty() {
-                entries.set_tag(first << STATE_BITS | self.0.tag(mc) & STATE_MASK);
+                entries.set_tag(first << FLAG_BITS | entries.tag() & FLAG_MASK);
             }
             for (serial, &value) in (first..).zip(handlers) {
                 entries.push(owner_of(&value), Numbered { value, serial, site });
@@ -71,7 +71,41 @@ impl<'gc, A: ?Sized, M: Mode> Roster<'gc, A, M> {
     /// The serial with which the list last ceased to be empty, unless it is empty now.
     #[inline]
     pub(crate) fn in_use_since(self, mc: &Mutation<'gc, M>) -> Option<u64> {
-        (self.0.len(mc) > 0).then(|| self.0.tag(mc) >> STATE_BITS)
+        (self.len(mc) > 0).then(|| self.0.tag(mc) >> FLAG_BITS)
+    }
+
+    /// The number of entries whose owners are open.
+    #[inline]
+    pub(crate) fn len(self, mc: &Mutation<'gc, M>) -> usize {
+        self.remove_closed(mc);
+        self.0.len(mc)
+    }
+
+    #[inline]
+    pub(crate) fn remove_closed(self, mc: &Mutation<'gc, M>) {
+        if self.0.may_have_closed_keys(mc) {
+            self.0.write(mc, |entries| entries.remove_closed());
+        }
+    }
+
+    /// Keeps `object` alive while the subscription `id`, just made, lasts and its owner lives. It
+    /// is for local heaps, where no other serial can have been taken meanwhile.
+    #[allow(dead_code, reason = "for computed values")]
+    pub(crate) fn keep_alive(
+        self,
+        mc: &Mutation<'gc, M>,
+        id: SubscriptionId,
+        object: Gc<'gc, Identity>,
+    ) {
+        self.0.write(mc, |entries| {
+            entries.set_tag(entries.tag() | KEEPS_ALIVE);
+            let items =
+                id.serials(mc).filter_map(|serial| entries.get(entries.find_serial(serial)?));
+            for Item { key, value: Numbered { serial, site, .. } } in items {
+                let value = Callee::opaque::<(), _, _>(object, |_, _, ()| {});
+                clean_ups::insert(mc, key, Numbered { value, serial, site });
+            }
+        });
     }
 
     /// Lets `decide` read and change two bits of state, given whether the list is empty.
@@ -81,6 +115,7 @@ impl<'gc, A: ?Sized, M: Mode> Roster<'gc, A, M> {
         decide: impl FnOnce(&mut u64, bool) -> R,
     ) -> R {
         self.0.write(mc, |entries| {
+            entries.remove_closed();
             let tag = self.0.tag(mc);
             let mut state = tag & STATE_MASK;
             let result = decide(&mut state, entries.is_empty());
@@ -114,9 +149,9 @@ impl<'gc, A: ?Sized, M: Mode> Roster<'gc, A, M> {
                 })
             });
             let Some(index) = found else { return false };
-            if diagnostics::is_logging(mc) {
+            if diagnostics::is_logging(mc) || entries.tag() & KEEPS_ALIVE != 0 {
                 for item in earlier.iter().chain([&index]).filter_map(|&at| entries.get(at)) {
-                    diagnostics::note_ended(mc, item.value.serial, Ending::Removed);
+                    ended(mc, entries.tag(), item.value.serial, Ending::Removed);
                 }
             }
             entries.remove(index);
@@ -141,8 +176,19 @@ impl<'gc, A: ?Sized, M: Mode> Roster<'gc, A, M> {
 }
 
 /// An array's tag is the serial of `in_use_since`, above the bits of `update_state`.
-const STATE_BITS: u32 = 2;
-const STATE_MASK: u64 = (1 << STATE_BITS) - 1;
+const FLAG_BITS: u32 = 3;
+const FLAG_MASK: u64 = (1 << FLAG_BITS) - 1;
+const STATE_MASK: u64 = 3;
+const KEEPS_ALIVE: u64 = 4;
+
+/// Follows the removal of an entry from a list with `tag`.
+#[inline]
+pub(crate) fn ended(mc: &Mutation<'_, impl Mode>, tag: u64, serial: u64, ending: Ending) {
+    diagnostics::note_ended(mc, serial, ending);
+    if tag & KEEPS_ALIVE != 0 {
+        clean_ups::remove(mc, serial);
+    }
+}
 
 #[inline]
 fn remove_serials<'gc, M: Mode>(
@@ -151,8 +197,9 @@ fn remove_serials<'gc, M: Mode>(
     id: SubscriptionId,
     ending: Ending,
 ) -> bool {
+    let tag = entries.tag();
     let removed = id.serials(mc).filter(|&serial| entries.remove_serial(serial));
-    removed.inspect(|&serial| diagnostics::note_ended(mc, serial, ending)).count() > 0
+    removed.inspect(|&serial| ended(mc, tag, serial, ending)).count() > 0
 }
 
 /// Ends a subscription at once, for deliveries in progress too.

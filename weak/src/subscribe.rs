@@ -138,7 +138,7 @@ pub trait Subscribe<'gc, A: ?Sized + 'gc, M: Mode>: Rosters<'gc, A, M> {
 
     /// The number of weak handlers. One whose owner is unreachable counts until it is collected.
     fn weak_count(&self, mc: &Mutation<'gc, M>) -> usize {
-        self.weak(mc).map_or(0, |roster| roster.0.len(mc))
+        self.weak(mc).map_or(0, |roster| roster.len(mc))
     }
 }
 

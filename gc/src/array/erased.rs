@@ -18,6 +18,8 @@ pub struct AnyList<'gc, M: Mode>(dyn Tag<'gc, M> + 'gc);
 
 /// A [`Writer`] whose values are of no concern.
 pub trait AnyWriter<'gc> {
+    /// As [`EphemeronArray::tag`].
+    fn tag(&self) -> u64;
     /// Visits the keys of the entries appended since the last call.
     fn take_unseen_keys(&mut self, visit: &mut dyn FnMut(Gc<'gc, Identity>));
     /// Removes every entry under `key`, and returns their serials.
@@ -90,6 +92,11 @@ impl<'g, M: Mode> Rebrand<'g> for AnyList<'_, M> {
 }
 
 impl<'gc, T: Copy, M: Mode> AnyWriter<'gc> for Writer<'_, 'gc, Identity, Numbered<T>, M> {
+    #[inline]
+    fn tag(&self) -> u64 {
+        Writer::tag(self)
+    }
+
     fn take_unseen_keys(&mut self, visit: &mut dyn FnMut(Gc<'gc, Identity>)) {
         self.take_unseen(|item| item.key.into_iter().for_each(&mut *visit));
     }

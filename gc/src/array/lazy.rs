@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 
-use super::{EphemeronArray, Numbered, Snapshot};
+use super::{EphemeronArray, Numbered, Snapshot, Unchanged};
 use crate::collector::Barrier;
 use crate::delegate::{Callee, call_present};
 use crate::heap::Identity;
@@ -46,11 +46,11 @@ impl<'gc, K: ?Sized, V, M: Mode> LazyArray<'gc, K, V, M> {
 
     /// A snapshot of the array, or an empty one.
     #[inline]
-    pub fn snapshot<'a>(&self, _: &'a Mutation<'gc, M>) -> Snapshot<'a, 'gc, K, V, M>
+    pub fn snapshot<'a>(&self, mc: &'a Mutation<'gc, M>) -> Snapshot<'a, 'gc, K, V, M>
     where
         V: Copy,
     {
-        Snapshot::of(self.load().map(|array| Gc::get_ref(array.0)))
+        Snapshot::of(mc, self.load().map(|array| Gc::get_ref(array.0)))
     }
 
     #[cold]
@@ -86,12 +86,11 @@ impl<'gc, A: ?Sized, M: Mode> LazyArray<'gc, Identity, Listener<'gc, A, M>, M> {
         args: &A,
     ) -> Option<Snapshot<'a, 'gc, Identity, Listener<'gc, A, M>, M>> {
         let storage = Gc::get_ref(self.load()?.0);
-        let (mut rest, counts) = storage.buffer()?.read();
-        if !storage.is_enrolled.get() {
-            // SAFETY: I8. No entry is waiting to be cleared, and no pause begins in a scope.
-            rest = unsafe { call_present(rest, mc, args) };
-        }
-        (!rest.is_empty()).then(|| Snapshot::over(Some(storage), rest, counts))
+        let unchanged = Unchanged::of(mc, Some(storage));
+        let (entries, counts) = storage.buffer()?.read();
+        // SAFETY: I8. The test is that of their array.
+        let rest = unsafe { call_present(entries, unchanged, mc, args) };
+        (!rest.is_empty()).then(|| Snapshot::over(Some(storage), rest, counts, unchanged))
     }
 }
 

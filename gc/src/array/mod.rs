@@ -7,6 +7,7 @@
 
 mod buffer;
 mod cancellation;
+mod closed;
 mod collect;
 mod crowd;
 mod erased;
@@ -21,9 +22,12 @@ use std::fmt;
 pub(crate) use buffer::Entry;
 use buffer::{Buffer, address};
 pub use cancellation::{Cancellations, Watch, cancel};
+use closed::close_count;
+pub use closed::{is_marked_closed, mark_closed};
 pub use erased::{AnyList, AnyWriter};
 pub use lazy::LazyArray;
 pub use numbered::Numbered;
+pub(crate) use snapshot::Unchanged;
 pub use snapshot::{Snapshot, Standing};
 use storage::Storage;
 pub use writer::Writer;
@@ -92,7 +96,9 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> EphemeronArray<'gc, K, V, M>
         let on_emptied = on_emptied.map(|hook| mc.alloc_admitted(hook, Admitted::thread_safe()));
         let vtable = const { &Storage::<K, V, M>::VTABLE };
         // SAFETY: I5, I10. It is the vtable of this storage, whose values are admitted.
-        Self(or_panic(unsafe { mc.place(Storage::new(retention, on_emptied), vtable) }))
+        Self(or_panic(unsafe {
+            mc.place(Storage::new(retention, on_emptied, close_count(mc)), vtable)
+        }))
     }
 }
 
@@ -145,8 +151,14 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> EphemeronArray<'gc, K, V, M> {
 
     /// The entries as they are now.
     #[inline]
-    pub fn snapshot<'a>(self, _: &'a Mutation<'gc, M>) -> Snapshot<'a, 'gc, K, V, M> {
-        Snapshot::of(Some(Gc::get_ref(self.0)))
+    pub fn snapshot<'a>(self, mc: &'a Mutation<'gc, M>) -> Snapshot<'a, 'gc, K, V, M> {
+        Snapshot::of(mc, Some(Gc::get_ref(self.0)))
+    }
+
+    /// Whether anything has been closed since [`Writer::remove_closed`] last ran.
+    #[inline]
+    pub fn may_have_closed_keys(self, mc: &Mutation<'gc, M>) -> bool {
+        self.0.closes_seen.load(Acquire) != close_count(mc)
     }
 
     /// Runs the `on_emptied` hook, if there is one and no entry is left.

@@ -34,6 +34,8 @@ pub(super) const ALL_SEEN: u32 = u32::MAX;
 pub(super) struct Storage<'gc, K: ?Sized + 'gc, V, M: Mode> {
     buffer: M::Pointer,
     pub(super) tag: M::U64,
+    /// The heap's count of closes when the array was last known to have no closed key.
+    pub(super) closes_seen: M::U64,
     pub(super) on_emptied: Option<Gc<'gc, Callee<'gc, (), (), M>>>,
     marks: [Cell<u32>; 5],
     /// Whether nothing has been appended since the marker saw it: the array's write barrier.
@@ -49,10 +51,12 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Storage<'gc, K, V, M> {
     pub(super) fn new(
         retention: Retention,
         on_emptied: Option<Gc<'gc, Callee<'gc, (), (), M>>>,
+        closes: u64,
     ) -> Self {
         Self {
             buffer: Atomic::new(std::ptr::null_mut()),
             tag: Atomic::new(0),
+            closes_seen: Atomic::new(closes),
             on_emptied,
             marks: [0, 0, 0, 0, ALL_SEEN].map(Cell::new),
             is_traced: Cell::new(false),
@@ -75,13 +79,20 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Storage<'gc, K, V, M> {
         unsafe { Buffer::at(self.buffer.load(Acquire)) }
     }
 
-    /// A copy of an entry that was present in this scope, unless its key has been found dead (I8).
+    /// A copy of an entry that was present in this scope, unless its key is closed or dead (I8).
     #[inline]
     pub(super) fn item(&self, entry: &Entry<'gc, K, V, M>) -> Option<Item<'gc, K, V>> {
         let is_lost = self.is_enrolled.get()
             && (entry.key.zip(self.retention.weakness()))
                 .is_some_and(|(key, weakness)| key.object().is_lost_to(weakness));
-        (!is_lost).then_some(Item { key: entry.key, value: entry.value })
+        (!is_lost && !self.is_closed(entry.key))
+            .then_some(Item { key: entry.key, value: entry.value })
+    }
+
+    /// Whether closing has ended the entries under `key`.
+    #[inline]
+    pub(super) fn is_closed(&self, key: Option<Gc<'gc, K>>) -> bool {
+        self.retention != Retention::UntilFreed && key.is_some_and(|key| key.object().is_closed())
     }
 
     /// Moves the present entries to `new`, and returns the old buffer for the caller to retire.

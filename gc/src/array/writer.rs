@@ -2,7 +2,7 @@
 
 use super::buffer::{Buffer, Counts, Entry, Index, address};
 use super::storage::{ALL_SEEN, SHORT, Storage, Watermark, is_sparse};
-use super::{Item, MAX_ENTRIES, Numbered};
+use super::{Item, MAX_ENTRIES, Numbered, close_count};
 use crate::heap::or_panic;
 use crate::sys::Allocation;
 use crate::sys::mode::primitives::Atomic;
@@ -39,6 +39,12 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
         self.counts.present() == 0
     }
 
+    /// As [`EphemeronArray::tag`](super::EphemeronArray::tag).
+    #[inline]
+    pub fn tag(&self) -> u64 {
+        self.storage.tag.load(Relaxed)
+    }
+
     /// Sets the word that [`EphemeronArray::tag`](super::EphemeronArray::tag) reads.
     #[inline]
     pub fn set_tag(&mut self, tag: u64) {
@@ -55,10 +61,13 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
         }
     }
 
-    /// Appends an entry. One with no key stays until it is removed.
+    /// Appends an entry, unless its key is closed. One with no key stays until it is removed.
     #[inline]
     #[track_caller]
     pub fn push(&mut self, key: Option<Gc<'gc, K>>, value: V) {
+        if close_count(self.mc) != 0 && self.storage.is_closed(key) {
+            return;
+        }
         self.reserve(1);
         let index = self.counts.appended;
         // SAFETY: I13. The latch is held, and `reserve` left a buffer with room.
@@ -84,6 +93,25 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
     pub fn clear(&mut self) {
         self.mc.count_entry_steps(self.entries().len());
         (0..self.entries().len()).for_each(|index| self.remove(index));
+    }
+
+    /// Removes the entries whose keys are closed.
+    pub fn remove_closed(&mut self) {
+        let closes = close_count(self.mc);
+        if self.storage.closes_seen.load(Relaxed) == closes {
+            return;
+        }
+        self.mc.count_entry_steps(self.entries().len());
+        for (index, entry) in self.entries().iter().enumerate() {
+            if entry.is_present() && self.storage.is_closed(entry.key) {
+                self.remove(index);
+            }
+        }
+        self.publish();
+        self.storage.closes_seen.store(closes, Release);
+        if is_sparse(self.counts) {
+            self.compact();
+        }
     }
 
     /// The entry at `index`, if it is present.
@@ -141,6 +169,20 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
         }
     }
 
+    /// The newest entry under `key`.
+    #[inline]
+    pub fn find_newest(&mut self, key: Gc<'gc, K>) -> Option<(usize, V)> {
+        self.find(Some(key), |_, _, _| true)
+    }
+
+    /// Removes the newest entry under `key`, and returns its value.
+    #[inline]
+    pub fn remove_newest(&mut self, key: Gc<'gc, K>) -> Option<V> {
+        let (index, value) = self.find_newest(key)?;
+        self.remove(index);
+        Some(value)
+    }
+
     /// Whether anything has been appended since [`Self::take_unseen`].
     #[inline]
     pub fn has_unseen(&self) -> bool {
@@ -164,6 +206,9 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
     #[inline]
     fn publish(&mut self) {
         if let Some(buffer) = self.buffer {
+            if self.counts.removed != self.published.removed {
+                self.mc.note_garbage();
+            }
             // SAFETY: I13. `counts` covers exactly what has been appended.
             unsafe { buffer.publish(self.counts) };
             self.published = self.counts;

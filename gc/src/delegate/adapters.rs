@@ -27,6 +27,24 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
         unsafe { Self::stateless(body) }
     }
 
+    /// `body`, called on `target` the first time that the entry is, and never again.
+    #[track_caller]
+    pub fn once<T, F>(mc: &Mutation<'gc, M>, target: Gc<'gc, T>, body: F) -> Self
+    where
+        T: ?Sized,
+        F: FnOnce(Gc<'gc, T>, &Mutation<'gc, M>) + Fits<M> + 'static,
+        R: Default,
+    {
+        let body = std::sync::Mutex::new(Some(body));
+        let call = move |target, mc: &Mutation<'gc, M>, _: &A| {
+            let body = body.lock().ok().and_then(|mut body| body.take());
+            body.into_iter().for_each(|body| body(target, mc));
+            R::default()
+        };
+        // SAFETY: I2, I10. `body` is `'static` and fits the mode, and `target` is in this heap.
+        unsafe { Self::closure::<_, _, F>(mc, target, call) }
+    }
+
     /// `body`, called with a value of the user's.
     #[track_caller]
     pub fn with_value<S, F>(mc: &Mutation<'gc, M>, value: S, body: F) -> Self

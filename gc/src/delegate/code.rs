@@ -5,7 +5,7 @@ use std::mem::needs_drop;
 use std::ptr::{self, NonNull};
 
 use super::{Callee, MethodKind};
-use crate::array::{Entry, Numbered};
+use crate::array::{Entry, Numbered, Unchanged};
 use crate::heap::Identity;
 use crate::space::ObjectPtr;
 use crate::{AnyGc, Mode, Mutation};
@@ -36,6 +36,7 @@ pub(super) struct Calls<'gc, A: ?Sized + 'gc, R: 'gc, M: Mode> {
 
 type Run<'gc, A, R, M> = for<'a> unsafe fn(
     &'a Listeners<'gc, A, R, M>,
+    Unchanged<'_, M>,
     &Mutation<'gc, M>,
     &A,
 ) -> &'a Listeners<'gc, A, R, M>;
@@ -46,7 +47,7 @@ impl<'gc, A: ?Sized, R, M: Mode> Calls<'gc, A, R, M> {
         Self {
             // SAFETY: I12. It is stateless, as asserted.
             one: |receiver, mc, args| (unsafe { conjure::<F>() })(receiver, mc, args),
-            run: |mut listeners, mc, args| {
+            run: |mut listeners, unchanged, mc, args| {
                 // SAFETY: I12. `call_present` passes a first listener, and `F` is stateless.
                 let (first, call) = unsafe { (listeners.get_unchecked(0), conjure::<F>()) };
                 let Callee { code, mut receiver, .. } = first.value.value;
@@ -54,7 +55,7 @@ impl<'gc, A: ?Sized, R, M: Mode> Calls<'gc, A, R, M> {
                     drop(call(receiver, mc, args));
                     // SAFETY: I12. The listener just called was the first.
                     listeners = unsafe { listeners.get_unchecked(1..) };
-                    match listeners.first().filter(|next| next.is_present()) {
+                    match listeners.first().filter(|next| unchanged.holds_for(next)) {
                         Some(next) if ptr::eq(next.value.value.code, code) => {
                             receiver = next.value.value.receiver;
                         }
@@ -70,23 +71,24 @@ impl<'gc, A: ?Sized, R, M: Mode> Calls<'gc, A, R, M> {
 ///
 /// # Safety
 ///
-/// Those that are present have not been found dead.
+/// `unchanged` was made for their array.
 #[inline(always)]
 pub(crate) unsafe fn call_present<'a, 'gc, A: ?Sized, R, M: Mode>(
     mut listeners: &'a Listeners<'gc, A, R, M>,
+    unchanged: Unchanged<'_, M>,
     mc: &Mutation<'gc, M>,
     args: &A,
 ) -> &'a Listeners<'gc, A, R, M> {
     // One listener is the usual case, and needs neither loop.
     if let [only] = listeners
-        && only.is_present()
+        && unchanged.holds_for(only)
     {
         drop(only.value.value.call(mc, args));
         return &[];
     }
-    while let Some(first) = listeners.first().filter(|first| first.is_present()) {
+    while let Some(first) = listeners.first().filter(|first| unchanged.holds_for(first)) {
         // SAFETY: I8, I12. The first is alive, and this is its own code.
-        listeners = unsafe { (first.value.value.code.calls.run)(listeners, mc, args) };
+        listeners = unsafe { (first.value.value.code.calls.run)(listeners, unchanged, mc, args) };
     }
     listeners
 }

@@ -34,6 +34,8 @@ pub(crate) struct Core<M: Mode> {
     pub(super) serial: M::U64,
     /// The newest cancellation since the last pause.
     pub(crate) cancellations: M::Pointer,
+    /// How many objects have been closed.
+    pub(crate) closes: M::U64,
     pub(crate) probes: Probes,
 }
 
@@ -71,6 +73,7 @@ impl<M: Mode> Core<M> {
             outgrown: Atomic::new(0),
             serial: Atomic::new(0),
             cancellations: Atomic::new(std::ptr::null_mut()),
+            closes: Atomic::new(0),
             probes: Probes::default(),
             settings,
         }

@@ -19,6 +19,8 @@ pub enum Probe {
     Subscriptions,
     /// Raises.
     Deliveries,
+    /// Objects being closed.
+    Closes,
     /// Outermost scopes. The attachment is a [`ScopeObserver`].
     Scopes,
 }
@@ -38,7 +40,7 @@ type Attachment = Arc<dyn Any + Send + Sync>;
 
 #[derive(Default)]
 pub(crate) struct Probes {
-    on: [AtomicBool; 3],
+    on: [AtomicBool; 4],
     attached: Mutex<Vec<(Probe, Attachment)>>,
     /// Counts the pauses that may have freed something.
     epoch: AtomicU64,

@@ -1,0 +1,117 @@
+//! Ending everything that belongs to an owner, at once and for good.
+
+use std::panic::Location;
+
+use ephemeron::internal::{self, Callee, Identity};
+use ephemeron::{Fits, Gc, Mode, Mutation};
+
+use crate::adoption::Forest;
+use crate::{CleanUp, clean_ups, diagnostics};
+
+/// Ends everything that belongs to `owner`, and to the owners that it has [adopted](adopt).
+///
+/// Their subscriptions, weak or strong, and their weak callbacks, ports, streams, tasks, effects
+/// and bindings stop at once, in deliveries under way too: no call starts after this returns, but
+/// for one that another thread had already dispatched. Then their [clean-ups](on_close) run.
+///
+/// Closing is final: what a closed owner subscribes to later never calls it. The object itself
+/// stays usable until it is collected. Closing it again does nothing. The cost does not depend on
+/// how many subscriptions there are, and a heap at its limit can still close.
+///
+/// ```
+/// use ephemeron::{close, prelude::*};
+///
+/// Heap::new().mutate(|mc| {
+///     let (tick, page) = (Event::<()>::new(), mc.alloc("page"));
+///     tick.listen(mc, page, |_, _, _| unreachable!("the page is closed"));
+///     close(mc, page);
+///     tick.raise(mc, &());
+///     assert!(tick.is_empty(mc));
+/// });
+/// ```
+///
+/// # Panics
+///
+/// With the first panic of a clean-up, after all the others have run.
+#[track_caller]
+pub fn close<'gc, T: ?Sized, M: Mode>(mc: &Mutation<'gc, M>, owner: Gc<'gc, T>) {
+    finish(mc, || Forest::of(mc).close(mc, internal::identity(owner)));
+}
+
+/// Has `child` [closed](close) when `parent` is. It keeps neither alive.
+///
+/// A child has one parent, so adopting it again moves it. A closed parent closes it now. Cycles
+/// are harmless, and a child stays under its grandparent when its parent is collected.
+///
+/// ```
+/// use ephemeron::{adopt, close, is_closed, prelude::*};
+///
+/// Heap::new().mutate(|mc| {
+///     let (window, tab) = (mc.alloc("window"), mc.alloc("tab"));
+///     adopt(mc, window, tab);
+///     close(mc, window);
+///     assert!(is_closed(mc, tab));
+/// });
+/// ```
+///
+/// # Panics
+///
+/// If the heap is at its limit, or as [`close`] does if `parent` is closed.
+#[track_caller]
+pub fn adopt<'gc, P: ?Sized, C: ?Sized, M: Mode>(
+    mc: &Mutation<'gc, M>,
+    parent: Gc<'gc, P>,
+    child: Gc<'gc, C>,
+) {
+    finish(mc, || Forest::of(mc).adopt(mc, internal::identity(parent), internal::identity(child)));
+}
+
+/// Whether `owner` has been [closed](close). It tests one bit.
+#[inline]
+pub fn is_closed<'gc, T: ?Sized, M: Mode>(mc: &Mutation<'gc, M>, owner: Gc<'gc, T>) -> bool {
+    internal::is_marked_closed(mc, owner)
+}
+
+/// Runs `clean_up` when `owner` is [closed](close), or now if it has been.
+///
+/// Children are cleaned up before their parents, and each owner's newest clean-up runs first. By
+/// then all of them are closed. If `owner` is collected without being closed, `clean_up` is dropped
+/// and does not run. It should not capture a `Root` of `owner`, which would then stay until closed.
+///
+/// ```
+/// use ephemeron::{close, on_close, prelude::*};
+/// use std::cell::Cell;
+///
+/// Heap::new().mutate(|mc| {
+///     let is_playing = mc.alloc(Cell::new(true));
+///     on_close(mc, is_playing, |is_playing, _| is_playing.set(false));
+///     close(mc, is_playing);
+///     assert!(!is_playing.get());
+/// });
+/// ```
+#[track_caller]
+pub fn on_close<'gc, T: ?Sized, M: Mode>(
+    mc: &Mutation<'gc, M>,
+    owner: Gc<'gc, T>,
+    clean_up: impl FnOnce(Gc<'gc, T>, &Mutation<'gc, M>) + Fits<M> + 'static,
+) {
+    CleanUp::register(mc, owner, Callee::once(mc, owner, clean_up));
+}
+
+/// Cleans up after the owners that `mark` closes.
+///
+/// Marking is inside the delivery, so that one refused for its depth has closed nothing.
+#[track_caller]
+fn finish<'gc, M: Mode>(mc: &Mutation<'gc, M>, mark: impl FnOnce() -> Vec<Gc<'gc, Identity>>) {
+    let site = Location::caller();
+    internal::deliver(mc, None, || {
+        let closed = mark();
+        if closed.is_empty() {
+            return;
+        }
+        diagnostics::note_closed(mc, &closed, site);
+        if let Some(panic) = clean_ups::run(mc, closed.into_iter().rev()) {
+            panic.resume();
+        }
+    });
+}
