@@ -132,6 +132,7 @@ impl fmt::Display for SubscriptionRecord {
             Some(Ending::Removed) => f.write_str("removed"),
             Some(Ending::GuardDropped) => f.write_str("its Subscription guard was dropped"),
             Some(Ending::Disconnected) => f.write_str("its owner was disconnected"),
+            Some(Ending::Closed) => f.write_str("its owner was closed"),
             Some(Ending::TargetCollected { collection }) if self.died_unowned() => write!(
                 f,
                 "nothing owned the closure, so it died in collection {collection}\nhelp: tie it \

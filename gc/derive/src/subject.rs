@@ -4,7 +4,8 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{
     Data, DeriveInput, Error, Expr, Fields, Generics, Ident, Lifetime, Member, Path, Result,
-    TraitBound, TraitBoundModifier, Type, TypeParamBound, WherePredicate, parse_quote,
+    TraitBound, TraitBoundModifier, Type, TypeParamBound, WherePredicate, ext::IdentExt,
+    parse_quote,
 };
 
 use crate::attributes::{self, Options, Treatment};
@@ -35,6 +36,16 @@ pub(crate) struct Field<'a> {
     pub member: Member,
     pub ty: &'a Type,
     pub treatment: Treatment,
+}
+
+impl Field<'_> {
+    /// What reports call it.
+    pub fn name(&self) -> String {
+        match &self.member {
+            Member::Named(name) => name.unraw().to_string(),
+            Member::Unnamed(position) => position.index.to_string(),
+        }
+    }
 }
 
 impl<'a> Subject<'a> {

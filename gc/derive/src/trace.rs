@@ -6,7 +6,7 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
-use syn::{Ident, Lifetime, Member, Path, ext::IdentExt, parse_quote, spanned::Spanned};
+use syn::{Ident, Lifetime, Path, parse_quote, spanned::Spanned};
 
 use crate::attributes::Treatment;
 use crate::measure;
@@ -75,10 +75,7 @@ fn visit(field: &Field<'_>, value: &Ident, krate: &Path, gc: &Lifetime) -> Token
     let span = blame(field);
     match field.treatment {
         Treatment::Named => {
-            let name = match &field.member {
-                Member::Named(name) => name.unraw().to_string(),
-                Member::Unnamed(position) => position.index.to_string(),
-            };
+            let name = field.name();
             quote_spanned!(span=> <_ as #krate::Trace<#gc>>::__trace_as(#value, #name, #tracer);)
         }
         Treatment::Flatten => {

@@ -20,15 +20,15 @@ mod hashbrown {
 
     owners! {
         [T] HashTable<T>: (T, ()), |table, meter| {
-            hash_table::<T>(table.capacity(), meter);
+            hash_table::<T>(table.len(), table.capacity(), meter);
             values::<T, A>(table.iter(), meter);
         };
         [T, S] HashSet<T, S>: (T, ()), |set, meter| {
-            hash_table::<T>(set.capacity(), meter);
+            hash_table::<T>(set.len(), set.capacity(), meter);
             values::<T, A>(set.iter(), meter);
         };
         [K, V, S] HashMap<K, V, S>: (K, V), |map, meter| {
-            hash_table::<(K, V)>(map.capacity(), meter);
+            hash_table::<(K, V)>(map.len(), map.capacity(), meter);
             pairs::<K, V, A, B>(map.iter(), meter);
         };
     }
@@ -52,13 +52,13 @@ mod indexmap {
     // Each is a table of positions, and a vector of entries with their hashes.
     owners! {
         [T, S] IndexSet<T, S>: (T, ()), |set, meter| {
-            hash_table::<usize>(set.capacity(), meter);
-            meter.add_buffer::<(usize, T)>(set.capacity());
+            hash_table::<usize>(set.len(), set.capacity(), meter);
+            meter.add_slots::<(usize, T)>(set.len(), set.capacity());
             values::<T, A>(set.iter(), meter);
         };
         [K, V, S] IndexMap<K, V, S>: (K, V), |map, meter| {
-            hash_table::<usize>(map.capacity(), meter);
-            meter.add_buffer::<(usize, K, V)>(map.capacity());
+            hash_table::<usize>(map.len(), map.capacity(), meter);
+            meter.add_slots::<(usize, K, V)>(map.len(), map.capacity());
             pairs::<K, V, A, B>(map.iter(), meter);
         };
     }
@@ -88,15 +88,15 @@ mod slotmap {
     // A slot has a version. A dense map also keeps each value's position and key.
     owners! {
         [K: Key, V] SlotMap<K, V>: ((), V), |map, meter| {
-            meter.add_buffer::<(V, u32)>(map.capacity());
+            meter.add_slots::<(V, u32)>(map.len(), map.capacity());
             values::<V, B>(map.values(), meter);
         };
         [K: Key, V] DenseSlotMap<K, V>: ((), V), |map, meter| {
-            meter.add_buffer::<(V, K, [u32; 2])>(map.capacity());
+            meter.add_slots::<(V, K, [u32; 2])>(map.len(), map.capacity());
             values::<V, B>(map.values(), meter);
         };
         [K: Key, V] SecondaryMap<K, V>: ((), V), |map, meter| {
-            meter.add_buffer::<(V, u32)>(map.capacity());
+            meter.add_slots::<(V, u32)>(map.len(), map.capacity());
             values::<V, B>(map.values(), meter);
         };
     }
@@ -111,12 +111,34 @@ mod smallvec {
 
     owners! {
         [I: Array] SmallVec<I>: (I::Item, ()), |list, meter| {
-            meter.add_buffer::<I::Item>(if list.spilled() { list.capacity() } else { 0 });
+            if list.spilled() {
+                meter.add_slots::<I::Item>(list.len(), list.capacity());
+            }
             slice::<I::Item, A>(list, meter);
         };
     }
 
     impl<'g, A: Array + Rebrand<'g, At: Array + Sized>> Rebrand<'g> for SmallVec<A> {
         type At = SmallVec<A::At>;
+    }
+}
+
+/// So that a model can store loom's primitives where the program stores the standard ones. They are
+/// never looked into, since every operation on one is a step of the model.
+#[cfg(loom)]
+mod loom {
+    use loom::cell::{Cell, UnsafeCell};
+    use loom::sync::{Arc, Condvar, Mutex, Notify, RwLock, atomic, mpsc};
+
+    use crate::collector::trace::leaves;
+
+    leaves! {
+        Condvar, Notify, atomic::AtomicBool, atomic::AtomicUsize, atomic::AtomicIsize,
+        atomic::AtomicU8, atomic::AtomicU16, atomic::AtomicU32, atomic::AtomicU64,
+        atomic::AtomicI8, atomic::AtomicI16, atomic::AtomicI32, atomic::AtomicI64,
+    }
+    leaves! {
+        [T] atomic::AtomicPtr<T>, [T: ?Sized] Arc<T>, [T] Mutex<T>, [T] RwLock<T>,
+        [T] mpsc::Sender<T>, [T] mpsc::Receiver<T>, [T] Cell<T>, [T] UnsafeCell<T>,
     }
 }

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 
 use super::measure::containers::{Container, cell, owners};
 use super::measure::plan::{Opaque, Traced};
-use super::{MadeAt, Meter, Rebrand, Trace, Tracer, visit};
+use super::{GivenName, MadeAt, Meter, Rebrand, Trace, Tracer, visit};
 
 /// Implements `Trace` and `Rebrand` for `'static` types. Generic ones are written `[params] Type`.
 /// Braces before the list hold further items for each `Trace` impl.
@@ -153,6 +153,20 @@ unsafe impl<'gc> Trace<'gc> for MadeAt {
 }
 
 impl Rebrand<'_> for MadeAt {
+    type At = Self;
+}
+
+// SAFETY: I2. It owns nothing.
+unsafe impl<'gc> Trace<'gc> for GivenName {
+    const __IS_BUILT_IN: bool = true;
+
+    #[inline]
+    fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
+        self.0.get().into_iter().for_each(|name| tracer.given_name(name));
+    }
+}
+
+impl Rebrand<'_> for GivenName {
     type At = Self;
 }
 

@@ -15,8 +15,8 @@ pub(crate) use impls::leaves;
 pub use leaf::Leaf;
 pub use measure::Measured;
 pub(crate) use measure::Meter;
-pub use rebrand::{Rebrand, Rootable};
-pub(crate) use role::{MadeAt, Role};
+pub use rebrand::{Rebrand, Rootable, Storable};
+pub(crate) use role::{GivenName, MadeAt, Role};
 
 /// A type whose heap pointers the collector can find. Write `#[derive(Trace)]`.
 ///
@@ -72,7 +72,9 @@ pub unsafe trait Trace<'gc>: 'gc {
     /// Counts the bytes that the value owns outside the heap. It neither waits nor panics.
     #[doc(hidden)]
     #[inline]
-    fn __measure(&self, _meter: &mut Meter) {}
+    fn __measure(&self, meter: &mut Meter) {
+        meter.search(self);
+    }
 
     /// The value as a report shows it, when it is the key of a map.
     #[doc(hidden)]
@@ -130,5 +132,5 @@ impl<V: visit::Visit> Tracer<'_> for V {}
 /// What the derive and the sibling crates use.
 pub(crate) mod internal {
     pub use super::measure::Meter;
-    pub use super::role::{MadeAt, Role};
+    pub use super::role::{GivenName, MadeAt, Role};
 }

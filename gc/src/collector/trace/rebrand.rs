@@ -2,6 +2,8 @@
 
 #![forbid(unsafe_code)]
 
+use super::Trace;
+
 /// Names this type with its brand replaced by `'g`. `#[derive(Trace)]` implements it, and
 /// [`rootable_dyn!`](crate::rootable_dyn) does for a trait object.
 ///
@@ -21,6 +23,8 @@ pub trait Rebrand<'g> {
 
 /// A type that can be rooted or erased: the one bound that generic code needs for either.
 ///
+/// To root a type that is built from a `T`, such as `Vec<T>`, ask for [`Storable`].
+///
 /// It holds when going to the `'static` brand and back gives the same type. [`Self::Static`] cannot
 /// mention `'gc`, so every `'gc` in `Self` is then one that [`Rebrand`] replaces.
 pub trait Rootable<'gc>: round_trip::Sealed<'gc> + 'gc {
@@ -34,6 +38,40 @@ where
     T::At: Rebrand<'gc, At = T>,
 {
     type Static = T::At;
+}
+
+/// A type that generic code can store, wrap in other types, and root: every sized type that derives
+/// `Trace`, and every standard one that has it.
+///
+/// [`Rootable`] is enough to root a `T` itself. This bound also tells the compiler how `T` rebrands,
+/// so that `Vec<T>`, `Gc<T>` and your own `Wrapper<T>` are `Rootable` too.
+///
+/// ```
+/// use ephemeron::{Storable, prelude::*};
+///
+/// fn keep_twice<'gc, T>(mc: &Mutation<'gc>, value: T) -> Root<Vec<T::Static>>
+/// where
+///     T: Storable<'gc> + Clone,
+/// {
+///     mc.root(mc.alloc(vec![value; 2]))
+/// }
+///
+/// let heap = Heap::new();
+/// let sevens = heap.mutate(|mc| keep_twice(mc, mc.alloc(7_u32)));
+/// assert_eq!(sevens.with(|_, sevens| *sevens[0] + *sevens[1]), 14);
+/// ```
+// These cannot be supertraits of `Rootable`: beside a user's own `Rebrand` bound they are ambiguous.
+pub trait Storable<'gc>:
+    Sized
+    + Trace<'gc>
+    + Rootable<'gc, Static: Sized>
+    + Rebrand<'static, At = <Self as Rootable<'gc>>::Static>
+{
+}
+
+impl<'gc, T> Storable<'gc> for T where
+    T: Trace<'gc> + Rebrand<'static, At: Rebrand<'gc, At = T> + Sized>
+{
 }
 
 mod round_trip {

@@ -2,7 +2,10 @@
 
 #![forbid(unsafe_code)]
 
+use std::cell::Cell;
 use std::panic::Location;
+
+use super::Trace;
 
 /// What kind of object a type makes. A type of the library's declares it with
 /// `#[trace(role = Storage("{entries}"))]`, so that reports never show a private name.
@@ -22,6 +25,8 @@ pub enum Role {
     Closure,
     /// A delegate or one of its parts.
     Delegate,
+    /// The delegate of a `Callback`, which is called from outside the heap.
+    Callback,
     /// The weak listeners of one property. Its field `directory` leads back to what holds it.
     Group,
     /// A manager's record of one source. Its field `listeners` is the list.
@@ -30,6 +35,13 @@ pub enum Role {
     StandIn,
     /// An index by owner, whose entries only repeat what other objects say.
     Index,
+}
+
+impl Role {
+    /// The role of `T`, for a wrapper that takes the role of its content.
+    pub const fn of<'gc, T: Trace<'gc> + ?Sized>() -> Self {
+        T::__ROLE
+    }
 }
 
 /// As a field, tells reports which line made the object: "an effect, made at src/tab.rs:12".
@@ -43,3 +55,7 @@ impl MadeAt {
         Self(Location::caller())
     }
 }
+
+/// As a field, tells reports the name that the user gave the object, if any.
+#[derive(Clone, Debug, Default)]
+pub struct GivenName(pub Cell<Option<&'static str>>);

@@ -98,7 +98,7 @@ leaves! {
         #[doc(hidden)]
         #[inline]
         fn __measure(&self, meter: &mut Meter) {
-            meter.add(self.capacity());
+            meter.add_slots::<u8>(AsRef::<OsStr>::as_ref(self).len(), self.capacity());
         }
 
         #[doc(hidden)]
@@ -114,7 +114,7 @@ leaves! {
         #[inline]
         fn __measure(&self, meter: &mut Meter) {
             if let Some(Cow::<str>::Owned(text)) = (self as &dyn Any).downcast_ref() {
-                meter.add(text.capacity());
+                meter.add_slots::<u8>(text.len(), text.capacity());
             }
         }
 

@@ -102,6 +102,63 @@ impl<'gc> AnyGc<'gc> {
     }
 }
 
+/// A supertrait that lets a `Gc<dyn Trait>` be cast back to its concrete type, with [`Gc::cast`].
+///
+/// Every sized type that derives `Trace` has it. A trait with no lifetime of its own asks for
+/// `for<'gc> Downcast<'gc>`.
+///
+/// ```
+/// use ephemeron::{Downcast, prelude::*, unsize};
+///
+/// trait Widget<'gc>: Downcast<'gc> {}
+///
+/// #[derive(Trace)]
+/// struct Button<'gc> { label: Gc<'gc, str> }
+/// impl<'gc> Widget<'gc> for Button<'gc> {}
+///
+/// Heap::new().mutate(|mc| {
+///     let widget = unsize!(mc.alloc(Button { label: mc.alloc_str("OK") }) => dyn Widget);
+///     assert_eq!(&*Gc::cast::<Button>(widget).unwrap().label, "OK");
+///     assert!(Gc::cast::<u32>(widget).is_err());
+/// });
+/// ```
+pub trait Downcast<'gc>: concrete::Sealed<'gc> {}
+
+impl<'gc, T: Rootable<'gc>> Downcast<'gc> for T {}
+
+mod concrete {
+    use super::{Rootable, TypeId, type_name};
+
+    pub trait Sealed<'gc> {
+        /// The id and name of the concrete type under the brand `'static`.
+        fn __concrete_type(&self) -> (TypeId, &'static str);
+    }
+
+    impl<'gc, T: Rootable<'gc>> Sealed<'gc> for T {
+        fn __concrete_type(&self) -> (TypeId, &'static str) {
+            (TypeId::of::<T::Static>(), type_name::<T::Static>())
+        }
+    }
+}
+
+impl<'gc, T: Downcast<'gc> + ?Sized> Gc<'gc, T> {
+    /// A pointer to a trait object with its concrete type back. See [`Downcast`].
+    ///
+    /// # Errors
+    ///
+    /// If the object is not a `U`. The error names both types.
+    pub fn cast<U: Rootable<'gc>>(this: Self) -> Result<Gc<'gc, U>, CastError> {
+        let (id, found) = <T as concrete::Sealed<'gc>>::__concrete_type(&this);
+        if id != TypeId::of::<U::Static>() {
+            return Err(CastError { found, wanted: type_name::<U::Static>() });
+        }
+        // SAFETY: I7, I10. Only sized types implement `Sealed`, so the id is that of the whole
+        // object, which is `Rootable` under this brand and so is a `U`. A pointer that may be on
+        // this thread as a `T` may be as a `U`, since an auto trait of `T` is one of the object's.
+        Ok(unsafe { Gc::from_pointer(this.object().payload()) })
+    }
+}
+
 impl Rebrand<'_> for Object {
     type At = Self;
 }

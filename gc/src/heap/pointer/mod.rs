@@ -4,6 +4,6 @@ mod any;
 mod gc;
 mod weak;
 
-pub use any::{AnyGc, CastError, Object};
+pub use any::{AnyGc, CastError, Downcast, Object};
 pub use gc::Gc;
 pub use weak::GcWeak;

@@ -1,11 +1,14 @@
 //! What the standard containers own. Buffers count by capacity, without the allocator's overhead.
 
+#![forbid(unsafe_code)]
+
 use std::borrow::Cow;
 use std::cell::{OnceCell, RefCell};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, LinkedList, VecDeque};
 use std::mem::needs_drop;
 use std::num::{Saturating, Wrapping};
+use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex, OnceLock, RwLock, TryLockError, TryLockResult};
 
@@ -68,21 +71,22 @@ owners! {
     };
 
     [T: ?Sized] Box<T>: (T, ()), |boxed, meter| pointee::<T, A>(boxed, 1, meter);
+    [T: ?Sized] Pin<Box<T>>: (T, ()), |boxed, meter| pointee::<T, A>(boxed, 1, meter);
     [T: ?Sized] Rc<T>: (T, ()), |rc, meter| pointee::<T, A>(rc, Rc::strong_count(rc), meter);
     [T: ?Sized] Arc<T>: (T, ()), |arc, meter| pointee::<T, A>(arc, Arc::strong_count(arc), meter);
 
     [T] [T]: (T, ()), |items, meter| slice::<T, A>(items, meter);
     [T, const N: usize] [T; N]: (T, ()), |items, meter| slice::<T, A>(items, meter);
     [T] Vec<T>: (T, ()), |list, meter| {
-        meter.add_buffer::<T>(list.capacity());
+        meter.add_slots::<T>(list.len(), list.capacity());
         slice::<T, A>(list, meter);
     };
     [T] BinaryHeap<T>: (T, ()), |queue, meter| {
-        meter.add_buffer::<T>(queue.capacity());
+        meter.add_slots::<T>(queue.len(), queue.capacity());
         slice::<T, A>(queue.as_slice(), meter);
     };
     [T] VecDeque<T>: (T, ()), |list, meter| {
-        meter.add_buffer::<T>(list.capacity());
+        meter.add_slots::<T>(list.len(), list.capacity());
         if needs_drop::<T>() {
             meter.indexed(list.len(), |index, meter| A::measure(&list[index], meter));
         }
@@ -100,11 +104,11 @@ owners! {
         pairs::<K, V, A, B>(map.iter(), meter);
     };
     [T, S] HashSet<T, S>: (T, ()), |set, meter| {
-        hash_table::<T>(set.capacity(), meter);
+        hash_table::<T>(set.len(), set.capacity(), meter);
         values::<T, A>(set.iter(), meter);
     };
     [K, V, S] HashMap<K, V, S>: (K, V), |map, meter| {
-        hash_table::<(K, V)>(map.capacity(), meter);
+        hash_table::<(K, V)>(map.len(), map.capacity(), meter);
         pairs::<K, V, A, B>(map.iter(), meter);
     };
 
@@ -119,13 +123,16 @@ owners! {
     };
 }
 
-/// Each of several owners gets an equal share of the allocation. Only a sole owner looks inside, so
-/// the walk never meets a value twice.
+/// Each of several owners gets an equal share of the allocation. A sampling meter looks inside only
+/// for a sole owner, so that it never meets a value twice.
 #[inline]
 fn pointee<T: ?Sized, A: Plan<T>>(value: &T, owners: usize, meter: &mut Meter) {
-    meter.add(size_of_val(value) / owners.max(1));
+    let owners = owners.max(1);
+    meter.add(size_of_val(value) / owners);
     if needs_drop::<T>() && owners == 1 {
         meter.descend(|meter| A::measure(value, meter));
+    } else if needs_drop::<T>() && meter.is_exact() {
+        meter.share(std::ptr::from_ref(value).addr(), owners, &|meter| A::measure(value, meter));
     }
 }
 
@@ -161,10 +168,10 @@ pub(crate) fn pairs<'a, K: 'a, V: 'a, A: Plan<K>, B: Plan<V>>(
 
 /// A Swiss table is at most seven eighths full, and has a control byte for each slot.
 #[inline]
-pub(crate) fn hash_table<T>(capacity: usize, meter: &mut Meter) {
+pub(crate) fn hash_table<T>(len: usize, capacity: usize, meter: &mut Meter) {
     let slots = capacity.saturating_add(capacity / 7);
-    meter.add_buffer::<T>(slots);
-    meter.add(slots);
+    meter.add_slots::<T>(len, slots);
+    meter.add_slots::<u8>(len, slots);
 }
 
 /// A B-tree does not tell its capacity. Its nodes are about two thirds full.

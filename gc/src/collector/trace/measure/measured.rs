@@ -1,5 +1,7 @@
 //! A foreign value with its byte count.
 
+#![forbid(unsafe_code)]
+
 use std::ops::{Deref, DerefMut};
 
 /// A `'static` value together with the bytes that it owns, where the heap cannot see them: a

@@ -15,18 +15,19 @@
 //!   or when its fuel runs low, and scales what it saw up to its length.
 //!
 //! [`containers`] says what each container owns, and [`plan`] is how the derive reaches into types
-//! whose `Trace` impls have no bound on their contents.
-
-#![forbid(unsafe_code)]
+//! whose `Trace` impls have no bound on their contents. [`survey`] is what reports add.
 
 pub(crate) mod containers;
 mod measured;
 pub(crate) mod plan;
+pub(crate) mod survey;
+mod words;
 
 use std::mem::{needs_drop, take};
 
 use super::Trace;
 pub use measured::Measured;
+use survey::Survey;
 
 const MAX_DEPTH: u32 = 128;
 const FUEL: u32 = 512;
@@ -39,27 +40,28 @@ pub struct Meter {
     /// Unused while `depth` is zero, and by an exact meter.
     fuel: u32,
     depth: u32,
-    is_exact: bool,
     saw_cell: bool,
+    /// An exact meter has one.
+    survey: Option<Box<Survey>>,
 }
 
 impl Meter {
     /// A meter for pacing. It estimates long containers from a bounded number of their elements.
     #[inline]
     pub fn sampling() -> Self {
-        Self { bytes: 0, fuel: 0, depth: 0, is_exact: false, saw_cell: false }
+        Self { bytes: 0, fuel: 0, depth: 0, saw_cell: false, survey: None }
     }
 
     /// A meter for reports. It looks at every element.
     #[inline]
     pub fn exact() -> Self {
-        Self { is_exact: true, ..Self::sampling() }
+        Self::looking_for(Default::default())
     }
 
     /// Whether this is for a report, which also wants the bytes that pacing counts by other means.
     #[inline]
     pub fn is_exact(&self) -> bool {
-        self.is_exact
+        self.survey.is_some()
     }
 
     /// Counts `bytes`.
@@ -100,10 +102,17 @@ impl Meter {
         self.add(capacity.saturating_mul(size_of::<T>()));
     }
 
+    /// Counts a buffer of `capacity` values of type `T`, of which `len` are in use.
+    #[inline]
+    pub(crate) fn add_slots<T>(&mut self, len: usize, capacity: usize) {
+        self.add_buffer::<T>(capacity);
+        self.note_spare::<T>(capacity.saturating_sub(len));
+    }
+
     /// Runs `look` one buffer further down, if the bounds on stack and time allow.
     #[inline]
     pub(crate) fn descend(&mut self, look: impl FnOnce(&mut Self)) {
-        let fuel = if self.depth == 0 || self.is_exact { FUEL } else { self.fuel };
+        let fuel = if self.depth == 0 || self.is_exact() { FUEL } else { self.fuel };
         if fuel == 0 || self.depth == MAX_DEPTH {
             return;
         }
@@ -124,7 +133,7 @@ impl Meter {
         measure: impl Fn(T, &mut Self),
     ) {
         self.descend(|meter| {
-            if meter.is_exact {
+            if meter.is_exact() {
                 return items.into_iter().for_each(|item| measure(item, meter));
             }
             let (before, low_fuel, mut seen) = (take(&mut meter.bytes), meter.fuel / 4, 0);
@@ -147,7 +156,7 @@ impl Meter {
     /// it by the golden ratio, so that neither a trend nor a short period misleads them.
     #[inline]
     pub(crate) fn indexed(&mut self, len: usize, measure: impl Fn(usize, &mut Self)) {
-        let is_in_order = self.is_exact || len <= SAMPLES;
+        let is_in_order = self.is_exact() || len <= SAMPLES;
         let spread = |nth: usize| {
             let fraction = (nth as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
             ((u128::from(fraction) * len as u128) >> 64) as usize

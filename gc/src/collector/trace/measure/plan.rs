@@ -9,6 +9,7 @@
 //! A user's trait could capture those method calls. So they stand in a closure that never runs, and
 //! all that leaves it is the plan's type. Every plan is ours, and is sound wherever it compiles.
 
+#![forbid(unsafe_code)]
 #![expect(missing_debug_implementations, reason = "these are only ever types")]
 
 use std::marker::PhantomData;
@@ -24,7 +25,7 @@ pub trait Plan<T: ?Sized> {
     fn measure(value: &T, meter: &mut Meter);
 }
 
-/// Counts nothing.
+/// Counts nothing, and only searches for roots.
 pub struct Opaque;
 
 /// Asks the type's `Trace` impl.
@@ -35,7 +36,9 @@ pub struct Opened;
 
 impl<T: ?Sized> Plan<T> for Opaque {
     #[inline]
-    fn measure(_: &T, _: &mut Meter) {}
+    fn measure(value: &T, meter: &mut Meter) {
+        meter.search(value);
+    }
 }
 
 impl<'gc, T: Trace<'gc> + ?Sized> Plan<T> for Traced<'gc> {
@@ -66,8 +69,17 @@ impl Meter {
     /// Counts what a field owns, by the plan that `_choose` would return.
     #[doc(hidden)]
     #[inline]
-    pub fn __field<T: ?Sized, P: Plan<T>>(&mut self, field: &T, _choose: fn(Probe<T>) -> P) {
+    pub fn __field<T, P>(&mut self, name: &'static str, field: &T, _choose: fn(Probe<T>) -> P)
+    where
+        T: ?Sized,
+        P: Plan<T>,
+    {
+        let entered =
+            if needs_drop::<T>() && self.is_exact() { self.enter_field(name) } else { None };
         P::measure(field, self);
+        if let Some(in_use_before) = entered {
+            self.leave_field(in_use_before);
+        }
     }
 }
 
