@@ -1,8 +1,26 @@
 using System.Diagnostics;
 using System.Runtime.CompilerServices;
 
+// A fixed sequence of random numbers: xorshift64.
+sealed class Xorshift
+{
+    ulong state = 0x9E37_79B9_7F4A_7C15;
+
+    public int Below(int bound)
+    {
+        state ^= state << 13;
+        state ^= state >> 7;
+        state ^= state << 17;
+        return (int)(state % (ulong)bound);
+    }
+}
+
 static class Measure
 {
+    public static double Scale = 1;
+
+    public static int Scaled(int size) => (int)Math.Ceiling(size * Scale);
+
     public static double Nanos(Action work)
     {
         long start = Stopwatch.GetTimestamp();
@@ -14,7 +32,7 @@ static class Measure
     public static void WarmUp(Action work)
     {
         var clock = Stopwatch.StartNew();
-        do work(); while (clock.ElapsedMilliseconds < 1000);
+        do work(); while (clock.ElapsedMilliseconds < 1000 * Math.Min(Scale, 1));
     }
 
     public static double Median(Func<double> sample)

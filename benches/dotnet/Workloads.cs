@@ -18,6 +18,11 @@ sealed class Node(Node? left, Node? right)
     public int Size() => 1 + (left?.Size() ?? 0) + (right?.Size() ?? 0);
 }
 
+sealed class Widget
+{
+    public Payload Value = new(0);
+}
+
 sealed class Listener
 {
     public long Heard;
@@ -28,7 +33,7 @@ sealed class Listener
 static class Workloads
 {
     public const int Rows = 1_000, Million = 1_000_000;
-    const int Row = 1_000, Scope = 10_000;
+    const int Row = 1_000, Scope = 10_000, Writes = 1_000;
 
     // KeepAlive stands in for black_box: no call and no write barrier. Alloc checks that it is enough.
     [MethodImpl(MethodImplOptions.NoInlining)]
@@ -68,10 +73,10 @@ static class Workloads
     [MethodImpl(MethodImplOptions.NoInlining)]
     static int TemporaryTree(int n) => Node.Tree(n).Size();
 
-    public static double Alloc(int liveRows, int scale)
+    public static double Alloc(int liveRows)
     {
         const int Scopes = 500;
-        int n = Scope * scale;
+        int n = Scaled(Scope);
         var rows = WithRows(liveRows);
         double time = Median(() => Nanos(() =>
         {
@@ -84,9 +89,9 @@ static class Workloads
         return time / Scopes / n;
     }
 
-    public static double BinaryTrees(int scale)
+    public static double BinaryTrees()
     {
-        int max = 18 + int.Log2(scale);
+        int max = (int)Math.Max(18 + Math.Log2(Scale), 4);
         static int Nodes(int depth) => (2 << depth) - 1;
         return Median(() => Nanos(() =>
         {
@@ -101,11 +106,11 @@ static class Workloads
         }));
     }
 
-    public static double FullGc(int scale)
+    public static double FullGc()
     {
-        var tree = Node.Tree(Million * scale);
+        var tree = Node.Tree(Scaled(Million));
         double time = Median(() => Nanos(GC.Collect));
-        Check(tree.Size() == Million * scale);
+        Check(tree.Size() == Scaled(Million));
         return time;
     }
 
@@ -115,10 +120,10 @@ static class Workloads
         Check(Churn(Scope - Row) == SumBelow(Scope - Row));
     });
 
-    public static double WorstFrame(int scale)
+    public static double WorstFrame()
     {
         WarmUp(() => Frame(new Payload[Row], 0));
-        int count = Rows * scale;
+        int count = Scaled(Rows);
         var rows = WithRows(count);
         double worst = 0;
         for (int i = 0; i < 2 * count; i++) worst = Math.Max(worst, Frame(rows[i % count], i));
@@ -126,16 +131,45 @@ static class Workloads
         return worst;
     }
 
-    public static double ObjectBytes(int scale)
+    static Widget[] NewWidgets(int count) => Enumerable.Range(0, count).Select(_ => new Widget()).ToArray();
+
+    static double ScatterFrame(Widget[] widgets, int[] targets, int stamp) => Nanos(() =>
     {
-        long before = GC.GetTotalMemory(forceFullCollection: true);
-        var rows = WithRows(Rows * scale);
-        double bytes = GC.GetTotalMemory(forceFullCollection: true) - before;
-        Check(SumRows(rows) == 0);
-        return bytes / (Million * scale) - IntPtr.Size;
+        foreach (int target in targets) widgets[target].Value = new Payload(stamp);
+        Check(Churn(Scope - Writes) == SumBelow(Scope - Writes));
+    });
+
+    public static double Scatter()
+    {
+        int count = Scaled(Million), frames = Scaled(20_000);
+        var (targets, one) = (new int[Writes], NewWidgets(1));
+        WarmUp(() => ScatterFrame(one, targets, 0));
+        var widgets = NewWidgets(count);
+        Tenure();
+        var random = new Xorshift();
+        double worst = 0;
+        for (int stamp = 0; stamp < frames; stamp++)
+        {
+            for (int i = 0; i < Writes; i++) targets[i] = random.Below(count);
+            worst = Math.Max(worst, ScatterFrame(widgets, targets, stamp));
+        }
+        random = new Xorshift();
+        var expected = new long[count];
+        for (long write = 0; write < (long)frames * Writes; write++) expected[random.Below(count)] = write / Writes;
+        Check(widgets.Sum(widget => widget.Value.First) == expected.Sum());
+        return worst;
     }
 
-    public static double Minor(int entries, int scale)
+    public static double ObjectBytes()
+    {
+        long before = GC.GetTotalMemory(forceFullCollection: true);
+        var rows = WithRows(Scaled(Rows));
+        double bytes = GC.GetTotalMemory(forceFullCollection: true) - before;
+        Check(SumRows(rows) == 0);
+        return bytes / rows.Length / Row - IntPtr.Size;
+    }
+
+    public static double Minor(int entries)
     {
         var table = new ConditionalWeakTable<Payload, Payload>();
         var keys = new Payload[entries];
@@ -147,7 +181,7 @@ static class Workloads
         GC.WaitForPendingFinalizers();
         double time = Median(() =>
         {
-            Check(Churn(Scope * scale) == SumBelow(Scope * scale));
+            Check(Churn(Scaled(Scope)) == SumBelow(Scaled(Scope)));
             return Nanos(() => GC.Collect(0));
         });
         Check(keys.Count(key => table.TryGetValue(key, out _)) == entries);
@@ -160,9 +194,9 @@ static class Workloads
         for (int i = 0; i < times; i++) source(1);
     }
 
-    public static double Multicast(int scale)
+    public static double Multicast()
     {
-        var listeners = Enumerable.Range(0, 1_000 * scale).Select(_ => new Listener()).ToArray();
+        var listeners = Enumerable.Range(0, Scaled(1_000)).Select(_ => new Listener()).ToArray();
         Action<long>? source = null;
         foreach (var listener in listeners) source += listener.Hear;
         int times = (2 * Million + listeners.Length - 1) / listeners.Length;

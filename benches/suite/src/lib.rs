@@ -1,6 +1,7 @@
 //! The workloads, written once against traits so that every subject does the same work.
 //!
-//! Each function in [`workloads`] documents its exact shape, which `benches/dotnet` mirrors.
+//! Each function in [`workloads`] documents its exact shape, which the peers in other languages
+//! mirror.
 #![deny(unsafe_code)]
 
 #[allow(unsafe_code)]

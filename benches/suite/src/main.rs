@@ -1,19 +1,25 @@
 //! `suite <subject> <workload> [scale]` prints one value, in nanoseconds or bytes.
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod subjects {
+    pub mod arc_swap;
     pub mod boa_gc;
+    #[allow(unsafe_code)]
+    pub mod crossbeam_epoch;
     pub mod dumpster;
     pub mod ephemeron;
     pub mod gc_arena;
     pub mod hand_rolled;
+    pub mod rc;
+    pub mod sycamore;
 }
 
-use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
+use suite::workloads::Scale;
+
 /// Runs a workload at a scale, or returns `None` if the subject has no form of it.
-type Run = fn(&str, usize) -> Option<f64>;
+type Run = fn(&str, Scale) -> Option<f64>;
 
 /// One line registers a subject.
 const SUBJECTS: &[(&str, Run)] = &[
@@ -21,10 +27,15 @@ const SUBJECTS: &[(&str, Run)] = &[
     ("gc-arena", subjects::gc_arena::run),
     ("boa_gc", subjects::boa_gc::run),
     ("dumpster", subjects::dumpster::run),
+    ("rc", subjects::rc::run),
     ("vec-weak", subjects::hand_rolled::vec_weak),
     ("vec-box-fn", subjects::hand_rolled::vec_box_fn),
     ("fxhashmap", subjects::hand_rolled::fxhashmap),
     ("arc-mutex", subjects::hand_rolled::arc_mutex),
+    ("arc-swap", subjects::arc_swap::strong),
+    ("arc-swap-weak", subjects::arc_swap::weak),
+    ("sycamore", subjects::sycamore::run),
+    ("crossbeam-epoch", subjects::crossbeam_epoch::run),
 ];
 
 /// Tells `benches/compare` that there is no such pair of subject and workload.
@@ -38,7 +49,7 @@ fn main() -> ExitCode {
     };
     settle_malloc();
     let run = SUBJECTS.iter().find(|(name, _)| *name == subject);
-    let Some(value) = run.and_then(|(_, run)| run(workload, scale.get())) else {
+    let Some(value) = run.and_then(|(_, run)| run(workload, scale)) else {
         eprintln!("no workload {workload} for subject {subject}");
         return ExitCode::from(UNSUPPORTED);
     };
@@ -52,10 +63,12 @@ fn settle_malloc() {
     drop(std::hint::black_box(Vec::<u8>::with_capacity(16 << 20)));
 }
 
-fn parse(args: &[String]) -> Option<(&str, &str, NonZeroUsize)> {
+fn parse(args: &[String]) -> Option<(&str, &str, Scale)> {
     match args {
-        [subject, workload] => Some((subject, workload, NonZeroUsize::MIN)),
-        [subject, workload, scale] => Some((subject, workload, scale.parse().ok()?)),
+        [subject, workload] => Some((subject, workload, Scale(1.0))),
+        [subject, workload, scale] => {
+            Some((subject, workload, Scale(scale.parse().ok().filter(|&scale| scale > 0.0)?)))
+        }
         _ => None,
     }
 }

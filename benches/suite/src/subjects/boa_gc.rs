@@ -5,9 +5,9 @@ use std::hint::black_box;
 use boa_gc::{Finalize, Gc, GcRefCell, Trace, WeakMap, force_collect};
 use suite::workloads::heap::{self, Heap, ROW, children};
 use suite::workloads::tables::{self, Chain};
-use suite::workloads::{Payload, payload};
+use suite::workloads::{Payload, Scale, payload};
 
-pub fn run(workload: &str, scale: usize) -> Option<f64> {
+pub fn run(workload: &str, scale: Scale) -> Option<f64> {
     heap::run::<Boa>(workload, scale).or_else(|| tables::run_chain::<BoaChain>(workload, scale))
 }
 

@@ -6,9 +6,9 @@ use std::hint::black_box;
 use dumpster::Trace;
 use dumpster::unsync::{Gc, collect};
 use suite::workloads::heap::{self, Heap, ROW, children};
-use suite::workloads::{Payload, payload};
+use suite::workloads::{Payload, Scale, payload};
 
-pub fn run(workload: &str, scale: usize) -> Option<f64> {
+pub fn run(workload: &str, scale: Scale) -> Option<f64> {
     // It traces only from pointers dropped since the last collection, so `full_gc` would time nothing.
     if workload == "full_gc" {
         return None;

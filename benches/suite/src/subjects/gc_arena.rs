@@ -4,9 +4,9 @@ use std::hint::black_box;
 
 use gc_arena::{Arena, Collect, Gc, Mutation, RefLock, Rootable};
 use suite::workloads::heap::{self, Heap, ROW, children};
-use suite::workloads::{Payload, payload};
+use suite::workloads::{Payload, Scale, payload};
 
-pub fn run(workload: &str, scale: usize) -> Option<f64> {
+pub fn run(workload: &str, scale: Scale) -> Option<f64> {
     heap::run::<GcArena>(workload, scale)
 }
 

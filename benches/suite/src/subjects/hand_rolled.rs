@@ -7,33 +7,34 @@ use std::rc::{self, Rc};
 use std::sync::{self, Arc, Mutex};
 
 use rustc_hash::FxHashMap;
-use suite::workloads::events::{self, Events, SharedEvents, Tally, Unsubscribe};
+use suite::workloads::events::{self, Events, MixedEvents, SharedEvents, Tally, Unsubscribe};
 use suite::workloads::tables::{self, Table};
-use suite::workloads::{Payload, payload};
+use suite::workloads::{Payload, Scale, payload};
 
-pub fn vec_weak(workload: &str, scale: usize) -> Option<f64> {
+pub fn vec_weak(workload: &str, scale: Scale) -> Option<f64> {
     events::run::<Lists<WeakEntry>>(workload, scale)
         .or_else(|| events::run_unsubscribe::<Lists<WeakEntry>>(workload, scale))
+        .or_else(|| events::run_mixed::<MixedList>(workload, scale))
 }
 
-pub fn vec_box_fn(workload: &str, scale: usize) -> Option<f64> {
+pub fn vec_box_fn(workload: &str, scale: Scale) -> Option<f64> {
     // Its closures hold their listeners strongly, so it is no peer for a weak raise.
-    if workload.starts_with("raise_") {
+    if workload.contains("raise") {
         return None;
     }
     events::run::<Lists<BoxedEntry>>(workload, scale)
         .or_else(|| events::run_multicast::<Lists<BoxedEntry>>(workload, scale))
 }
 
-pub fn fxhashmap(workload: &str, scale: usize) -> Option<f64> {
+pub fn fxhashmap(workload: &str, scale: Scale) -> Option<f64> {
     tables::run::<AddressMap>(workload, scale)
 }
 
-pub fn arc_mutex(workload: &str, scale: usize) -> Option<f64> {
+pub fn arc_mutex(workload: &str, scale: Scale) -> Option<f64> {
     events::run_shared::<ArcMutex>(workload, scale)
 }
 
-trait Listener<A> {
+pub trait Listener<A> {
     fn hear(&self, argument: &A);
 }
 
@@ -119,6 +120,57 @@ impl Unsubscribe for Lists<WeakEntry> {
             // Not `swap_remove`: listeners hear in the order they subscribed.
             list.remove(at.expect("subscribed"));
         }
+    }
+}
+
+/// A listener of one of eight types.
+struct Weighted<const WEIGHT: u64>(Cell<u64>);
+
+impl<const WEIGHT: u64> Listener<u64> for Weighted<WEIGHT> {
+    fn hear(&self, amount: &u64) {
+        self.0.set(self.0.get() + amount * WEIGHT);
+    }
+}
+
+#[derive(Default)]
+struct MixedList {
+    source: RefCell<Vec<WeakEntry>>,
+    /// Each holds a listener, and reads its counter.
+    listeners: Vec<Box<dyn Fn() -> u64>>,
+}
+
+impl MixedList {
+    fn add<const WEIGHT: u64>(&mut self) {
+        let listener = Rc::new(Weighted::<WEIGHT>(Cell::new(0)));
+        self.source.get_mut().push(Rc::<Weighted<WEIGHT>>::downgrade(&listener));
+        self.listeners.push(Box::new(move || listener.0.get()));
+    }
+}
+
+impl MixedEvents for MixedList {
+    fn new(weights: &[u64]) -> Self {
+        let mut list = Self::default();
+        for weight in weights {
+            match weight {
+                1 => list.add::<1>(),
+                2 => list.add::<2>(),
+                3 => list.add::<3>(),
+                4 => list.add::<4>(),
+                5 => list.add::<5>(),
+                6 => list.add::<6>(),
+                7 => list.add::<7>(),
+                _ => list.add::<8>(),
+            }
+        }
+        list
+    }
+
+    fn raise(&self, times: usize) {
+        (0..times).for_each(|_| WeakEntry::raise(black_box(&self.source), &1));
+    }
+
+    fn heard(&self) -> Vec<u64> {
+        self.listeners.iter().map(|heard| heard()).collect()
     }
 }
 

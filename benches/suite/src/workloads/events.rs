@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread;
 
+use super::Scale;
 use crate::counting::retained_bytes;
 use crate::measure::{median, nanos, shuffled};
 
@@ -18,6 +19,10 @@ pub trait Events {
     fn subscribe_all(&mut self);
     /// Raises each source `times` times with `&1`, passing it through `black_box` every time.
     fn raise(&self, times: usize);
+    /// Raises the only source `times` times, entering a new scope for each if there are scopes.
+    fn raise_in_new_scopes(&self, times: usize) {
+        self.raise(times);
+    }
     /// Each listener's counter.
     fn heard(&self) -> Vec<u64>;
     /// A full collection, where there is a collector.
@@ -30,9 +35,20 @@ pub trait Unsubscribe: Events {
     fn unsubscribe(&mut self, order: &[usize]);
 }
 
+/// One source whose weak listeners have eight different methods.
+pub trait MixedEvents {
+    /// Subscribes a rooted listener for each of `weights`, which run from 1 to 8. The method for a
+    /// weight adds that many times the argument.
+    fn new(weights: &[u64]) -> Self;
+    /// As [`Events::raise`].
+    fn raise(&self, times: usize);
+    /// Each listener's counter.
+    fn heard(&self) -> Vec<u64>;
+}
+
 /// One source that any thread may raise. Each listener holds a [`Tally`].
 pub trait SharedEvents: Sync {
-    /// A source with rooted, weakly subscribed listeners.
+    /// A source with rooted listeners, subscribed weakly unless the subject says otherwise.
     fn new(listeners: usize) -> Self;
     /// Raises `times` times with `&thread`, passing the source through `black_box` every time.
     fn raise(&self, thread: usize, times: usize);
@@ -65,11 +81,12 @@ impl Tally {
 }
 
 /// Runs a workload on weak subscriptions.
-pub fn run<E: Events>(workload: &str, scale: usize) -> Option<f64> {
+pub fn run<E: Events>(workload: &str, scale: Scale) -> Option<f64> {
     Some(match workload {
-        "raise_1" => raise::<E>(scale),
-        "raise_10" => raise::<E>(10 * scale),
-        "raise_1000" => raise::<E>(1_000 * scale),
+        "raise_1" => raise::<E>(1, E::raise),
+        "scope_raise" => raise::<E>(1, E::raise_in_new_scopes),
+        "raise_10" => raise::<E>(10 * scale, E::raise),
+        "raise_1000" => raise::<E>(1_000 * scale, E::raise),
         "subscribe" => subscribe::<E>(LISTENERS * scale),
         "subscription_bytes" => bytes::<E>(1, LISTENERS * scale),
         "lone_subscription_bytes" => bytes::<E>(100_000 * scale, 100_000 * scale),
@@ -78,12 +95,23 @@ pub fn run<E: Events>(workload: &str, scale: usize) -> Option<f64> {
 }
 
 /// `multicast`: as `raise_1000`, for a source that holds its 1,000† entries strongly.
-pub fn run_multicast<E: Events>(workload: &str, scale: usize) -> Option<f64> {
-    (workload == "multicast").then(|| raise::<E>(1_000 * scale))
+pub fn run_multicast<E: Events>(workload: &str, scale: Scale) -> Option<f64> {
+    (workload == "multicast").then(|| raise::<E>(1_000 * scale, E::raise))
+}
+
+/// `raise_mixed`: as `raise_1000`, with the 1,000† listeners' eight methods in shuffled order.
+pub fn run_mixed<E: MixedEvents>(workload: &str, scale: Scale) -> Option<f64> {
+    (workload == "raise_mixed").then(|| {
+        let weights = Vec::from_iter(shuffled(1_000 * scale).iter().map(|&i| i as u64 % 8 + 1));
+        let events = E::new(&weights);
+        let (time, raised) = time_raises(weights.len(), |times| events.raise(times));
+        assert_eq!(events.heard(), Vec::from_iter(weights.iter().map(|weight| weight * raised)));
+        time
+    })
 }
 
 /// `unsubscribe`: removes all 10k† listeners of one source in shuffled order. Per listener.
-pub fn run_unsubscribe<E: Unsubscribe>(workload: &str, scale: usize) -> Option<f64> {
+pub fn run_unsubscribe<E: Unsubscribe>(workload: &str, scale: Scale) -> Option<f64> {
     (workload == "unsubscribe").then(|| {
         let order = shuffled(LISTENERS * scale);
         median(|| {
@@ -99,7 +127,7 @@ pub fn run_unsubscribe<E: Unsubscribe>(workload: &str, scale: usize) -> Option<f
 }
 
 /// Runs `shared_raise` or `shared_raise_2_threads`.
-pub fn run_shared<E: SharedEvents>(workload: &str, scale: usize) -> Option<f64> {
+pub fn run_shared<E: SharedEvents>(workload: &str, scale: Scale) -> Option<f64> {
     Some(match workload {
         "shared_raise" => shared_raise::<E>(1, 10 * scale),
         "shared_raise_2_threads" => shared_raise::<E>(2, 10 * scale),
@@ -107,18 +135,25 @@ pub fn run_shared<E: SharedEvents>(workload: &str, scale: usize) -> Option<f64> 
     })
 }
 
-/// `raise_N`: raises one source of N† live listeners, 2M handler calls in one scope. Per call.
-fn raise<E: Events>(listeners: usize) -> f64 {
+/// `raise_1`, `raise_10`, `raise_1000`: raises one source of 1, 10† or 1,000† live listeners, 2M
+/// handler calls in one scope. `scope_raise`: as `raise_1`, with a scope for each raise. Per call.
+fn raise<E: Events>(listeners: usize, raise: impl Fn(&E, usize)) -> f64 {
     let mut events = E::new(1, listeners);
     events.subscribe_all();
+    let (time, raised) = time_raises(listeners, |times| raise(&events, times));
+    assert_eq!(events.heard(), vec![raised; listeners]);
+    time
+}
+
+/// The time for each handler call, and the number of raises that it took to measure.
+fn time_raises(listeners: usize, raise: impl Fn(usize)) -> (f64, u64) {
     let times = CALLS.div_ceil(listeners);
     let mut raised = 0;
     let time = median(|| {
         raised += times as u64;
-        nanos(|| events.raise(times))
+        nanos(|| raise(times))
     });
-    assert_eq!(events.heard(), vec![raised; listeners]);
-    time / (times * listeners) as f64
+    (time / (times * listeners) as f64, raised)
 }
 
 /// `subscribe`: adds 10k† existing listeners to a new source. Per listener.

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use super::Scale;
 use crate::counting::retained_bytes;
-use crate::measure::{median, nanos, sum_below};
+use crate::measure::{Random, median, nanos, sum_below};
 
 /// The slots in one row of the live set.
 pub const ROW: usize = 1_000;
@@ -39,6 +40,16 @@ pub fn children<T>(n: usize, build: impl Fn(usize) -> T) -> (Option<T>, Option<T
     ((n > 1).then(|| build(n / 2)), (n > 2).then(|| build((n - 1) / 2)))
 }
 
+/// Many small, long-lived objects that each hold one mutable pointer.
+pub trait Widgets {
+    /// Roots `count` widgets, each holding its own `payload(0)`, all in the oldest generation.
+    fn new(count: usize) -> Self;
+    /// Stores a new `payload(stamp)` in each of `targets`, then does [`Heap::churn`], in one scope.
+    fn frame(&mut self, targets: &[usize], stamp: usize, n: usize) -> u64;
+    /// The sum of the first words that the widgets hold.
+    fn sum(&self) -> u64;
+}
+
 /// A heap with minor collections and a weak table.
 pub trait Generational {
     /// A table of `entries` rooted keys, each mapped to an object of its own, all promoted to the
@@ -52,7 +63,7 @@ pub trait Generational {
 }
 
 /// Runs a workload that any collector can.
-pub fn run<H: Heap>(workload: &str, scale: usize) -> Option<f64> {
+pub fn run<H: Heap>(workload: &str, scale: Scale) -> Option<f64> {
     Some(match workload {
         "alloc" => alloc::<H>(0, scale),
         "alloc_1m_live" => alloc::<H>(ROWS * scale, scale),
@@ -65,11 +76,32 @@ pub fn run<H: Heap>(workload: &str, scale: usize) -> Option<f64> {
 }
 
 /// Runs `minor` or `minor_1m_entries`.
-pub fn run_minor<G: Generational>(workload: &str, scale: usize) -> Option<f64> {
+pub fn run_minor<G: Generational>(workload: &str, scale: Scale) -> Option<f64> {
     Some(match workload {
         "minor" => minor::<G>(0, scale),
         "minor_1m_entries" => minor::<G>(MILLION * scale, scale),
         _ => return None,
+    })
+}
+
+/// `scatter`: 20,000† frames over 1M† widgets. A frame stores a new object in 1,000 widgets chosen
+/// at random, and allocates 9,000 more that die young. The slowest frame.
+pub fn run_scatter<W: Widgets>(workload: &str, scale: Scale) -> Option<f64> {
+    const WRITES: usize = 1_000;
+    const GARBAGE: usize = SCOPE - WRITES;
+    (workload == "scatter").then(|| {
+        let (count, frames) = (MILLION * scale, 20_000 * scale);
+        let mut widgets = W::new(count);
+        let (mut random, mut worst) = (Random::new(), 0.0_f64);
+        for stamp in 0..frames {
+            let targets: [_; WRITES] = std::array::from_fn(|_| random.below(count));
+            let frame = || assert_eq!(widgets.frame(&targets, stamp, GARBAGE), sum_below(GARBAGE));
+            worst = worst.max(nanos(frame));
+        }
+        let (mut random, mut expected) = (Random::new(), vec![0; count]);
+        (0..frames * WRITES).for_each(|write| expected[random.below(count)] = write / WRITES);
+        assert_eq!(widgets.sum(), expected.iter().sum::<usize>() as u64);
+        worst
     })
 }
 
@@ -82,7 +114,7 @@ fn with_rows<H: Heap>(rows: usize) -> H {
 
 /// `alloc`, `alloc_1m_live`: 500 scopes of 10k† short-lived objects, over no live objects or over
 /// 1,000† rows of 1,000. Per object.
-fn alloc<H: Heap>(rows: usize, scale: usize) -> f64 {
+fn alloc<H: Heap>(rows: usize, scale: Scale) -> f64 {
     const SCOPES: usize = 500;
     let n = SCOPE * scale;
     let mut heap = with_rows::<H>(rows);
@@ -95,8 +127,8 @@ fn alloc<H: Heap>(rows: usize, scale: usize) -> f64 {
 /// `binary_trees`: on one thread, a stretch tree of depth 19, a long-lived tree of depth 18, and for
 /// each depth d = 4, 6, .. 18, 2^(22 - d) temporary trees, one to a scope. The scale adds its
 /// logarithm to the depth, so 10 gives 21. The whole run.
-fn binary_trees<H: Heap>(scale: usize) -> f64 {
-    let max = 18 + scale.ilog2();
+fn binary_trees<H: Heap>(scale: Scale) -> f64 {
+    let max = (18.0 + scale.0.log2()).max(4.0) as u32;
     let nodes = |depth: u32| (2_usize << depth) - 1;
     let mut heap = H::default();
     median(|| {
@@ -115,7 +147,7 @@ fn binary_trees<H: Heap>(scale: usize) -> f64 {
 }
 
 /// `full_gc`: one full collection of a balanced binary tree of 1M† nodes, all live.
-fn full_gc<H: Heap>(scale: usize) -> f64 {
+fn full_gc<H: Heap>(scale: Scale) -> f64 {
     let mut heap = H::default();
     heap.keep_tree(MILLION * scale);
     heap.collect();
@@ -126,7 +158,7 @@ fn full_gc<H: Heap>(scale: usize) -> f64 {
 
 /// `worst_frame`: 2,000† frames over 1,000† rows of 1,000 live objects. A frame allocates 10k
 /// objects: 1,000 replace the oldest row's, and the rest die young. The slowest frame.
-fn worst_frame<H: Heap>(scale: usize) -> f64 {
+fn worst_frame<H: Heap>(scale: Scale) -> f64 {
     let rows = ROWS * scale;
     let mut heap = with_rows::<H>(rows);
     let garbage = SCOPE - ROW;
@@ -139,7 +171,7 @@ fn worst_frame<H: Heap>(scale: usize) -> f64 {
 
 /// `object_bytes`: the memory that 1,000† rows of 1,000 objects hold after a full collection, per
 /// object, less the 8-byte slot that points to it.
-fn object_bytes<H: Heap>(scale: usize) -> f64 {
+fn object_bytes<H: Heap>(scale: Scale) -> f64 {
     let mut heap = None;
     let bytes = retained_bytes(|| heap = Some(with_rows::<H>(ROWS * scale)));
     assert_eq!(heap.map(|heap| heap.sum_rows()), Some(0));
@@ -150,7 +182,7 @@ fn object_bytes<H: Heap>(scale: usize) -> f64 {
 
 /// `minor`, `minor_1m_entries`: the minor pause after 10k† short-lived objects, beside a weak table
 /// of no entries or of 1M† old ones.
-fn minor<G: Generational>(entries: usize, scale: usize) -> f64 {
+fn minor<G: Generational>(entries: usize, scale: Scale) -> f64 {
     let mut heap = G::with_old_entries(entries);
     let time = median(|| {
         let (sum, pause) = heap.churn_then_minor(SCOPE * scale);

@@ -6,7 +6,23 @@
 
 pub mod events;
 pub mod heap;
+pub mod queue;
+pub mod signals;
 pub mod tables;
+
+use std::ops::Mul;
+
+/// A positive factor for the sizes marked †. One far below 1 makes a quick check of a workload.
+#[derive(Clone, Copy)]
+pub struct Scale(pub f64);
+
+impl Mul<Scale> for usize {
+    type Output = usize;
+
+    fn mul(self, scale: Scale) -> usize {
+        (self as f64 * scale.0).ceil() as usize
+    }
+}
 
 /// The contents of every small object and table key: 16 bytes, no pointers.
 pub type Payload = [u64; 2];

@@ -1,5 +1,6 @@
 //! Tables keyed by object identity.
 
+use super::Scale;
 use crate::measure::{median, nanos, shuffled, sum_below};
 
 const KEYS: usize = 1_000_000;
@@ -28,7 +29,7 @@ pub trait Chain {
 }
 
 /// Runs `table_hit` or `table_insert`.
-pub fn run<T: Table>(workload: &str, scale: usize) -> Option<f64> {
+pub fn run<T: Table>(workload: &str, scale: Scale) -> Option<f64> {
     Some(match workload {
         "table_hit" => table_hit::<T>(KEYS * scale),
         "table_insert" => table_insert::<T>(KEYS * scale),
@@ -37,7 +38,7 @@ pub fn run<T: Table>(workload: &str, scale: usize) -> Option<f64> {
 }
 
 /// `ephemeron_chain`: one full collection of a live chain of 30k† entries, inserted in shuffled order.
-pub fn run_chain<C: Chain>(workload: &str, scale: usize) -> Option<f64> {
+pub fn run_chain<C: Chain>(workload: &str, scale: Scale) -> Option<f64> {
     (workload == "ephemeron_chain").then(|| {
         let mut chain = C::new(&shuffled(LINKS * scale));
         let time = median(|| nanos(|| chain.collect()));

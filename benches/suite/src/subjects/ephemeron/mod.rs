@@ -1,0 +1,24 @@
+//! Our own subject: the public API, with default settings.
+
+mod events;
+mod heap;
+#[cfg(feature = "queue")]
+mod queue;
+#[cfg(feature = "signals")]
+mod signals;
+mod tables;
+
+use suite::workloads::Scale;
+
+pub fn run(workload: &str, scale: Scale) -> Option<f64> {
+    let families = [
+        heap::run,
+        tables::run,
+        events::run,
+        #[cfg(feature = "signals")]
+        signals::run,
+        #[cfg(feature = "queue")]
+        queue::run,
+    ];
+    families.iter().find_map(|run| run(workload, scale))
+}
