@@ -1,0 +1,31 @@
+//! Tasks that belong to an owner, and async handlers.
+
+#![cfg(not(loom))]
+#![expect(clippy::duplicate_mod, reason = "the same tests run on both kinds of heap")]
+
+mod races;
+mod support;
+
+#[path = "."]
+mod local {
+    use ephemeron::prelude as api;
+
+    fn heap() -> api::Heap {
+        crate::support::settings().build()
+    }
+
+    mod handlers;
+    mod owned;
+}
+
+#[path = "."]
+mod shared {
+    use ephemeron::sync::prelude as api;
+
+    fn heap() -> api::Heap {
+        crate::support::settings().build_shared()
+    }
+
+    mod handlers;
+    mod owned;
+}
