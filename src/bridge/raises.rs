@@ -7,10 +7,11 @@ use std::task::{Context, Poll};
 use ephemeron_gc::internal;
 use ephemeron_gc::internal::bridge::{Backlog, Mailbox};
 
-use crate::{Delegate, Gc, Local, Mode, Mutation, Subscribe, Subscription, Trace};
+use crate::{CleanUp, Delegate, Fits, Gc, Local, Mode, Mutation, Subscribe, Subscription, Trace};
 
 /// The owner of the subscriptions that have no other. It lives as long as the heap.
 #[derive(Trace)]
+#[trace(role = Service("{heap}"))]
 pub(super) struct Unowned;
 
 impl Unowned {
@@ -22,8 +23,9 @@ impl Unowned {
 /// The arguments of an event's raises, in order. [`stream`](super::SubscribeExt::stream) makes one.
 ///
 /// It ends, after the values that it still holds, when the source or the owner is collected or the
-/// heap is dropped. It keeps none of them alive, and dropping it unsubscribes. With the feature
-/// `stream` it is a `futures_core::Stream`.
+/// heap is dropped. [Closing](crate::close) the owner ends it at once, without those values. It
+/// keeps none of them alive, and dropping it unsubscribes. With the feature `stream` it is a
+/// `futures_core::Stream`.
 ///
 /// ```
 /// use ephemeron::{bridge::SubscribeExt, prelude::*};
@@ -48,6 +50,9 @@ pub struct RaiseStream<T: 'static, M: Mode = Local> {
     pub(super) mailbox: Mailbox<T>,
     #[cfg_attr(not(feature = "gc-arena"), expect(dead_code, reason = "held for its `Drop`"))]
     pub(super) subscription: Subscription<M>,
+    /// Withdraws the hook that ends the stream when its owner is closed.
+    _on_close: Option<Subscription<M>>,
+    has_given_end: bool,
 }
 
 impl<T, M: Mode> RaiseStream<T, M> {
@@ -57,13 +62,28 @@ impl<T, M: Mode> RaiseStream<T, M> {
         event: &(impl Subscribe<'gc, A, M> + ?Sized),
         owner: Gc<'gc, O>,
         (mailbox, handler): (Mailbox<T>, Delegate<'gc, A, (), M>),
-    ) -> Self {
-        Self { mailbox, subscription: event.guard(mc, event.add_while(mc, owner, handler)) }
+    ) -> Self
+    where
+        T: Fits<M>,
+    {
+        let can_close = Gc::as_ptr(owner).addr() != Gc::as_ptr(Unowned::of(mc)).addr();
+        let mut _on_close = None;
+        if can_close {
+            _on_close = Some(CleanUp::register(mc, owner, mailbox.discarder(mc)).guard(mc));
+        }
+        let subscription = event.guard(mc, event.add_while(mc, owner, handler));
+        Self { mailbox, subscription, _on_close, has_given_end: false }
+    }
+
+    fn poll_value(&mut self, context: &Context<'_>) -> Poll<Option<T>> {
+        let value = std::task::ready!(self.mailbox.poll(Some(context.waker())));
+        self.has_given_end = value.is_none();
+        Poll::Ready(value)
     }
 
     /// The next value, or `None` at the end. Dropping the future loses no value.
     pub async fn recv(&mut self) -> Option<T> {
-        poll_fn(|context| self.mailbox.poll(Some(context.waker()))).await
+        poll_fn(|context| self.poll_value(context)).await
     }
 
     /// The next value, if one is waiting.
@@ -96,22 +116,23 @@ impl<T, M: Mode> futures_core::Stream for RaiseStream<T, M> {
     type Item = T;
 
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<T>> {
-        self.mailbox.poll(Some(context.waker()))
+        self.get_mut().poll_value(context)
     }
 }
 
 #[cfg(feature = "stream")]
 impl<T, M: Mode> futures_core::FusedStream for RaiseStream<T, M> {
     fn is_terminated(&self) -> bool {
-        self.is_finished()
+        // Not `is_finished`: `select!` stops polling once this is true, and would miss the `None`.
+        self.has_given_end
     }
 }
 
 /// The future of an event's next raise. [`next_raise`](super::SubscribeExt::next_raise) makes one.
 ///
 /// It gives the argument of the first raise since it was made, or `None` if before then the source
-/// or the owner is collected or the heap is dropped. It keeps none of them alive, and unsubscribes
-/// when it completes or is dropped.
+/// or the owner is collected or the heap is dropped. It also gives `None` once the owner is closed.
+/// It keeps none of them alive, and unsubscribes when it completes or is dropped.
 #[derive(Trace)]
 #[must_use = "dropping a `NextRaise` unsubscribes: await it"]
 pub struct NextRaise<T: 'static, M: Mode = Local>(

@@ -83,7 +83,7 @@ pub trait SubscribeExt<'gc, A: ?Sized + 'gc, M: Mode>: Subscribe<'gc, A, M> {
         self.next_raise_while(mc, Unowned::of(mc))
     }
 
-    /// Like [`next_raise`](Self::next_raise), but also gives up when `owner` is collected.
+    /// Like [`next_raise`](Self::next_raise), but also gives up when `owner` is closed or collected.
     #[track_caller]
     fn next_raise_while<O: ?Sized>(
         &self,
@@ -113,7 +113,7 @@ pub trait SubscribeExt<'gc, A: ?Sized + 'gc, M: Mode>: Subscribe<'gc, A, M> {
         self.stream_while(mc, Unowned::of(mc), capacity)
     }
 
-    /// Like [`stream`](Self::stream), but also ends when `owner` is collected.
+    /// Like [`stream`](Self::stream), but also ends when `owner` is closed or collected.
     #[track_caller]
     fn stream_while<O: ?Sized>(
         &self,

@@ -164,3 +164,51 @@ fn a_task_on_another_thread_gets_every_raise_in_order() {
     drop(heap);
     assert_eq!(task.join().unwrap(), Vec::from_iter([1].into_iter().chain(1..5_000)));
 }
+
+#[test]
+fn select_sees_the_end_of_a_stream_whose_source_died_with_a_value_unread() {
+    let heap = manual_heap();
+    let source = new_source(&heap);
+    let mut stream = source.with(|mc, event| event.stream(mc, 4));
+    raise(&source, 7);
+    drop(source);
+    heap.collect();
+    let mut seen = Vec::new();
+    block_on(async {
+        while seen.len() < 5 {
+            futures::select! {
+                item = stream.next() => seen.push(item),
+                complete => break,
+            }
+        }
+    });
+    assert_eq!(seen, [Some(7), None]);
+}
+
+#[test]
+fn closing_the_owner_ends_its_streams_at_once_and_without_their_backlog() {
+    let heap = manual_heap();
+    let (source, owner) = (new_source(&heap), heap.mutate(|mc| mc.root(mc.alloc(0))));
+    let stream = || source.with(|mc, event| event.stream_while(mc, owner.get(mc), 4));
+    let (mut unread, mut unowned) = (stream(), source.with(|mc, event| event.stream(mc, 4)));
+    raise(&source, 1);
+    let mut waiting = Task::waiting(stream().count());
+    let mut next = Task::waiting(source.with(|mc, it| it.next_raise_while(mc, owner.get(mc))));
+
+    owner.with(|mc, owner| ephemeron::close(mc, owner));
+    assert_eq!((waiting.result(), next.result()), (Some(0), Some(None)));
+    assert_eq!((unread.recv().now_or_never(), unowned.try_recv()), (Some(None), Some(1)));
+    assert!(stream().is_finished(), "a closed owner's new stream has ended already");
+}
+
+#[test]
+fn dropped_streams_leave_nothing_with_an_owner_that_lives_on() {
+    let heap = manual_heap();
+    let source = new_source(&heap);
+    let objects_after = |streams| {
+        (0..streams).for_each(|_| drop(source.with(|mc, it| it.stream_while(mc, it, 4))));
+        heap.collect();
+        heap.stats().objects
+    };
+    assert_eq!(objects_after(1), objects_after(100));
+}

@@ -8,6 +8,7 @@ use std::fmt;
 use std::task::{Poll, Waker};
 
 use super::handler_owning;
+use crate::delegate::Callee;
 use crate::sys::sync::{Arc, Mutex, lock};
 use crate::{Delegate, Fits, Gc, Leaf, Mode, Mutation};
 
@@ -66,6 +67,18 @@ impl<T: 'static> Mailbox<T> {
     {
         // SAFETY: I10. `T` fits the mode, and the lambda captures nothing.
         unsafe { Self::open_unchecked(mc, backlog, |_, args: &A| args.to_owned()) }
+    }
+
+    /// A hook that closes the mailbox and drops the values that are not yet read.
+    #[track_caller]
+    pub fn discarder<'gc, M: Mode>(&self, mc: &Mutation<'gc, M>) -> Callee<'gc, (), (), M>
+    where
+        T: Fits<M>,
+    {
+        // SAFETY: I10. `T` fits the mode, and all else in the state is `Send + Sync`.
+        let hook =
+            unsafe { handler_owning(mc, Arc::clone(&self.0), |state, _, ()| discard(&state)) };
+        hook.callees(mc)[0]
     }
 
     /// # Safety
@@ -168,6 +181,15 @@ impl<T, F> Drop for Handler<T, F> {
     fn drop(&mut self) {
         self.update(|state| state.is_closed = true);
     }
+}
+
+fn discard<T>(state: &Mutex<State<T>>) {
+    let mut state = lock(state);
+    state.is_closed = true;
+    let (unread, waiting) = (std::mem::take(&mut state.values), state.waiting.take());
+    drop(state);
+    waiting.into_iter().for_each(Waker::wake);
+    drop(unread);
 }
 
 fn post<'gc, T, F: Fn(&Mutation<'gc, M>, &A) -> T, A: ?Sized, M: Mode>(

@@ -65,7 +65,7 @@ impl<'vm> ArenaListeners<'vm> {
     {
         self.table.tidy(vm);
         let mailbox = Mailbox::open_owned(mc, Backlog::Newest(usize::MAX));
-        let RaiseStream { mailbox, subscription } =
+        let RaiseStream { mailbox, subscription, .. } =
             RaiseStream::subscribe(mc, event, Unowned::of(mc), mailbox);
         let (id, target) = (subscription.id(), Gc::downgrade(target));
         mailbox.watch(&Arc::new(Notice(Inbox::clone(&self.inbox), id)).into());
