@@ -1,5 +1,6 @@
 //! The handle of an asynchronous call.
 
+use std::any::type_name;
 use std::error::Error;
 use std::fmt;
 use std::mem;
@@ -10,8 +11,10 @@ use std::time::Duration;
 use ephemeron_gc::internal::sync::{self, Arc, Condvar, Deadline, Mutex};
 use rustc_hash::FxHashMap;
 
+use super::HAS_THREADS;
 use super::pool::{Task, contain};
-use crate::HandlerPanic;
+use crate::sync::{Delegate, Mutation, Root};
+use crate::{HandlerPanic, Object, Trace};
 
 /// A call that runs on a pool and returns `R`, with the caller's state `S`: .NET's `IAsyncResult`.
 ///
@@ -28,8 +31,15 @@ struct Call<R, S> {
     progress: Mutex<Progress<R>>,
     completed: Condvar,
     task: Arc<Task>,
+    /// The [`Invoked`] of a delegate's call, until its callback has returned.
+    invoked: Mutex<Option<Root<Object>>>,
     state: S,
 }
+
+/// A delegate whose `A` and `R` are leaves, so that a root can name it whatever they implement.
+#[derive(Trace)]
+#[trace(role = Delegate)]
+pub(super) struct Invoked<'gc, A: ?Sized + 'static, R: 'static>(pub(super) Delegate<'gc, A, R>);
 
 struct Progress<R> {
     /// `None` while the call runs.
@@ -45,9 +55,10 @@ impl<R> Progress<R> {
 }
 
 impl<R, S> AsyncResult<R, S> {
-    pub(super) fn new(task: Arc<Task>, state: S) -> Self {
+    pub(super) fn new(task: Arc<Task>, invoked: Option<Root<Object>>, state: S) -> Self {
         let progress = Progress { outcome: None, wakers: FxHashMap::default(), last_waker_key: 0 };
-        let call = Call { progress: Mutex::new(progress), completed: Condvar::new(), task, state };
+        let (progress, invoked) = (Mutex::new(progress), Mutex::new(invoked));
+        let call = Call { progress, completed: Condvar::new(), task, invoked, state };
         Self { call: Arc::new(call), waker_key: None }
     }
 
@@ -60,6 +71,46 @@ impl<R, S> AsyncResult<R, S> {
         wakers.into_values().for_each(|waker| contain(|| waker.wake()));
     }
 
+    /// Lets go of the delegate, so that a handle that is kept does not keep its targets alive.
+    pub(super) fn release_delegate(&self) {
+        let _invoked = sync::lock(&self.call.invoked).take();
+    }
+
+    /// The delegate that was called, whose argument is an `A`: .NET's `AsyncResult.AsyncDelegate`.
+    ///
+    /// It is `None` for work that is not a delegate, and once the callback has returned.
+    ///
+    /// ```
+    /// use ephemeron::{sync::prelude::*, threads::{BeginInvoke, Job}};
+    ///
+    /// Heap::shared().mutate(|mc| {
+    ///     let square = Delegate::from_fn(mc, |_, n: &u32| n * n);
+    ///     let at_once = |job: Job| job.run();
+    ///     square.begin_invoke_on(mc, &at_once, 7, |mc, call| {
+    ///         let called = call.delegate::<u32>(mc).unwrap();
+    ///         println!("{} has returned", called.method_name());
+    ///     }, ());
+    /// });
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// If its argument is not an `A`, or `mc` belongs to another heap.
+    #[track_caller]
+    pub fn delegate<'gc, A: 'static>(&self, mc: &Mutation<'gc>) -> Option<Delegate<'gc, A, R>>
+    where
+        R: 'static,
+    {
+        let invoked = sync::lock(&self.call.invoked).as_ref()?.get(mc);
+        let Ok(invoked) = invoked.downcast::<Invoked<'gc, A, R>>(mc) else {
+            panic!(
+                "this call's delegate does not take `{}`: name the type given to `begin_invoke`",
+                type_name::<A>(),
+            )
+        };
+        Some(invoked.0)
+    }
+
     /// Whether the call has returned or failed.
     pub fn is_completed(&self) -> bool {
         sync::lock(&self.call.progress).outcome.is_some()
@@ -70,7 +121,7 @@ impl<R, S> AsyncResult<R, S> {
         let Call { progress: mutex, completed, .. } = &*self.call;
         let deadline = Deadline::after(timeout);
         let mut progress = sync::lock(mutex);
-        while progress.outcome.is_none() {
+        while HAS_THREADS && progress.outcome.is_none() {
             progress = sync::wait_until(completed, mutex, progress, deadline);
             if deadline.has_passed() {
                 break;
@@ -91,13 +142,20 @@ impl<R, S> AsyncResult<R, S> {
     /// # Errors
     ///
     /// If the call panicked or could not be made, or its result has been taken.
+    ///
+    /// # Panics
+    ///
+    /// If it would have to wait on a target without threads.
     pub fn end_invoke(&self) -> Result<R, InvokeError> {
         self.call.task.help();
         let mut progress = sync::lock(&self.call.progress);
         loop {
             match progress.take_outcome() {
                 Some(outcome) => return outcome,
-                None => progress = sync::wait(&self.call.completed, progress),
+                None if HAS_THREADS => progress = sync::wait(&self.call.completed, progress),
+                None => {
+                    panic!("`end_invoke` cannot block on a target without threads: use `await`")
+                }
             }
         }
     }

@@ -3,14 +3,16 @@
 use std::any::type_name;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use ephemeron_gc::internal::deliver;
 use ephemeron_gc::internal::sync::Arc;
 
-#[cfg(all(feature = "thread-pool", not(loom)))]
+#[cfg(feature = "thread-pool")]
 use super::DefaultPool;
+use super::async_result::Invoked;
 use super::pool::{Task, Turn, contain};
-use super::{AsyncResult, Dispatcher, InvokeError, Job, Pool};
-use crate::sync::{Delegate, Heap, HeapRef, Mutation};
-use crate::{HandlerPanic, Leaf, closure};
+use super::{AsyncResult, Dispatcher, InvokeError, Job, Pool, SharedDispatcher};
+use crate::sync::{Delegate, Heap, HeapRef, Mutation, Root};
+use crate::{Gc, HandlerPanic, Object};
 
 mod sealed {
     pub trait Sealed {}
@@ -25,7 +27,8 @@ mod sealed {
 /// more than some milliseconds, use [`BeginWork`].
 pub trait BeginInvoke<'gc, A, R>: sealed::Sealed + Sized {
     /// Calls the delegate with `args` on the [`DefaultPool`], and then `callback` in a new scope on
-    /// that thread. The delegate and its targets stay alive until the call ends.
+    /// that thread. The delegate and its targets stay alive until the callback has returned, which
+    /// can [ask](AsyncResult::delegate) for it.
     ///
     /// The callback runs whatever the outcome, unless the heap is gone. Its own panic goes only to
     /// the panic hook.
@@ -40,7 +43,7 @@ pub trait BeginInvoke<'gc, A, R>: sealed::Sealed + Sized {
     /// });
     /// assert_eq!(call.end_invoke().unwrap(), 49);
     /// ```
-    #[cfg(all(feature = "thread-pool", not(loom)))]
+    #[cfg(feature = "thread-pool")]
     #[track_caller]
     fn begin_invoke<S: Send + Sync + 'static>(
         self,
@@ -73,22 +76,18 @@ impl<'gc, A: Send + 'static, R: Send + 'static> BeginInvoke<'gc, A, R> for Deleg
         callback: impl FnOnce(&Mutation<'_>, &AsyncResult<R, S>) + Send + 'static,
         state: S,
     ) -> AsyncResult<R, S> {
-        // As leaves, `A` and `R` can be named by a root without implementing anything.
-        let delegate = self;
-        let rootable = closure!(mc, [delegate], |mc, args: &Leaf<A>| {
-            Leaf(invoke_catching(delegate, mc, &args.0))
-        });
-        let root = mc.root(mc.alloc(rootable));
+        let root = mc.root(mc.alloc(Invoked(self)));
+        let invoked = mc.root(Gc::erase(root.get(mc)));
         let call = move || {
             let mut outcome = Err(InvokeError::HeapDropped);
             // The scope's end may collect, and a stranger's destructor must not cost the result.
             contain(|| {
-                let call = |mc: &Mutation<'_>| outcome = root.get(mc).invoke(mc, &Leaf(args)).0;
+                let call = |mc: &Mutation<'_>| outcome = invoke_catching(root.get(mc).0, mc, args);
                 let _ = root.heap().try_mutate(call);
             });
             outcome
         };
-        begin(pool, call, in_scope_of(mc.heap(), callback), state)
+        begin(pool, call, in_scope_of(mc.heap(), callback), Some(invoked), state)
     }
 }
 
@@ -96,13 +95,15 @@ impl<'gc, A: Send + 'static, R: Send + 'static> BeginInvoke<'gc, A, R> for Deleg
 fn invoke_catching<'gc, A, R>(
     delegate: Delegate<'gc, A, R>,
     mc: &Mutation<'gc>,
-    args: &A,
+    args: A,
 ) -> Result<R, InvokeError> {
     let (last, rest) = delegate.callees(mc).split_last().expect("a delegate is never empty");
-    rest.iter()
-        .try_for_each(|callee| callee.call_isolated(mc, args).map(drop))
-        .and_then(|()| last.call_isolated(mc, args))
-        .map_err(InvokeError::Panicked)
+    deliver(mc, None, || {
+        rest.iter()
+            .try_for_each(|callee| callee.call_isolated(mc, &args).map(drop))
+            .and_then(|()| last.call_isolated(mc, &args))
+            .map_err(InvokeError::Panicked)
+    })
 }
 
 /// Runs long work for a shared heap on a thread pool, where it holds up no collection.
@@ -122,7 +123,7 @@ pub trait BeginWork: sealed::Sealed + AsRef<HeapRef> {
     /// let call = heap.begin_work(|| (1..=100).sum::<u32>(), |_, _| {}, ());
     /// assert_eq!(call.end_invoke().unwrap(), 5050);
     /// ```
-    #[cfg(all(feature = "thread-pool", not(loom)))]
+    #[cfg(feature = "thread-pool")]
     fn begin_work<R: Send + 'static, S: Send + Sync + 'static>(
         &self,
         work: impl FnOnce() -> R + Send + 'static,
@@ -140,7 +141,7 @@ pub trait BeginWork: sealed::Sealed + AsRef<HeapRef> {
         callback: impl FnOnce(&Mutation<'_>, &AsyncResult<R, S>) + Send + 'static,
         state: S,
     ) -> AsyncResult<R, S> {
-        begin(pool, catching(work), in_scope_of(self.as_ref().clone(), callback), state)
+        begin(pool, catching(work), in_scope_of(self.as_ref().clone(), callback), None, state)
     }
 }
 
@@ -171,7 +172,8 @@ impl Dispatcher {
     /// dispatcher.drain();
     /// assert_eq!(label.with(|_, label| label.get()), 5050);
     /// ```
-    #[cfg(all(feature = "thread-pool", not(loom)))]
+    #[cfg(feature = "thread-pool")]
+    #[track_caller]
     pub fn begin_work<R: Send + 'static, S: Send + Sync + 'static>(
         &self,
         work: impl FnOnce() -> R + Send + 'static,
@@ -182,6 +184,7 @@ impl Dispatcher {
     }
 
     /// Like `begin_work`, on `pool`.
+    #[track_caller]
     pub fn begin_work_on<R: Send + 'static, S: Send + Sync + 'static>(
         &self,
         pool: &(impl Pool + ?Sized),
@@ -189,7 +192,33 @@ impl Dispatcher {
         callback: impl FnOnce(&crate::Mutation<'_>, &AsyncResult<R, S>) + 'static,
         state: S,
     ) -> AsyncResult<R, S> {
-        begin(pool, catching(work), self.park(move |mc, call| callback(mc, &call)), state)
+        begin(pool, catching(work), self.0.park(move |mc, call| callback(mc, &call)), None, state)
+    }
+}
+
+impl SharedDispatcher {
+    /// As [`Dispatcher::begin_work`]: `callback` is queued for this thread, and need not be `Send`.
+    #[cfg(feature = "thread-pool")]
+    #[track_caller]
+    pub fn begin_work<R: Send + 'static, S: Send + Sync + 'static>(
+        &self,
+        work: impl FnOnce() -> R + Send + 'static,
+        callback: impl FnOnce(&Mutation<'_>, &AsyncResult<R, S>) + 'static,
+        state: S,
+    ) -> AsyncResult<R, S> {
+        self.begin_work_on(&DefaultPool, work, callback, state)
+    }
+
+    /// Like `begin_work`, on `pool`.
+    #[track_caller]
+    pub fn begin_work_on<R: Send + 'static, S: Send + Sync + 'static>(
+        &self,
+        pool: &(impl Pool + ?Sized),
+        work: impl FnOnce() -> R + Send + 'static,
+        callback: impl FnOnce(&Mutation<'_>, &AsyncResult<R, S>) + 'static,
+        state: S,
+    ) -> AsyncResult<R, S> {
+        begin(pool, catching(work), self.0.park(move |mc, call| callback(mc, &call)), None, state)
     }
 }
 
@@ -212,10 +241,11 @@ fn begin<R: Send + 'static, S: Send + Sync + 'static>(
     pool: &(impl Pool + ?Sized),
     call: impl FnOnce() -> Result<R, InvokeError> + Send + 'static,
     then: impl FnOnce(AsyncResult<R, S>) + Send + 'static,
+    invoked: Option<Root<Object>>,
     state: S,
 ) -> AsyncResult<R, S> {
     let task = Arc::new(Task::empty());
-    let handle = AsyncResult::new(task.clone(), state);
+    let handle = AsyncResult::new(task.clone(), invoked, state);
     let jobs_handle = handle.clone();
     task.fill(move |turn| {
         jobs_handle.complete(match turn {
@@ -225,7 +255,8 @@ fn begin<R: Send + 'static, S: Send + Sync + 'static>(
                 Err(InvokeError::Abandoned)
             }
         });
-        then(jobs_handle);
+        contain(|| then(jobs_handle.clone()));
+        jobs_handle.release_delegate();
     });
     pool.spawn(Job(task));
     handle

@@ -28,29 +28,32 @@ impl<F: Fn(Job) + ?Sized> Pool for F {
     }
 }
 
-/// The pool behind `begin_invoke` and `begin_work`: a [rayon](https://docs.rs/rayon-core) pool of
-/// its own, started on first use, with a thread for each core and at least four.
+/// The pool behind `begin_invoke` and `begin_work`: that of the crate
+/// [blocking](https://docs.rs/blocking), which is made for jobs that block.
+///
+/// It takes jobs in order, starts threads as they are needed, up to 500, and ends idle ones. A
+/// thread finishes one job before it takes another, so a handler may wait, or use rayon. In a loom
+/// model, each job gets a loom thread.
 ///
 /// # Panics
 ///
-/// Spawning panics if the system refuses to start the threads.
-#[cfg(all(feature = "thread-pool", not(loom)))]
+/// Spawning panics on WebAssembly, where it has no threads.
+#[cfg(feature = "thread-pool")]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct DefaultPool;
 
-#[cfg(all(feature = "thread-pool", not(loom)))]
+#[cfg(feature = "thread-pool")]
 impl Pool for DefaultPool {
     fn spawn(&self, job: Job) {
-        // Not rayon's global pool: jobs may block, and would stall the program's parallel loops.
-        static POOL: std::sync::OnceLock<rayon_core::ThreadPool> = std::sync::OnceLock::new();
-        let start = || {
-            rayon_core::ThreadPoolBuilder::new()
-                .num_threads(std::thread::available_parallelism().map_or(1, usize::from).max(4))
-                .thread_name(|index| format!("ephemeron-pool-{index}"))
-                .build()
-                .expect("the thread pool could not start: pass a `Pool` of your own")
-        };
-        POOL.get_or_init(start).spawn_fifo(|| job.run());
+        if cfg!(target_family = "wasm") {
+            panic!(
+                "the default pool has no threads on WebAssembly: pass a `Pool` to the `_on` form"
+            );
+        }
+        #[cfg(not(loom))]
+        blocking::unblock(|| job.run()).detach();
+        #[cfg(loom)]
+        crate::model::thread::spawn(|| job.run());
     }
 }
 

@@ -3,13 +3,15 @@
 use std::error::Error;
 use std::fmt;
 use std::marker::PhantomData;
+use std::panic::Location;
 
 use ephemeron_gc::internal::sync::Arc;
 
 use super::queue::{Lease, Message, Queue, WhenFull};
-use crate::{Mutation, Trace};
+use super::router::Call;
+use crate::{Mode, Mutation, Shared, Trace};
 
-/// Sends values from any thread to one handler or event of a local heap.
+/// Sends values from any thread to one handler or event, on a dispatcher's thread.
 ///
 /// A [`Dispatcher`](super::Dispatcher) makes it. Neither the port nor a queued value keeps the
 /// listener alive. Once nobody listens, the port is closed for good.
@@ -32,8 +34,9 @@ impl<A: Send> Port<A> {
     ///
     /// [`Closed`](PostError::Closed) if nobody listens any more. [`Full`](PostError::Full) only on
     /// the dispatcher's own thread, where waiting would never end.
+    #[track_caller]
     pub fn post(&self, args: A) -> Result<(), PostError<A>> {
-        Lease::post(&self.lease, WhenFull::Wait, args)
+        Lease::post(&self.lease, WhenFull::Wait, Location::caller(), args)
     }
 
     /// Like [`post`](Self::post), but never waits.
@@ -41,8 +44,9 @@ impl<A: Send> Port<A> {
     /// # Errors
     ///
     /// If nobody listens any more, or the queue is full.
+    #[track_caller]
     pub fn try_post(&self, args: A) -> Result<(), PostError<A>> {
-        Lease::post(&self.lease, WhenFull::Refuse, args)
+        Lease::post(&self.lease, WhenFull::Refuse, Location::caller(), args)
     }
 
     /// Whether the port is known to have lost its listener, its dispatcher or its heap.
@@ -87,11 +91,12 @@ impl CallPort {
     ///
     /// [`Closed`](PostError::Closed) if the dispatcher or its heap is gone.
     /// [`Full`](PostError::Full) only on the dispatcher's own thread.
+    #[track_caller]
     pub fn post<F>(&self, call: F) -> Result<(), PostError<F>>
     where
         F: FnOnce(&Mutation<'_>) + Send + 'static,
     {
-        self.0.post(None, WhenFull::Wait, call, |call| Message::Call(Box::new(call)))
+        post_call(&self.0, WhenFull::Wait, call)
     }
 
     /// Like [`post`](Self::post), but never waits.
@@ -99,11 +104,12 @@ impl CallPort {
     /// # Errors
     ///
     /// If the dispatcher or its heap is gone, or the queue is full.
+    #[track_caller]
     pub fn try_post<F>(&self, call: F) -> Result<(), PostError<F>>
     where
         F: FnOnce(&Mutation<'_>) + Send + 'static,
     {
-        self.0.post(None, WhenFull::Refuse, call, |call| Message::Call(Box::new(call)))
+        post_call(&self.0, WhenFull::Refuse, call)
     }
 
     /// Whether the dispatcher or its heap is gone.
@@ -116,6 +122,62 @@ impl fmt::Debug for CallPort {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("CallPort").finish_non_exhaustive()
     }
+}
+
+/// A [`CallPort`] for a shared heap: it sends closures to run in a scope on one thread.
+#[derive(Clone, Trace)]
+pub struct SharedCallPort(#[trace(skip)] pub(super) Arc<Queue>);
+
+impl SharedCallPort {
+    /// As [`CallPort::post`].
+    ///
+    /// # Errors
+    ///
+    /// If the dispatcher or its heap is gone, or the queue is full and this is the dispatcher's thread.
+    #[track_caller]
+    pub fn post<F>(&self, call: F) -> Result<(), PostError<F>>
+    where
+        F: FnOnce(&Mutation<'_, Shared>) + Send + 'static,
+    {
+        post_call(&self.0, WhenFull::Wait, call)
+    }
+
+    /// Like [`post`](Self::post), but never waits.
+    ///
+    /// # Errors
+    ///
+    /// If the dispatcher or its heap is gone, or the queue is full.
+    #[track_caller]
+    pub fn try_post<F>(&self, call: F) -> Result<(), PostError<F>>
+    where
+        F: FnOnce(&Mutation<'_, Shared>) + Send + 'static,
+    {
+        post_call(&self.0, WhenFull::Refuse, call)
+    }
+
+    /// Whether the dispatcher or its heap is gone.
+    pub fn is_closed(&self) -> bool {
+        !self.0.accepts(None)
+    }
+}
+
+impl fmt::Debug for SharedCallPort {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SharedCallPort").finish_non_exhaustive()
+    }
+}
+
+#[track_caller]
+fn post_call<M: Mode, F>(queue: &Queue, when_full: WhenFull, call: F) -> Result<(), PostError<F>>
+where
+    F: FnOnce(&Mutation<'_, M>) + Send + 'static,
+{
+    let site = Location::caller();
+    queue.post(None, when_full, call, |call| Message {
+        lease: None,
+        parcel: Box::new(Box::new(call) as Call<M>),
+        site,
+    })
 }
 
 /// Why a value was not queued, with the value.

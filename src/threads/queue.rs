@@ -5,28 +5,34 @@
 use std::any::Any;
 use std::collections::VecDeque;
 use std::mem;
+use std::panic::Location;
 use std::time::Duration;
 
 use ephemeron_gc::internal::sync::{self, Arc, Condvar, Deadline, Mutex, MutexGuard};
 use rustc_hash::FxHashSet;
 
-use super::PostError;
-use crate::Mutation;
+use super::{HAS_THREADS, PostError};
 
 /// Names a handler that stays on the dispatcher's thread.
 pub(super) type RouteId = u64;
 pub(super) type Parcel = Box<dyn Any + Send>;
 pub(super) type Hook = std::sync::Arc<dyn Fn() + Send + Sync>;
+pub(super) type Site = &'static Location<'static>;
 
-pub(super) enum Message {
-    Call(Box<dyn FnOnce(&Mutation<'_>) + Send>),
-    Routed(Arc<Lease>, Parcel),
+pub(super) struct Message {
+    /// Without a route, the parcel is a closure to call.
+    pub(super) lease: Option<Arc<Lease>>,
+    pub(super) parcel: Parcel,
+    pub(super) site: Site,
 }
 
 /// What a post does about a full queue.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum WhenFull {
+    /// On the dispatcher's own thread, it refuses.
     Wait,
+    /// On the dispatcher's own thread, it overflows.
+    WaitOrOverflow,
     Refuse,
     Overflow,
 }
@@ -55,6 +61,8 @@ struct State {
     open_routes: FxHashSet<RouteId>,
     /// Routes whose handlers the dispatcher has yet to drop.
     closed_routes: Vec<RouteId>,
+    /// Whether those are worth a drain, because they own users' lambdas.
+    wakes_for_closed_routes: bool,
 }
 
 impl State {
@@ -89,10 +97,15 @@ impl Queue {
         loop {
             if !state.accepts(route) {
                 return Err(PostError::Closed(value));
-            } else if state.messages.len() < self.capacity || when_full == WhenFull::Overflow {
+            } else if state.messages.len() < self.capacity {
                 break;
-            } else if when_full == WhenFull::Refuse || sync::thread_token() == self.home {
-                return Err(PostError::Full(value));
+            }
+            match (when_full, sync::thread_token() == self.home) {
+                (WhenFull::Overflow, _) | (WhenFull::WaitOrOverflow, true) => break,
+                (WhenFull::Refuse, _) | (WhenFull::Wait, true) => {
+                    return Err(PostError::Full(value));
+                }
+                (WhenFull::Wait | WhenFull::WaitOrOverflow, false) => {}
             }
             state.waiters += 1;
             state = sync::wait(&self.has_room, state);
@@ -104,6 +117,10 @@ impl Queue {
         }
         wake(state);
         Ok(())
+    }
+
+    pub(super) fn wake_for_closed_routes(&self) {
+        self.lock().wakes_for_closed_routes = true;
     }
 
     pub(super) fn set_hook(&self, hook: Hook) {
@@ -143,7 +160,7 @@ impl Queue {
     pub(super) fn wait_for_message(&self, timeout: Duration) -> bool {
         let deadline = Deadline::after(timeout);
         let mut state = self.lock();
-        while state.messages.is_empty() && !state.is_closed {
+        while HAS_THREADS && state.messages.is_empty() && !state.is_closed {
             state.waiters += 1;
             state = sync::wait_until(&self.has_messages, &self.state, state, deadline);
             state.waiters -= 1;
@@ -158,6 +175,10 @@ impl Queue {
         self.lock().messages.len()
     }
 
+    pub(super) fn for_each_site(&self, visit: impl FnMut(Site)) {
+        self.lock().messages.iter().map(|message| message.site).for_each(visit);
+    }
+
     pub(super) fn accepts(&self, route: Option<RouteId>) -> bool {
         self.lock().accepts(route)
     }
@@ -168,6 +189,9 @@ impl Queue {
             state.closed_routes.push(route);
             if state.waiters > 0 {
                 self.has_room.notify_all();
+            }
+            if state.wakes_for_closed_routes {
+                wake(state);
             }
         }
     }
@@ -182,12 +206,14 @@ impl Queue {
         let unwanted = (mem::take(&mut state.messages), state.hook.take());
         drop(state);
         self.has_room.notify_all();
+        self.has_messages.notify_all();
         drop(unwanted);
     }
 }
 
 fn wake(mut state: MutexGuard<'_, State>) {
-    if !state.messages.is_empty() && !mem::replace(&mut state.is_woken, true) {
+    let has_closed = state.wakes_for_closed_routes && !state.closed_routes.is_empty();
+    if (has_closed || !state.messages.is_empty()) && !mem::replace(&mut state.is_woken, true) {
         let hook = state.hook.clone();
         drop(state);
         hook.inspect(|hook| hook());
@@ -217,15 +243,20 @@ impl Lease {
     pub(super) fn post<T: Send + 'static>(
         this: &Arc<Self>,
         when_full: WhenFull,
+        site: Site,
         value: T,
     ) -> Result<(), PostError<T>> {
-        let wrap = |value| Message::Routed(this.clone(), Box::new(value));
+        let wrap = |value| Message { lease: Some(this.clone()), parcel: Box::new(value), site };
         this.queue.post(Some(this.route), when_full, value, wrap)
+    }
+
+    pub(super) fn close(&self) {
+        self.queue.close_route(self.route);
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.queue.close_route(self.route);
+        self.close();
     }
 }

@@ -1,6 +1,7 @@
 //! Asynchronous calls.
 
 use std::cell::RefCell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
@@ -10,7 +11,7 @@ use ephemeron::sync::prelude::*;
 use ephemeron::threads::{AsyncResult, BeginInvoke, BeginWork, Dispatcher, InvokeError, Job, Pool};
 use futures::executor::block_on;
 
-use crate::{Count, FOREVER, Mortal, collect};
+use crate::{Count, FOREVER, Mortal, collect, until};
 
 /// Keeps its jobs until it is told to run them.
 #[derive(Default)]
@@ -200,4 +201,58 @@ fn work_outlives_its_dispatcher_whose_callback_is_dropped() {
     assert_eq!(drops.get(), 1);
     pool.run();
     assert_eq!(call.end_invoke().unwrap(), 5);
+}
+
+#[test]
+fn a_callback_gets_the_delegate_that_was_called_and_a_kept_handle_lets_it_go() {
+    let (heap, pool, drops) = (Heap::shared(), Held::default(), Count::default());
+    let (report, reported) = mpsc::channel();
+    let call = heap.mutate(|mc| {
+        let double = Delegate::new(mc, mc.alloc(drops.mortal()), Mortal::double);
+        let callback = move |mc: &Mutation<'_>, call: &AsyncResult<u32>| {
+            let again = call.delegate::<u32>(mc).unwrap().invoke(mc, &call.end_invoke().unwrap());
+            let miscast = catch_unwind(AssertUnwindSafe(|| call.delegate::<u8>(mc))).unwrap_err();
+            report.send((again, *miscast.downcast::<String>().unwrap())).unwrap();
+        };
+        let call = double.begin_invoke_on(mc, &pool, 21, callback, ());
+        assert_eq!(call.delegate(mc), Some(double));
+        call
+    });
+    pool.run();
+    let (again, miscast) = reported.try_recv().unwrap();
+    assert!(again == 84 && miscast.contains("does not take `u8`"), "{again}, {miscast}");
+    collect(&heap);
+    assert_eq!(drops.get(), 1);
+    assert!(heap.mutate(|mc| call.delegate::<u32>(mc).is_none()));
+}
+
+/// A worker that stole while it waited in `join` would start another call inside its borrow.
+#[test]
+fn handlers_on_the_default_pool_may_use_rayon() {
+    let (heap, halves) = (Heap::shared(), Count::default());
+    let total = heap.mutate(|mc| mc.root(mc.alloc(GcRefCell::new(0))));
+    let begun = Count::default();
+    let begin = |is_first: bool| {
+        let (halves, all_begun) = (halves.clone(), begun.clone());
+        let call = total.with(|mc, total| {
+            let add = closure!(mc, [total], |mc, ()| {
+                let mut total = total.borrow_mut(mc);
+                let half = |is_slow: bool| {
+                    halves.bump();
+                    until(|| !is_first || all_begun.get() == 20);
+                    thread::sleep(Duration::from_millis(if is_first && is_slow { 50 } else { 0 }));
+                };
+                rayon_core::join(|| half(false), || half(true));
+                *total += 1;
+            });
+            add.begin_invoke(mc, (), |_, _| {}, ())
+        });
+        begun.bump();
+        call
+    };
+    let mut calls = vec![begin(true)];
+    until(|| halves.get() >= rayon_core::current_num_threads().min(2));
+    calls.extend((1..20).map(|_| begin(false)));
+    calls.iter().for_each(|call| call.end_invoke().unwrap());
+    assert_eq!(total.with(|_, total| *total.borrow()), 20);
 }

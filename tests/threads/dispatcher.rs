@@ -224,3 +224,20 @@ fn a_port_into_another_heap_is_refused() {
     let heap = Heap::new();
     log(&Heap::new(), &Dispatcher::new(&heap));
 }
+
+#[test]
+fn closing_the_owner_closes_its_port_at_once_and_frees_a_blocked_poster() {
+    let heap = Heap::new();
+    let dispatcher = Dispatcher::bounded(&heap, 1);
+    let (log, port) = log(&heap, &dispatcher);
+    port.post(1).unwrap();
+    thread::scope(|threads| {
+        let blocked = threads.spawn(|| port.post(2));
+        log.with(|mc, log| ephemeron::close(mc, log));
+        assert!(port.is_closed());
+        assert_eq!(blocked.join().unwrap(), Err(PostError::Closed(2)));
+    });
+    assert_eq!((dispatcher.drain(), seen(&log)), (0, vec![]));
+    let late = log.with(|mc, log| dispatcher.port(mc, log, |_, _, &()| {}));
+    assert!(late.is_closed());
+}

@@ -6,8 +6,10 @@ mod background;
 mod calls;
 mod cells;
 mod dispatcher;
+mod joinable;
 mod races;
 mod scopes;
+mod shared_dispatcher;
 mod stress;
 
 use std::sync::Arc;

@@ -74,6 +74,23 @@ impl<M: Mode> Subscription<M> {
         self.id
     }
 
+    /// The list that it was made on, unless that has been freed.
+    #[doc(hidden)]
+    pub fn source<'gc>(&self, mc: &Mutation<'gc, M>) -> Option<ephemeron::AnyGc<'gc>> {
+        self.list.as_ref()?.get(mc).map(Gc::erase)
+    }
+
+    /// Whether that list still has it.
+    #[doc(hidden)]
+    pub fn is_subscribed(&self, mc: &Mutation<'_, M>) -> bool {
+        let Some(list) = self.list.as_ref().and_then(|list| list.get(mc)) else { return false };
+        let mut is_there = false;
+        AnyList::write(list, mc, |entries| {
+            is_there = self.id.serials(mc).any(|serial| entries.has_serial(serial));
+        });
+        is_there
+    }
+
     /// Lets the subscription go on without a guard.
     pub fn detach(mut self) -> SubscriptionId {
         self.list = None;

@@ -24,6 +24,8 @@ pub trait AnyWriter<'gc> {
     fn take_unseen_keys(&mut self, visit: &mut dyn FnMut(Gc<'gc, Identity>));
     /// Removes every entry under `key`, and returns their serials.
     fn remove_key(&mut self, key: Gc<'gc, Identity>) -> Vec<u64>;
+    /// Whether the entry with `serial` is present.
+    fn has_serial(&mut self, serial: u64) -> bool;
     /// Removes the entry with `serial`, and says whether it was present.
     fn remove_serial(&mut self, serial: u64) -> bool;
 }
@@ -111,6 +113,10 @@ impl<'gc, T: Copy, M: Mode> AnyWriter<'gc> for Writer<'_, 'gc, Identity, Numbere
         });
         indices.into_iter().for_each(|index| self.remove(index));
         serials
+    }
+
+    fn has_serial(&mut self, serial: u64) -> bool {
+        self.find_serial(serial).is_some()
     }
 
     #[inline]
