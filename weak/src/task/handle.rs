@@ -13,7 +13,7 @@ use ephemeron::{Gc, Local, Mode, Mutation, Rootable, Trace, WeakRoot};
 use super::mode::Output;
 use super::runtime::Runtime;
 use super::state::{Origin, Stop, TaskCell, Work};
-use super::{HandlerOutput, Runnable, TaskError, TaskFuture, TaskMode};
+use super::{HandlerOutput, Runnable, Site, TaskError, TaskFuture, TaskMode};
 
 /// Runs the future that `start` returns on the heap's executor, for as long as `owner` lives.
 ///
@@ -81,12 +81,13 @@ pub fn bind<'gc, T: Rootable<'gc> + ?Sized, F: TaskFuture<M>, M: TaskMode>(
 pub(crate) fn spawn_handler<'gc, T: ?Sized, F, M: TaskMode>(
     mc: &Mutation<'gc, M>,
     owner: Gc<'gc, T>,
+    site: Site,
     future: F,
 ) -> Task<(), M>
 where
     F: TaskFuture<M, Output: HandlerOutput>,
 {
-    let origin = Origin { name: type_name::<F>(), site: Location::caller() };
+    let origin = Origin { name: type_name::<F>(), site };
     let work = Work { future: future.into_handler(), ticket: None };
     let handle = Handle(TaskCell::new(mc, Runtime::with_executor(mc), owner, origin, work));
     handle.schedule();
