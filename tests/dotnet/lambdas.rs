@@ -70,3 +70,27 @@ fn a_shared_loop_variable_shows_its_last_value_and_a_copy_cures_that() {
         assert_eq!(Vec::from_iter(cured.iter().map(|read| read.invoke(mc, &()))), [0, 1, 2]);
     });
 }
+
+#[test]
+fn a_capture_can_be_renamed_or_taken_from_a_field() {
+    #[derive(Trace)]
+    struct Mail<'gc> {
+        subject: Gc<'gc, str>,
+    }
+    let heap = Heap::new();
+    let (mail, describe) = heap.mutate(|mc| {
+        let mail = mc.alloc(Mail { subject: mc.alloc_str("hello") });
+        let (mark, mut made) = (mc.alloc('!'), 0..);
+        let describe: Delegate<(), String> = closure!(
+            mc,
+            [subject = mail.subject, mark, number = made.next().unwrap(),],
+            move |_, ()| format!("{number} {subject}{mark}")
+        );
+        (mc.weak_root(mail), mc.root(mc.alloc(describe)))
+    });
+    heap.collect();
+    assert!(!mail.is_alive(), "only the field is captured");
+    for _ in 0..2 {
+        assert_eq!(describe.with(|mc, describe| describe.invoke(mc, &())), "0 hello!");
+    }
+}

@@ -97,12 +97,21 @@ impl<'gc, A: ?Sized, M: Mode> Roster<'gc, A, M> {
         id: SubscriptionId,
         object: Gc<'gc, Identity>,
     ) {
+        self.while_subscribed(mc, id, Callee::opaque::<(), _, _>(object, |_, _, ()| {}));
+    }
+
+    /// As `keep_alive`, with a hook that runs if the owner is closed meanwhile.
+    pub(crate) fn while_subscribed(
+        self,
+        mc: &Mutation<'gc, M>,
+        id: SubscriptionId,
+        value: Callee<'gc, (), (), M>,
+    ) {
         self.0.write(mc, |entries| {
             entries.set_tag(entries.tag() | KEEPS_ALIVE);
             let items =
                 id.serials(mc).filter_map(|serial| entries.get(entries.find_serial(serial)?));
             for Item { key, value: Numbered { serial, site, .. } } in items {
-                let value = Callee::opaque::<(), _, _>(object, |_, _, ()| {});
                 clean_ups::insert(mc, key, Numbered { value, serial, site });
             }
         });

@@ -15,6 +15,9 @@ use crate::{AnyGc, Fits, Mode, Mutation, Trace, Tracer};
 /// cycle through the lambda is collected. They must be `Copy`, as pointers and delegates are. To
 /// use a `Gc` without listing it is a compile error; other values are moved in as usual.
 ///
+/// `name = expression` captures a field or any other value under a new name, as in
+/// `[this, title = this.title]`. The expression is evaluated once, when the closure is made.
+///
 /// ```
 /// use ephemeron::prelude::*;
 /// use std::cell::Cell;
@@ -28,10 +31,10 @@ use crate::{AnyGc, Fits, Mode, Mutation, Trace, Tracer};
 /// ```
 #[macro_export]
 macro_rules! closure {
-    ($mc:expr, [$($capture:ident),* $(,)?], move $($lambda:tt)+) => {
-        $crate::closure!($mc, [$($capture),*], $($lambda)+)
+    ($mc:expr, [$($capture:ident $(= $value:expr)?),* $(,)?], move $($lambda:tt)+) => {
+        $crate::closure!($mc, [$($capture $(= $value)?),*], $($lambda)+)
     };
-    ($mc:expr, [$($capture:ident),* $(,)?], $lambda:expr $(,)?) => {{
+    ($mc:expr, [$($capture:ident $(= $value:expr)?),* $(,)?], $lambda:expr $(,)?) => {{
         #[derive($crate::Trace, ::core::clone::Clone, ::core::marker::Copy)]
         #[trace(crate = $crate)]
         #[allow(non_camel_case_types)]
@@ -40,7 +43,7 @@ macro_rules! closure {
         $crate::internal::close_over(
             $mc,
             ::core::marker::PhantomData,
-            __Captures { $($capture),* },
+            __Captures { $($capture $(: $value)?),* },
             #[allow(unused_variables, reason = "a capture may be listed only to keep it alive")]
             move |__Captures { $($capture),* }, mc, args| $crate::internal::apply(mc, args, $lambda),
         )
