@@ -54,7 +54,5 @@ pub use handle::{Bound, Task, bind, spawn};
 pub use listen::{ListenAsync, Overlap};
 pub use mode::{TaskFn, TaskFuture, TaskMode};
 pub use runtime::{Runnable, on_failure, set_executor};
-#[doc(hidden)]
-pub use runtime::{RunningTask, for_each_running};
 
 type Site = &'static std::panic::Location<'static>;

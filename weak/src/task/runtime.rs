@@ -1,4 +1,4 @@
-//! What the tasks of one heap share: the executor, the failure hook, and the list of them.
+//! What the tasks of one heap share: the executor and the failure hook.
 
 use std::fmt;
 use std::io::Write;
@@ -10,7 +10,6 @@ use std::task::{Context, Poll};
 use ephemeron::internal;
 use ephemeron::internal::sync::{self, Mutex};
 use ephemeron::{AnyGc, Gc, HeapRef, Local, Mode, Mutation, Trace};
-use rustc_hash::FxHashMap;
 
 use super::state::{Stop, TaskCell};
 use super::{Site, TaskError, TaskFn, TaskMode, gather};
@@ -48,13 +47,12 @@ pub fn on_failure<M: TaskMode>(
         heap.as_ref().try_mutate(|mc| sync::lock(&Runtime::of(mc).0).hook.replace(hook));
 }
 
-/// Executors, hooks and tasks are users' values, so none is called or dropped under the lock.
+/// Executors and hooks are users' values, so neither is called or dropped under the lock.
 pub(super) struct Runtime<M: TaskMode>(Mutex<State<M>>);
 
 struct State<M: TaskMode> {
     executor: Option<Arc<M::Executor>>,
     hook: Option<Arc<M::Hook>>,
-    running: FxHashMap<u64, Arc<TaskCell<M>>>,
 }
 
 /// The runtime's place in the heap.
@@ -79,7 +77,7 @@ impl<M: TaskMode> Runtime<M> {
         struct Tasks<'gc>(AnyGc<'gc>);
 
         let tasks = internal::hidden_singleton(mc, 1, || {
-            let state = State { executor: None, hook: None, running: FxHashMap::default() };
+            let state = State { executor: None, hook: None };
             let slot = RuntimeSlot(HeapsRuntime(Arc::new(Self(Mutex::new(state)))));
             Tasks(Gc::erase(internal::alloc(mc, slot, M::admit_runtime())))
         });
@@ -111,20 +109,6 @@ impl<M: TaskMode> Runtime<M> {
             let hook = sync::lock(&self.0).hook.clone();
             self.spawn(Runnable(Some(Job::Failure { error, site, hook })));
         }
-    }
-
-    pub(super) fn register(&self, id: u64, task: Arc<TaskCell<M>>) {
-        sync::lock(&self.0).running.insert(id, task);
-    }
-
-    pub(super) fn unregister(&self, id: u64) {
-        let mut state = sync::lock(&self.0);
-        let _task = state.running.remove(&id);
-        if state.running.len() < state.running.capacity() / 8 {
-            let room = 2 * state.running.len().max(32);
-            state.running.shrink_to(room);
-        }
-        drop(state);
     }
 }
 
@@ -187,31 +171,4 @@ impl<M: TaskMode> fmt::Debug for Runnable<M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Runnable").finish_non_exhaustive()
     }
-}
-
-/// A task that has not ended, for the testing kit.
-#[expect(missing_debug_implementations, reason = "futures are not `Debug`")]
-#[non_exhaustive]
-pub struct RunningTask<'a, M: TaskMode> {
-    /// No other task of the heap has it, and later tasks have greater ones.
-    pub id: u64,
-    /// The compiler's name for its future.
-    pub name: &'static str,
-    /// Where it was spawned, or its handler subscribed.
-    pub site: Site,
-    /// As from `Gc::as_ptr`.
-    pub owner_address: usize,
-    /// Likewise, of the object that stands for it in the heap.
-    pub object_address: usize,
-    /// Its future, unless that is being polled.
-    pub future: Option<&'a M::Future>,
-}
-
-/// Shows `visit` each task that has not ended. It runs under that task's lock, so must only look.
-pub fn for_each_running<M: TaskMode>(
-    mc: &Mutation<'_, M>,
-    mut visit: impl FnMut(RunningTask<'_, M>),
-) {
-    let tasks: Vec<_> = sync::lock(&Runtime::of(mc).0).running.values().cloned().collect();
-    tasks.iter().for_each(|task| task.inspect(&mut visit));
 }

@@ -15,6 +15,8 @@
 //! that is user code which may stop this very task. A stop that finds it `Busy` leaves its reason,
 //! for the poller to act on. So the future is dropped once, and never during its own poll.
 //!
+//! The types here derive `Trace` so that a leak report can find a `Root` inside the future.
+//!
 //! A failure has exactly one taker: the handle if there is one, and otherwise the runtime.
 
 use std::mem;
@@ -28,7 +30,7 @@ use ephemeron::internal::{self, Callee, MadeAt};
 use ephemeron::{Gc, HandlerPanic, Mode, Mutation, Trace};
 
 use super::lane::Ticket;
-use super::runtime::{RunningTask, Runtime};
+use super::runtime::Runtime;
 use super::{Site, TaskError, TaskMode};
 use crate::{CleanUp, Subscription};
 
@@ -39,7 +41,8 @@ pub(super) struct Origin {
     pub(super) site: Site,
 }
 
-pub(super) struct Work<M: TaskMode> {
+#[derive(Trace)]
+pub(super) struct Work<M: Mode + TaskMode> {
     pub(super) future: Pin<Box<M::Future>>,
     pub(super) ticket: Option<Ticket>,
 }
@@ -52,29 +55,29 @@ pub(super) enum Stop {
     Abandoned,
 }
 
-enum Phase<M: TaskMode> {
+#[derive(Trace)]
+enum Phase<M: Mode + TaskMode> {
     Idle(Work<M>),
     Busy(Option<Stop>),
     /// With the outcome, until the handle takes it.
     Ended(Option<Result<(), TaskError>>),
 }
 
-pub(super) struct TaskCell<M: TaskMode> {
+#[derive(Trace)]
+pub(super) struct TaskCell<M: Mode + TaskMode> {
     state: Mutex<State<M>>,
     pub(super) runtime: Arc<Runtime<M>>,
     pub(super) origin: Origin,
-    id: u64,
-    owner_address: usize,
 }
 
-struct State<M: TaskMode> {
+#[derive(Trace)]
+struct State<M: Mode + TaskMode> {
     phase: Phase<M>,
     has_handle: bool,
     executor: Option<Waker>,
     handle: Option<Waker>,
     /// The entry among the owner's clean-up, withdrawn at the end.
     clean_up: Option<Subscription<M>>,
-    object_address: usize,
 }
 
 impl<M: TaskMode> TaskCell<M> {
@@ -89,17 +92,8 @@ impl<M: TaskMode> TaskCell<M> {
         work: Work<M>,
     ) -> Arc<Self> {
         let phase = Phase::Idle(work);
-        let state = State {
-            phase,
-            has_handle: true,
-            executor: None,
-            handle: None,
-            clean_up: None,
-            object_address: 0,
-        };
-        let (id, owner_address) = (internal::take_serials(mc, 1), Gc::as_ptr(owner).addr());
-        let task = Arc::new(Self { state: Mutex::new(state), runtime, origin, id, owner_address });
-        task.runtime.register(id, task.clone());
+        let state = State { phase, has_handle: true, executor: None, handle: None, clean_up: None };
+        let task = Arc::new(Self { state: Mutex::new(state), runtime, origin });
 
         let object = TaskObject { task: CancelOnDrop(task.clone()), made_at: MadeAt(origin.site) };
         let object = internal::alloc(mc, object, M::admit_task());
@@ -108,7 +102,6 @@ impl<M: TaskMode> TaskCell<M> {
         });
         let clean_up = CleanUp::register(mc, owner, cancel).guard(mc);
         let mut state = sync::lock(&task.state);
-        state.object_address = Gc::as_ptr(object).addr();
         if !matches!(state.phase, Phase::Ended(_)) {
             state.clean_up = Some(clean_up);
         }
@@ -168,7 +161,6 @@ impl<M: TaskMode> TaskCell<M> {
         if let Err(payload) = catch_unwind(AssertUnwindSafe(|| drop(future))) {
             self.report(mem::replace(&mut outcome, Err(self.panicked(payload))));
         }
-        self.runtime.unregister(self.id);
         let mut state = sync::lock(&self.state);
         let mut outcome = Some(outcome);
         state.phase = Phase::Ended(outcome.take_if(|_| state.has_handle));
@@ -212,18 +204,6 @@ impl<M: TaskMode> TaskCell<M> {
         matches!(sync::lock(&self.state).phase, Phase::Ended(_))
     }
 
-    pub(super) fn inspect(&self, visit: &mut impl FnMut(RunningTask<'_, M>)) {
-        let state = sync::lock(&self.state);
-        let future = match &state.phase {
-            Phase::Idle(work) => Some(&*work.future),
-            Phase::Busy(_) => None,
-            Phase::Ended(_) => return,
-        };
-        let (Origin { name, site }, owner_address) = (self.origin, self.owner_address);
-        let (id, object_address) = (self.id, state.object_address);
-        visit(RunningTask { id, name, site, owner_address, object_address, future });
-    }
-
     fn report(&self, outcome: Result<(), TaskError>) {
         if let Err(error) = outcome {
             self.runtime.report(error, self.origin.site);
@@ -264,12 +244,13 @@ impl<M: TaskMode> Work<M> {
 #[derive(Trace)]
 #[trace(role = Named("Task"))]
 pub(super) struct TaskObject<M: Mode + TaskMode> {
-    #[trace(skip)]
+    #[trace(flatten)]
     task: CancelOnDrop<M>,
     made_at: MadeAt,
 }
 
-struct CancelOnDrop<M: TaskMode>(Arc<TaskCell<M>>);
+#[derive(Trace)]
+struct CancelOnDrop<M: Mode + TaskMode>(Arc<TaskCell<M>>);
 
 impl<M: TaskMode> Drop for CancelOnDrop<M> {
     fn drop(&mut self) {
