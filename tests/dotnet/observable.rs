@@ -118,25 +118,6 @@ fn the_changes_of_a_list_reproduce_it() {
 }
 
 #[test]
-fn only_a_sole_handler_may_change_its_list() {
-    Heap::new().mutate(|mc| {
-        let list = mc.alloc(ObservableList::<u32>::new());
-        let echo = list.changed().listen(mc, list, |list, mc, change| {
-            if matches!(change, ListChange::Added { item: 1, .. }) {
-                list.push(mc, 2);
-            }
-        });
-        list.push(mc, 1);
-        list.changed().listen(mc, list, |_, _, _| {});
-        list.changed().listen(mc, list, |_, _, _| {});
-        assert!(panics(|| list.push(mc, 1)));
-        list.changed().unsubscribe(mc, echo);
-        list.push(mc, 3);
-        assert_eq!(*list.borrow(), [1, 2, 1, 3]);
-    });
-}
-
-#[test]
 fn changes_from_several_threads_are_announced_in_order() {
     let heap = sync::Heap::shared();
     let (list, mirror) = heap.mutate(|mc| {

@@ -1,60 +1,20 @@
 //! A list that announces each change.
 
-use std::collections::VecDeque;
 use std::fmt;
 
-use ephemeron::internal::sync::thread_token;
-use ephemeron::{GcRef, GcRefCell, Local, Mode, Mutation, Trace};
+use ephemeron::internal::deliver;
+use ephemeron::{Gc, GcRef, GcRefCell, Local, Mode, Mutation, Trace};
 
-use crate::{Event, EventView, Subscribe};
-
-/// What happened to an [`ObservableList`]. Applied in order, these reproduce the list.
-#[derive(Clone, Debug, PartialEq, Eq, Trace)]
-#[non_exhaustive]
-pub enum ListChange<T> {
-    /// An item was inserted.
-    Added {
-        /// Where it is.
-        index: usize,
-        /// The item.
-        item: T,
-    },
-    /// An item was removed.
-    Removed {
-        /// Where it was.
-        index: usize,
-        /// The item.
-        item: T,
-    },
-    /// An item took the place of another.
-    Replaced {
-        /// The place.
-        index: usize,
-        /// The item that was there.
-        old: T,
-        /// The item that is there.
-        new: T,
-    },
-    /// An item was taken out and inserted elsewhere.
-    Moved {
-        /// Where it was.
-        from: usize,
-        /// Where it is.
-        to: usize,
-        /// The item.
-        item: T,
-    },
-    /// Every item was removed.
-    Cleared {
-        /// What the list held.
-        items: Vec<T>,
-    },
-}
+use super::outbox::Outbox;
+use super::phase::{HeldPanic, Phase};
+use super::{ListChange, Watchers};
+use crate::EventView;
 
 /// A `Vec` that raises a [`ListChange`] after each change: .NET's `ObservableCollection`.
 ///
-/// Every handler sees the changes in the order in which they were made. On a shared heap, a change
-/// made while another thread is announcing one is left for that thread to announce.
+/// Every handler hears every change that is made while it is subscribed, in order. Any handler may
+/// change the list. That change is made at once and announced after the one in progress, as is a
+/// change from another thread, so the list may be ahead of the change that a handler is given.
 ///
 /// ```
 /// use ephemeron::{ListChange, ObservableList, prelude::*};
@@ -75,23 +35,19 @@ pub enum ListChange<T> {
 ///
 /// # Panics
 ///
-/// As in .NET, a handler may change the list only if it is the only handler, since the others would
-/// be told of an index that no longer holds. Otherwise the change panics, as does one with an index
-/// out of range, and the list stays as it was.
+/// A change panics, and the list stays as it was, if an index is out of range or if handlers keep
+/// answering each other's changes: past 131,072 items and four times the list's length. A handler's
+/// panic is passed on once every handler has heard every change.
 #[derive(Trace)]
 pub struct ObservableList<'gc, T, M: Mode = Local> {
     #[trace(flatten)]
     items: GcRefCell<'gc, Vec<T>, M>,
-    outbox: GcRefCell<'gc, Outbox<T>, M>,
-    changed: Event<'gc, ListChange<T>, M>,
-}
-
-/// Changes that are made and not yet announced. It is locked after `items`.
-#[derive(Trace)]
-struct Outbox<T> {
-    changes: VecDeque<ListChange<T>>,
-    /// The thread that is announcing.
-    announcer: Option<usize>,
+    /// It is locked after `items`.
+    #[trace(flatten)]
+    outbox: Outbox<'gc, T, M>,
+    pub(crate) graph: Watchers<'gc, Phase, M>,
+    /// The copy that views are made from. It is told of a change before anything can read it.
+    pub(crate) mirror: Watchers<'gc, ListChange<T>, M>,
 }
 
 impl<'gc, T, M: Mode> ObservableList<'gc, T, M> {
@@ -102,7 +58,7 @@ impl<'gc, T, M: Mode> ObservableList<'gc, T, M> {
 
     /// The event that carries each change.
     pub fn changed(&self) -> &EventView<'gc, ListChange<T>, M> {
-        self.changed.view()
+        self.outbox.changed.view()
     }
 
     /// Borrows the items, as [`GcRefCell::borrow`] does. End the borrow before the next change.
@@ -129,6 +85,7 @@ impl<'gc, T: Clone, M: Mode> ObservableList<'gc, T, M> {
     }
 
     /// Appends `item`.
+    #[inline]
     #[track_caller]
     pub fn push(&self, mc: &Mutation<'gc, M>, item: T) {
         self.change(mc, |items| {
@@ -156,12 +113,24 @@ impl<'gc, T: Clone, M: Mode> ObservableList<'gc, T, M> {
     }
 
     /// Removes and returns the first item that equals `item`.
+    ///
+    /// For a `Gc` that compares the objects' values: see [`remove_identical`](Self::remove_identical).
     #[track_caller]
     pub fn remove_item(&self, mc: &Mutation<'gc, M>, item: &T) -> Option<T>
     where
         T: PartialEq,
     {
-        self.take(mc, |items| items.iter().position(|other| other == item))
+        self.remove_first(mc, |other| other == item)
+    }
+
+    /// Removes and returns the first item that `matches`, which must not use the list.
+    #[track_caller]
+    pub fn remove_first(
+        &self,
+        mc: &Mutation<'gc, M>,
+        matches: impl FnMut(&T) -> bool,
+    ) -> Option<T> {
+        self.take(mc, |items| items.iter().position(matches))
     }
 
     /// Removes and returns the last item.
@@ -213,68 +182,48 @@ impl<'gc, T: Clone, M: Mode> ObservableList<'gc, T, M> {
         })
     }
 
+    /// Lets `edit` change the items and say how, and announces that. Whatever can panic in `edit`
+    /// comes before its first write.
+    #[inline]
     #[track_caller]
-    fn change<R>(
+    pub(super) fn change<R, Changes: IntoIterator<Item = ListChange<T>>>(
         &self,
         mc: &Mutation<'gc, M>,
-        edit: impl FnOnce(&mut Vec<T>) -> (R, Option<ListChange<T>>),
+        edit: impl FnOnce(&mut Vec<T>) -> (R, Changes),
     ) -> R {
-        let this_thread = Some(thread_token());
-        let is_nested = self.outbox.borrow().announcer == this_thread;
-        assert!(
-            !is_nested || self.changed.strong_count(mc) + self.changed.weak_count(mc) <= 1,
-            "a handler changed an `ObservableList` that has other handlers, which would hear the \
-             changes out of order: make the change after the one being announced has returned",
-        );
-        let (result, announces) = {
-            let mut items = self.items.borrow_mut(mc);
-            let (result, change) = edit(&mut items);
-            let mut outbox = self.outbox.borrow_mut(mc);
-            outbox.changes.extend(change);
-            outbox.announcer = outbox.announcer.or(this_thread);
-            (result, outbox.announcer == this_thread)
-        };
-        if announces {
-            let mut turn = Turn { list: self, mc, is_to_end: !is_nested };
-            while let Some(change) = turn.next_change() {
-                self.changed.raise(mc, &change);
+        // Nesting too deeply is refused here, while nothing has changed.
+        let (mut items, mut panic) = (self.items.borrow_mut(mc), HeldPanic::default());
+        deliver(mc, None, move || {
+            let mut posting = self.outbox.begin(mc);
+            let (result, changes) = edit(&mut items);
+            for change in changes {
+                if !self.mirror.is_empty(mc) {
+                    self.mirror.tell(mc, &change, &mut panic);
+                }
+                posting.post(change, items.len());
             }
-        }
-        result
+            let turn = posting.finish();
+            drop(items);
+            if let Some(turn) = turn {
+                panic.between_phases(mc, &self.graph, |panic| turn.announce(panic));
+            }
+            result
+        })
     }
 }
 
-/// A thread's turn to announce, which ends when the outbox is empty or a handler panics.
-struct Turn<'a, 'gc, T: 'gc, M: Mode> {
-    list: &'a ObservableList<'gc, T, M>,
-    mc: &'a Mutation<'gc, M>,
-    is_to_end: bool,
-}
-
-impl<T, M: Mode> Turn<'_, '_, T, M> {
-    fn next_change(&mut self) -> Option<ListChange<T>> {
-        let mut outbox = self.list.outbox.borrow_mut(self.mc);
-        let change = outbox.changes.pop_front();
-        // Under the same lock, or another thread could leave a change that nobody announces.
-        if change.is_none() && std::mem::take(&mut self.is_to_end) {
-            outbox.announcer = None;
-        }
-        change
-    }
-}
-
-impl<T, M: Mode> Drop for Turn<'_, '_, T, M> {
-    fn drop(&mut self) {
-        if self.is_to_end {
-            self.list.outbox.borrow_mut(self.mc).announcer = None;
-        }
+impl<'gc, T: ?Sized, M: Mode> ObservableList<'gc, Gc<'gc, T>, M> {
+    /// Removes the first pointer to the very object `item`, and says whether there was one.
+    #[track_caller]
+    pub fn remove_identical(&self, mc: &Mutation<'gc, M>, item: Gc<'gc, T>) -> bool {
+        self.remove_first(mc, |&other| Gc::ptr_eq(other, item)).is_some()
     }
 }
 
 impl<T, M: Mode> From<Vec<T>> for ObservableList<'_, T, M> {
     fn from(items: Vec<T>) -> Self {
-        let outbox = Outbox { changes: VecDeque::new(), announcer: None };
-        Self { items: items.into(), outbox: outbox.into(), changed: Event::new() }
+        let (graph, mirror) = (Watchers::new(), Watchers::new());
+        Self { items: items.into(), outbox: Outbox::new(), graph, mirror }
     }
 }
 
