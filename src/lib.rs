@@ -53,7 +53,6 @@ extern crate self as ephemeron;
 
 pub mod binding;
 pub mod bridge;
-#[cfg(loom)]
 pub mod model;
 pub mod prelude;
 pub mod sync;

@@ -31,6 +31,7 @@ macro_rules! aliases {
 
 aliases! {
     Action<'gc, A = ()>;
+    AtomicGc<'gc, T>;
     ConditionalWeakTable<'gc, K, V>;
     Delegate<'gc, A, R = ()>;
     DependentHandle<K, V>;
@@ -64,6 +65,10 @@ pub type Callback<A, R = ()> = crate::bridge::Callback<A, R, Shared>;
 pub type NextRaise<T> = crate::bridge::NextRaise<T, Shared>;
 /// [`RaiseStream`](crate::bridge::RaiseStream) on a shared heap.
 pub type RaiseStream<T> = crate::bridge::RaiseStream<T, Shared>;
+
+/// [`Task`](crate::task::Task) on a shared heap.
+pub type Task<R> = crate::task::Task<R, Shared>;
+pub use crate::threads::{SharedCallPort as CallPort, SharedDispatcher as Dispatcher};
 
 /// The [prelude](crate::prelude) for a shared heap.
 pub mod prelude {

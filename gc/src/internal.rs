@@ -5,9 +5,10 @@ pub use crate::array::*;
 pub use crate::collector::trace::internal::*;
 pub use crate::containers::internal::*;
 pub use crate::delegate::*;
-pub use crate::heap::{Identity, identity};
+pub use crate::heap::{Identity, identity, mark_concurrently};
 pub use crate::sys::mode::Admitted;
-use crate::{Gc, Mode, Mutation, Rootable, Trace};
+use crate::{Gc, HeapBuilder, Mode, Mutation, Rootable, Trace};
+use std::time::Duration;
 
 /// The collector's side of listeners that live outside the heap.
 pub mod bridge {
@@ -45,10 +46,22 @@ pub fn hidden_singleton<'gc, T, M: Mode>(
 where
     T: Trace<'gc> + Rootable<'gc> + Send + Sync,
 {
-    let make = || mc.alloc_admitted(make(), Admitted::thread_safe()).object();
-    let object = mc.interned(std::any::TypeId::of::<T::Static>(), objects + 1, make);
-    // SAFETY: I1, I7. Only a `T` is stored under this key, and it is a root.
-    unsafe { Gc::from_pointer(object.payload()) }
+    mc.singleton_with(objects + 1, make, Admitted::thread_safe())
+}
+
+/// Like [`hidden_singleton`], for state that stays on one thread.
+pub fn hidden_local_singleton<'gc, T: Trace<'gc> + Rootable<'gc>>(
+    mc: &Mutation<'gc>,
+    objects: usize,
+    make: impl FnOnce() -> T,
+) -> Gc<'gc, T> {
+    mc.singleton_with(objects + 1, make, Admitted::checked())
+}
+
+/// Gives a heap a clock that a test controls. It is also read in pauses, so it must not use the heap.
+pub fn with_clock(mut builder: HeapBuilder, clock: fn() -> Duration) -> HeapBuilder {
+    builder.clock = clock;
+    builder
 }
 
 /// A number that no other heap in this process has.

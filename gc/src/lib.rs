@@ -1,7 +1,7 @@
 //! The collector behind [`ephemeron`](https://docs.rs/ephemeron). Depend on that crate instead.
 //!
 //! All of the project's `unsafe` code is here. Its `SAFETY` comments cite the invariants `I1` to
-//! `I14` of `docs/safety.md`.
+//! `I15` of `docs/safety.md`.
 
 mod array;
 mod bridge;
@@ -26,12 +26,11 @@ pub use delegate::{
     OptionalDelegate, Predicate, UserDataFirst, UserDataLast,
 };
 pub use ephemeron_derive::Trace;
-pub use heap::cell::{BorrowError, GcCell, GcRef, GcRefCell, GcRefMut};
-pub use heap::handle::{Finalize, Root, WeakRoot};
 pub use heap::pointer::*;
 pub use heap::{
-    BackgroundCollector, Collection, Heap, HeapBuilder, HeapDropped, HeapFull, HeapRef,
-    MemoryPressure, Mutation, Pacing, PauseStats, Stats,
+    AtomicGc, BackgroundCollector, BorrowError, Collection, Finalize, GcCell, GcRef, GcRefCell,
+    GcRefMut, Heap, HeapBuilder, HeapDropped, HeapFull, HeapRef, MemoryPressure, Mutation, Pacing,
+    PauseStats, Root, Stats, WeakRoot,
 };
 pub use sys::mode::{Fits, Local, Mode, Shared};
 

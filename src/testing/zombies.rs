@@ -40,7 +40,7 @@ impl<M: Mode> ZombieDetector<M> {
     pub fn start(heap: &impl AsRef<HeapRef<M>>) -> Self {
         let lookout = Arc::new(Lookout::default());
         let informed = Arc::clone(&lookout);
-        let observer = ScopeObserver::Before(Box::new(move |graph| inform(&informed, graph)));
+        let observer = ScopeObserver::graph_before::<M>(move |graph| inform(&informed, graph));
         let attached = [
             graph::attach(heap.as_ref(), Probe::Scopes, Arc::new(observer)),
             graph::attach(heap.as_ref(), Probe::Deliveries, lookout.clone()),

@@ -7,9 +7,9 @@ use std::ptr;
 
 use rustc_hash::FxHashSet;
 
+use crate::collector::VTable;
 use crate::collector::trace::leaves;
 use crate::heap::or_panic;
-use crate::space::VTable;
 use crate::sys::mode::primitives::Atomic;
 use crate::sys::sync::Ordering::Acquire;
 use crate::{Mode, Mutation};

@@ -9,47 +9,25 @@ use super::Retention;
 use super::buffer::{Buffer, Entry};
 use super::storage::{Storage, Watermark, is_sparse};
 use crate::collector::trace::visit::{Label, Visit};
-use crate::collector::{Clearing, Holder, Marker, Task};
+use crate::collector::trace::{Meter, Role};
+use crate::collector::walker::{Strength, Walker};
+use crate::collector::{Clearing, Marker, Reason, Scan, VTable};
 use crate::delegate::{Callee, deliver};
-use crate::inspect::{Strength, Walker};
-use crate::space::{ObjectPtr, VTable};
+use crate::space::ObjectPtr;
 use crate::sys::mode::primitives::Atomic;
 use crate::sys::sync::Ordering::Relaxed;
 use crate::{Mode, Mutation, Trace, Tracer};
 
 const CHUNK: u32 = if cfg!(any(miri, fuzzing)) { 2 } else { 128 };
 
-impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Storage<'gc, K, V, M> {
-    pub(super) const VTABLE: VTable = VTable {
-        // SAFETY: I3, I5. The object is a `Self`, and this is a pause.
-        trace: |object, marker| unsafe { Self::at(object) }.trace(object, marker),
-        trace_around: |_, _, _| false,
-        // SAFETY: I3, I5. As above.
-        walk: |object, walker| unsafe { Self::at(object) }.walk(walker),
-        drop: Some(|object| {
-            // SAFETY: I9, I13. The array is dead, so no scope can be reading its buffer.
-            unsafe {
-                let freed = Self::at(object).buffer().map_or(0, |b| b.into_allocation().size());
-                object.payload::<Self>().drop_in_place();
-                freed
-            }
-        }),
-        type_name: std::any::type_name::<super::EphemeronArray<'gc, K, V, M>>,
-    };
+impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Scan for Storage<'gc, K, V, M> {
+    const ROLE: Role = Role::Storage("{entries}");
 
-    /// # Safety
-    ///
-    /// `object` is a `Self`, and no scope can reach it during `'a`.
-    unsafe fn at<'a>(object: ObjectPtr) -> &'a Self {
-        // SAFETY: I5. Passed on from the caller.
-        unsafe { object.payload().as_ref() }
+    fn type_name() -> &'static str {
+        std::any::type_name::<super::EphemeronArray<'gc, K, V, M>>()
     }
 
-    fn entries(&self) -> &[Entry<'gc, K, V, M>] {
-        self.buffer().map_or(&[], |buffer| buffer.read().0)
-    }
-
-    fn trace(&self, object: ObjectPtr, marker: &mut Marker) {
+    fn trace(&self, marker: &mut Marker) {
         self.on_emptied.trace(marker);
         self.is_traced.set(true);
         if !self.is_enrolled.replace(true) {
@@ -57,29 +35,56 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Storage<'gc, K, V, M> {
             let floor = skipped.map_or(0, |mark| self.watermark(mark).get());
             self.watermark(Watermark::Floor).set(floor);
             self.watermark(Watermark::Scanned).set(floor);
-            let settle = |object, clearing: Option<&mut Clearing<'_>>| {
-                // SAFETY: I3, I5. The holder is for this object, and runs in a pause.
-                unsafe { Self::at(object) }.settle(clearing)
-            };
-            marker.hold(Holder { object, settle });
+            marker.hold();
+        } else if marker.reason() == Reason::Upgraded {
+            self.watermark(Watermark::Scanned).set(self.watermark(Watermark::Floor).get());
         }
-        self.defer_scan(object, marker);
+        self.defer_scan(marker);
     }
 
-    fn defer_scan(&self, object: ObjectPtr, marker: &mut Marker) {
+    fn resume(&self, _: std::ops::Range<usize>, marker: &mut Marker) {
+        self.scan(marker);
+    }
+
+    fn settle(&self, clearing: Option<&mut Clearing<'_>>) -> bool {
+        self.settle_some(clearing)
+    }
+
+    fn walk(&self, walker: &mut Walker<'_>) {
+        self.walk_entries(walker);
+    }
+
+    fn measure(&self, meter: &mut Meter) {
+        // Pacing counts it as external.
+        if let Some(buffer) = self.buffer().filter(|_| meter.is_exact()) {
+            meter.add(Buffer::<K, V, M>::size(buffer.capacity(), buffer.index()));
+        }
+    }
+
+    fn free_external(&mut self) -> usize {
+        // SAFETY: I9, I13. The array is dead, so no scope can be reading its buffer.
+        self.buffer().map_or(0, |buffer| unsafe { buffer.into_allocation() }.size())
+    }
+}
+
+impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Storage<'gc, K, V, M> {
+    pub(super) const VTABLE: VTable = VTable::of_scanned::<Self>();
+
+    fn entries(&self) -> &[Entry<'gc, K, V, M>] {
+        self.buffer().map_or(&[], |buffer| buffer.read().0)
+    }
+
+    fn defer_scan(&self, marker: &mut Marker) {
         if (self.watermark(Watermark::Scanned).get() as usize) < self.entries().len() {
-            // SAFETY: I3, I5. The task is for this object, and runs in a pause.
-            let run =
-                |object, _, marker: &mut Marker| unsafe { Self::at(object) }.scan(object, marker);
-            marker.defer(Task { run, object, index: 0 });
+            marker.defer();
         }
     }
 
-    fn scan(&self, object: ObjectPtr, marker: &mut Marker) {
+    fn scan(&self, marker: &mut Marker) {
         let (entries, start) = (self.entries(), self.watermark(Watermark::Scanned).get());
         let end = (start + CHUNK).min(entries.len() as u32);
         self.watermark(Watermark::Scanned).set(end);
-        self.defer_scan(object, marker);
+        self.defer_scan(marker);
         marker.spend((end - start) as usize);
         for entry in entries[start as usize..end as usize].iter().filter(|e| e.is_present()) {
             match entry.key.map(|key| key.object()) {
@@ -87,14 +92,14 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Storage<'gc, K, V, M> {
                     marker.pointer(key);
                     entry.value.trace(marker);
                 }
-                Some(key) if V::NEEDS_TRACE && !key.is_marked() => marker.park(key, &entry.value),
-                _ => entry.value.trace(marker),
+                Some(key) => marker.ephemeron(key, &entry.value),
+                None => entry.value.trace(marker),
             }
         }
     }
 
     /// Removes a chunk of entries with lost keys, and says whether that was the last.
-    fn settle(&self, clearing: Option<&mut Clearing<'_>>) -> bool {
+    fn settle_some(&self, clearing: Option<&mut Clearing<'_>>) -> bool {
         let Some(clearing) = clearing else {
             self.is_enrolled.set(false);
             return true;
@@ -122,6 +127,7 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Storage<'gc, K, V, M> {
         {
             clearing.budget.spend(if new_size == 0 { 1 } else { counts.appended as usize });
             *clearing.external = (*clearing.external + new_size).saturating_sub(old.size());
+            clearing.release(old);
         }
         true
     }
@@ -143,14 +149,15 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Storage<'gc, K, V, M> {
                 entry.stamp.store(counts.removed, Relaxed);
             }
         }
+        *clearing.removed += (counts.removed - before.removed) as usize;
         // SAFETY: I13. Nothing was appended.
         unsafe { buffer.publish(counts) };
         if let Some(hook) = self.on_emptied.filter(|_| counts != before && counts.present() == 0) {
-            clearing.handles.queue_hook(hook.object(), run_hook::<M>);
+            clearing.queue_hook(hook.object(), run_hook::<M>);
         }
     }
 
-    fn walk(&self, walker: &mut Walker<'_>) {
+    fn walk_entries(&self, walker: &mut Walker<'_>) {
         walker.field("on_emptied", &self.on_emptied);
         for (index, entry) in self.entries().iter().filter(|entry| entry.is_present()).enumerate() {
             walker.enter(Label::Index(index));

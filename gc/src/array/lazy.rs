@@ -59,8 +59,9 @@ impl<'gc, K: ?Sized, V, M: Mode> LazyArray<'gc, K, V, M> {
         mc: &Mutation<'gc, M>,
         array: EphemeronArray<'gc, K, V, M>,
     ) -> EphemeronArray<'gc, K, V, M> {
-        self.owner.barrier(mc);
-        match self.storage.replace_if(ptr::null_mut(), array.0.pointer().as_ptr().cast()) {
+        let outcome = self.storage.replace_if(ptr::null_mut(), array.0.pointer().as_ptr().cast());
+        mc.after_atomic_write(&self.owner);
+        match outcome {
             Ok(_) => array,
             Err(_) => self.load().expect("another thread has set it"),
         }

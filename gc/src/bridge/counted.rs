@@ -8,7 +8,7 @@ use std::panic::Location;
 use std::{rc, sync};
 
 use super::handler_owning;
-use crate::heap::handle::Origin;
+use crate::collector::handles::Origin;
 use crate::heap::{Identity, identity};
 use crate::sys::mode::Admitted;
 use crate::{Delegate, Fits, Gc, HeapRef, Leaf, Mode, Mutation, Trace};

@@ -10,9 +10,9 @@ pub use callees::HeldCallees;
 pub use counted::{WeakCounted, counted_handler, counted_owner};
 pub use mailbox::{Backlog, Mailbox};
 
+use crate::collector::VTable;
 use crate::delegate::Callee;
 use crate::heap::or_panic;
-use crate::space::VTable;
 use crate::{Delegate, Gc, Leaf, Mode, Mutation};
 
 /// A handler that owns `state`, which is dropped when the handler is collected.

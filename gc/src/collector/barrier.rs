@@ -1,19 +1,77 @@
-//! The write barrier.
+//! The write barrier: one word in each cell.
 //!
-//! A handler is a `&self` method and cannot name the object that holds a cell, so the marker writes
-//! that object into every cell it traces. A write takes the word and, if it was set, remembers the
-//! owner. A cell that was never traced is in an unmarked object and costs one test.
+//! Young collections skip old objects, and sliced marking does not return to what it has traced.
+//! Both are sound only if the collector hears of every later write to a traced object (I4).
+//!
+//! A handler is a `&self` method, and cannot name the object that holds the cell it writes. So the
+//! marker tells the cell. The word has two states:
+//!
+//! | State | Word | Becomes the other when |
+//! |---|---|---|
+//! | armed | the object that the cell was last traced in | a write takes the word and logs the object |
+//! | written | null | the marker traces the cell |
+//!
+//! A new cell counts as written: its object is unmarked, or the write that put it there is logged.
+//! So a write costs one test, and a cell is logged once however often it is written between traces.
+//!
+//! The invariant: an armed cell holds what it held when it was traced. That lets a rescan of an
+//! object skip the cells that were not written, with two exceptions that the word's low bits record:
+//!
+//! - A cell that has cells inside is entered all the same, since one of those may be written.
+//! - What a written cell points to is young for one more collection of generation 1 or 2, which has
+//!   to trace it though it is armed again. The *due* bits say which collection that is.
 
 use std::ptr;
 
+use crate::Mode;
 use crate::space::ObjectPtr;
 use crate::sys::mode::primitives::Atomic;
 use crate::sys::sync::Ordering::Relaxed;
-use crate::{Mode, Mutation};
+
+const DUE: usize = 0b011;
+const HAS_INNER_CELLS: usize = 0b100;
+const FLAGS: usize = DUE | HAS_INNER_CELLS;
 
 /// The object that a cell was last traced in, unless it has been written since.
 #[expect(missing_debug_implementations, reason = "users cannot name it")]
 pub struct Barrier<M: Mode>(M::Pointer);
+
+/// The collection of an older generation that has to trace a cell again. At most two are ever ahead,
+/// so its parity will do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Due(u8);
+
+impl Due {
+    /// All that the cell points to is as old as its object.
+    pub(super) const NEVER: Self = Self(0);
+    /// What no cell has.
+    pub(super) const NOTHING: Self = Self(3);
+
+    pub(super) fn in_collection(number: u64) -> Self {
+        Self(1 + (number % 2) as u8)
+    }
+}
+
+/// What a word says.
+#[derive(Clone, Copy)]
+pub(super) struct Word(*mut u8);
+
+impl Word {
+    #[inline]
+    pub(super) fn is_armed_for(self, owner: ObjectPtr) -> bool {
+        self.0.addr() & !FLAGS == owner.addr()
+    }
+
+    #[inline]
+    pub(super) fn due(self) -> Due {
+        Due((self.0.addr() & DUE) as u8)
+    }
+
+    #[inline]
+    pub(super) fn has_inner_cells(self) -> bool {
+        self.0.addr() & HAS_INNER_CELLS != 0
+    }
+}
 
 impl<M: Mode> Barrier<M> {
     #[inline]
@@ -22,24 +80,32 @@ impl<M: Mode> Barrier<M> {
     }
 
     #[inline]
-    pub(crate) fn record(&self, owner: Option<ObjectPtr>) {
-        self.0.store(owner.map_or(ptr::null_mut(), |owner| owner.payload().as_ptr()), Relaxed);
+    pub(crate) fn address(&self) -> usize {
+        ptr::from_ref(self).addr()
+    }
+
+    #[inline]
+    pub(super) fn word(&self) -> Word {
+        Word(self.0.load(Relaxed))
+    }
+
+    #[inline]
+    pub(super) fn arm(&self, owner: ObjectPtr, due: Due, has_inner_cells: bool) {
+        let flags = usize::from(due.0) | if has_inner_cells { HAS_INNER_CELLS } else { 0 };
+        self.0.store(owner.payload::<u8>().as_ptr().map_addr(|address| address | flags), Relaxed);
     }
 
     #[inline]
     pub(crate) fn recorded(&self) -> Option<ObjectPtr> {
-        let owner = self.0.load(Relaxed);
+        let word = self.word().0;
         // SAFETY: I4. A cell that moves is traced in its new place before its old one is freed.
-        (!owner.is_null()).then(|| unsafe { ObjectPtr::from_payload(owner) })
+        (!word.is_null()).then(|| unsafe { ObjectPtr::from_payload(word.map_addr(|a| a & !FLAGS)) })
     }
 
-    /// Racing writers may both remember the owner, or one may leave it to the other: a pause waits
-    /// for both scopes.
+    /// Notes a write, and returns the object to log if the cell was armed. Racing writers may both
+    /// get it, or one may leave it to the other: a pause waits for both scopes.
     #[inline]
-    pub(crate) fn barrier(&self, mc: &Mutation<'_, M>) {
-        if let Some(owner) = self.recorded() {
-            self.record(None);
-            mc.remember(owner, ptr::from_ref(self).addr());
-        }
+    pub(crate) fn disarm(&self) -> Option<ObjectPtr> {
+        self.recorded().inspect(|_| self.0.store(ptr::null_mut(), Relaxed))
     }
 }

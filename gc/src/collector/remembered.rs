@@ -1,87 +1,163 @@
-//! The writes that the barrier saw, which serve both young collections and incremental marking.
+//! The writes that the barrier logged, which serve both young collections and sliced marking.
+//!
+//! Every collection rescans the *recent* writes. An owner that is in generation 2 afterwards may
+//! then point into generation 1, so its write is kept as *old*, for the next collection of that
+//! generation. Nothing is thrown away until marking has ended, since it may be abandoned.
 
-use rustc_hash::FxHashSet;
+#![forbid(unsafe_code)]
 
-use super::{Marker, recycle};
-use crate::space::ObjectPtr;
+use rustc_hash::FxHashMap;
+
+use super::Marker;
+use crate::space::{Budget, ObjectPtr};
+use crate::sys::Segmented;
+
+/// The new writes that a pause rescans on top of its budget, so that a small budget gets somewhere.
+const FREE_WRITES: usize = 1024;
+/// When writes have come in this often with earlier ones still waiting, all new ones are free.
+const MOST_LAGS: u32 = 4;
 
 /// A write to an object that had been traced.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Written {
     pub(crate) owner: ObjectPtr,
-    /// Where the cell was, or zero. It only picks an element of a slice, and is never followed.
+    /// Where the cell was, or zero. It only picks a part of the owner, and is never followed.
     pub(crate) address: usize,
 }
 
 #[derive(Default)]
 pub(super) struct Remembered {
-    /// Writes since marking last ended. The first `rescanned` have been seen by this marking.
-    recent: Vec<Written>,
-    rescanned: usize,
-    /// Earlier writes to generation 2, which may now point into generation 1.
-    old: FxHashSet<Written>,
-    /// Objects traced whole in this pause, so that many writes to one cost one trace.
-    traced: FxHashSet<ObjectPtr>,
+    recent: Log,
+    old: Log,
+    /// Heavy rescans wait for the end of marking, or they would be repeated in every slice.
+    heavy: Segmented<Written>,
+    /// The steps of the heavy rescans that the next collection has to do.
+    heavy_steps: FxHashMap<usize, usize>,
+    free: usize,
+    lags: u32,
+}
+
+#[derive(Default)]
+struct Log {
+    waiting: Segmented<Written>,
+    rescanned: Segmented<Written>,
+}
+
+impl Log {
+    fn next(&mut self) -> Option<Written> {
+        self.waiting.pop_front().inspect(|&written| self.rescanned.push(written))
+    }
+
+    fn rewind(&mut self) {
+        self.waiting.append(&mut self.rescanned);
+    }
+
+    fn iter(&self) -> impl Iterator<Item = &Written> {
+        self.waiting.iter().chain(self.rescanned.iter())
+    }
 }
 
 impl Remembered {
-    pub(super) fn absorb(&mut self, writes: &mut Vec<Written>) {
-        self.recent.extend_from_slice(writes);
-        recycle(writes);
+    /// Takes the writes of one thread's scopes.
+    pub(super) fn absorb(&mut self, writes: &mut Segmented<Written>, marker: &mut Marker) {
+        let heavy = writes.iter().take(FREE_WRITES).filter_map(|&it| marker.heavy_rescan(it));
+        self.heavy_steps.extend(heavy);
+        self.free +=
+            if self.lags < MOST_LAGS { writes.len().min(FREE_WRITES) } else { writes.len() };
+        self.recent.waiting.append(writes);
+        marker.expect_new_writes();
     }
 
-    pub(super) fn begin(&mut self, marker: &mut Marker) {
-        self.rescanned = 0;
-        if marker.generation() == 1 {
-            self.traced.clear();
-            for mut written in self.old.iter().copied() {
-                rescan(&mut written, &mut self.traced, marker);
-            }
+    pub(super) fn heavy_steps(&self) -> usize {
+        self.heavy_steps.values().fold(0, |sum, &steps| sum.saturating_add(steps))
+    }
+
+    /// Rescans what is free in this pause.
+    pub(super) fn catch_up(&mut self, marker: &mut Marker) {
+        let (before, free) = (marker.budget.spent(), std::mem::take(&mut self.free));
+        for _ in 0..free {
+            let Some(written) = self.recent.next() else { break };
+            self.rescan(written, marker);
+        }
+        marker.budget.extend(marker.budget.spent_since(before));
+    }
+
+    /// Notes a pause that has new writes, and finds earlier ones still waiting.
+    pub(super) fn note_lag(&mut self) {
+        self.lags = self.lags.saturating_add(1);
+    }
+
+    pub(super) fn has_recent(&self) -> bool {
+        !self.recent.waiting.is_empty()
+    }
+
+    pub(super) fn has_waiting(&self, generation: usize) -> bool {
+        self.has_recent() || (generation == 1 && !self.old.waiting.is_empty())
+    }
+
+    /// Rescans some of the writes that are waiting.
+    pub(super) fn rescan_some(&mut self, marker: &mut Marker) {
+        /// Owners are loaded this many at a time, so that their cache misses overlap.
+        const BATCH: usize = 32;
+        let log = if self.has_recent() { &mut self.recent } else { &mut self.old };
+        let mut batch = [None; BATCH];
+        for slot in &mut batch {
+            *slot = log.next().inspect(|written| written.owner.prefetch());
+        }
+        batch.into_iter().flatten().for_each(|written| self.rescan(written, marker));
+    }
+
+    fn rescan(&mut self, written: Written, marker: &mut Marker) {
+        if marker.heavy_rescan(written).is_some() {
+            marker.spend(1);
+            self.heavy.push(written);
+        } else {
+            marker.rescan(written);
         }
     }
 
-    /// Traces again whatever was written since the last pause.
-    pub(super) fn rescan_recent(&mut self, marker: &mut Marker) {
-        self.traced.clear();
-        self.traced.shrink_to(super::SCRATCH_CAPACITY);
-        for written in &mut self.recent[self.rescanned..] {
-            rescan(written, &mut self.traced, marker);
-        }
-        self.rescanned = self.recent.len();
+    pub(super) fn has_heavy(&self) -> bool {
+        !self.heavy.is_empty()
     }
 
-    /// Keeps the writes whose owners the coming sweep leaves in generation 2.
-    pub(super) fn finish(&mut self, generation: usize) {
+    /// It cannot be sliced, so it is free: marking must be able to end before the next write.
+    pub(super) fn rescan_heavy(&mut self, marker: &mut Marker) {
+        let before = marker.budget.spent();
+        self.heavy.pop().into_iter().for_each(|written| marker.rescan(written));
+        marker.budget.extend(marker.budget.spent_since(before).saturating_sub(1));
+    }
+
+    pub(super) fn end_marking(&mut self, generation: usize) {
         if generation > 0 {
-            self.old.clear();
-            self.old.shrink_to(super::SCRATCH_CAPACITY.max(self.recent.len()));
+            self.old.rescanned.append(&mut self.old.waiting);
         }
+        self.heavy_steps.clear();
+        (self.free, self.lags) = (0, 0);
+    }
+
+    /// Keeps the writes whose owners the sweep will leave in generation 2. Says whether it finished.
+    pub(super) fn age(&mut self, generation: usize, budget: &mut Budget) -> bool {
         let least = if generation > 0 { 1 } else { 2 };
-        let ends_old = |w: &&Written| w.owner.is_marked() && w.owner.generation() >= least;
-        self.old.extend(self.recent.iter().filter(ends_old));
-        recycle(&mut self.recent);
-        self.rescanned = 0;
+        while !budget.is_spent() {
+            if let Some(written) = self.recent.rescanned.pop() {
+                if written.owner.is_marked() && written.owner.generation() >= least {
+                    self.old.waiting.push(written);
+                }
+            } else if std::iter::from_fn(|| self.old.rescanned.pop()).take(64).count() == 0 {
+                return true;
+            }
+            budget.spend(1);
+        }
+        false
+    }
+
+    pub(super) fn abandon_marking(&mut self) {
+        self.recent.rewind();
+        self.old.rewind();
+        self.heavy = Segmented::default();
     }
 
     pub(super) fn owners(&self) -> impl Iterator<Item = ObjectPtr> {
-        self.old.iter().chain(&self.recent).map(|written| written.owner)
-    }
-}
-
-/// An unmarked owner needs nothing: if it is reached, it is traced whole.
-fn rescan(written: &mut Written, traced: &mut FxHashSet<ObjectPtr>, marker: &mut Marker) {
-    let owner = written.owner;
-    if !owner.is_marked() {
-        return;
-    }
-    marker.spend(1);
-    let vtable = marker.open(owner);
-    // SAFETY: I4, I5. The owner is allocated, and this is its vtable.
-    if !unsafe { (vtable.trace_around)(owner, written.address, marker) } {
-        written.address = 0;
-        if traced.insert(owner) {
-            // SAFETY: I4, I5. As above.
-            unsafe { (vtable.trace)(owner, marker) };
-        }
+        self.old.iter().chain(self.recent.iter()).map(|written| written.owner)
     }
 }

@@ -1,12 +1,15 @@
 //! An independent check of the heap after a collection. It shares no logic with the marker.
 
+#![forbid(unsafe_code)]
+
 use rustc_hash::FxHashSet;
 
-use super::{Collector, Territory};
-use crate::inspect::{Edge, Sink, Strength, Walker};
+use super::walker::{Edge, Sink, Strength, Walker};
+use super::{Collector, Paused};
 use crate::space::ObjectPtr;
 
-struct Verifier {
+struct Verifier<'a> {
+    heap: &'a Paused<'a>,
     objects: FxHashSet<ObjectPtr>,
     remembered: FxHashSet<ObjectPtr>,
 }
@@ -15,20 +18,20 @@ impl Collector {
     /// # Panics
     ///
     /// If a pointer dangles, or an older object could hide a younger one from the next collection.
-    pub(crate) fn verify(&self, heap: &Territory<'_>) {
+    pub(crate) fn verify(&self, heap: &Paused<'_>) {
         let objects = heap.space.objects().collect();
-        let mut verifier = Verifier { objects, remembered: self.remembered.owners().collect() };
+        let mut verifier =
+            Verifier { heap, objects, remembered: self.remembered_owners().collect() };
         assert_eq!(verifier.objects.len(), heap.space.usage.objects, "the object count is wrong");
         for object in heap.handles.targets() {
             assert!(verifier.objects.contains(&object), "a handle points to a freed object");
         }
         let mut walker = Walker::new(&mut verifier);
-        // SAFETY: I3. This is a pause between collections, and each object is allocated.
-        heap.space.objects().for_each(|object| unsafe { walker.walk(object) });
+        heap.space.objects().for_each(|object| walker.walk(heap, object));
     }
 }
 
-impl Sink for Verifier {
+impl Sink for Verifier<'_> {
     fn edge(&mut self, edge: Edge<'_>) {
         let fault = if !self.objects.contains(&edge.to) {
             "points to a freed object"
@@ -40,8 +43,7 @@ impl Sink for Verifier {
             return;
         };
         let kind = if edge.strength == Strength::Weak { "weak pointer" } else { "pointer" };
-        // SAFETY: I3. This is a pause between collections.
-        let name = (unsafe { edge.from.vtable() }.type_name)();
+        let name = (self.heap.vtable(edge.from).type_name)();
         panic!("the {kind} at {:?} in a `{name}` {fault}: check its `Trace` impl", edge.path);
     }
 

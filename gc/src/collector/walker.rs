@@ -1,11 +1,16 @@
 //! Turns what `Trace` impls show into edges.
 
+#![forbid(unsafe_code)]
+
 use std::panic::Location;
 
+use super::handles::RootId;
+use super::trace::internal::Meter;
+use super::vtable::{Header, Typed};
+use super::{Paused, VTable};
 use crate::Mode;
 use crate::collector::Barrier;
 use crate::collector::trace::visit::{Label, Note, Visit};
-use crate::heap::handle::RootId;
 use crate::space::ObjectPtr;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +52,25 @@ pub(crate) trait Sink {
     fn subscription(&mut self, _: Subscribed) {}
 }
 
+fn typed(object: ObjectPtr) -> Typed {
+    match Header::of(object) {
+        Header::Typed(typed) => typed,
+        Header::Parked(_) => unreachable!("the heap is walked only between collections"),
+    }
+}
+
+/// For the objects of a heap with no collection in progress.
+impl Paused<'_> {
+    pub(crate) fn vtable(&self, object: ObjectPtr) -> &'static VTable {
+        typed(object).vtable
+    }
+
+    /// Adds what `object` owns to `meter`.
+    pub(crate) fn measure(&self, object: ObjectPtr, meter: &mut Meter) {
+        typed(object).measure(meter);
+    }
+}
+
 pub(crate) struct Walker<'a> {
     sink: &'a mut dyn Sink,
     current: Option<ObjectPtr>,
@@ -73,15 +97,10 @@ impl<'a> Walker<'a> {
         self.path
     }
 
-    /// Shows the sink everything in `object`.
-    ///
-    /// # Safety
-    ///
-    /// This is a pause with no collection in progress, and `object` is allocated.
-    pub(crate) unsafe fn walk(&mut self, object: ObjectPtr) {
+    /// Shows the sink everything in `object`, which is one of `heap`'s.
+    pub(crate) fn walk(&mut self, heap: &Paused<'_>, object: ObjectPtr) {
         self.current = Some(object);
-        // SAFETY: I3, I5. Passed on from the caller.
-        unsafe { (object.vtable().walk)(object, self) };
+        typed(object).walk(self, heap.token);
     }
 
     /// Gives `strength` to the pointers that `visit` shows.

@@ -6,8 +6,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::native::for_each_arity;
+use crate::collector::VTable;
 use crate::heap::or_panic;
-use crate::space::VTable;
 use crate::{Delegate, HandlerPanic, Local, Mode, Mutation, Root, Trace};
 
 /// A delegate as a C function pointer and its user data. The delegate is rooted while this lives.

@@ -5,8 +5,10 @@ use std::marker::PhantomData;
 
 use super::code::{Calls, Code};
 use super::{Callee, Delegate, MethodKind};
+use crate::collector::VTable;
+use crate::collector::trace::Role;
 use crate::heap::or_panic;
-use crate::space::{ObjectPtr, VTable};
+use crate::space::ObjectPtr;
 use crate::{AnyGc, Fits, Mode, Mutation, Trace, Tracer};
 
 /// Makes a [`Delegate`] from a lambda and the heap pointers that it captures, which are listed.
@@ -98,7 +100,7 @@ impl<'gc, C: Trace<'gc>, F: 'gc> Closure<C, F> {
     /// The body holds no heap pointer and follows none when dropped. Both parts fit the mode.
     #[track_caller]
     pub(super) unsafe fn place<M: Mode>(self, mc: &Mutation<'gc, M>) -> ObjectPtr {
-        let vtable = const { &VTable { type_name: || "{closure}", ..VTable::of::<Self>() } };
+        let vtable = const { &VTable::of::<Self>().shown_as(|| "{closure}", Role::Closure) };
         // SAFETY: I5, I10. It is this type's vtable, and the caller vouches for the rest.
         or_panic(unsafe { mc.place(self, vtable) }).object()
     }

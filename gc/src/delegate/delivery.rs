@@ -7,19 +7,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Mutex, PoisonError};
 
 use super::Callee;
+use crate::heap::Sender;
 use crate::sys::Restore;
 use crate::{AnyGc, Gc, Mode, Mutation};
 
 /// How deeply raises and invokes may nest on one thread. One more panics, before the stack runs out.
 pub const MAX_DELIVERY_DEPTH: u32 = 256;
-
-/// The sender of the delivery at `depth`, with its brand taken off. A delivery without one then
-/// need only count itself.
-#[derive(Clone, Copy)]
-pub(crate) struct Sender {
-    object: AnyGc<'static>,
-    depth: u32,
-}
 
 /// Runs `calls` as one delivery from `sender`.
 #[inline(always)]

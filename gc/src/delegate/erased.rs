@@ -2,8 +2,8 @@
 
 use std::fmt;
 
+use crate::collector::VTable;
 use crate::heap::or_panic;
-use crate::space::VTable;
 use crate::{AnyGc, CastError, Delegate, Gc, MethodKind, Mode, Mutation, Rootable, Trace};
 
 /// A delegate of any signature: .NET's `System.Delegate`. [`Delegate::erase`] makes one.

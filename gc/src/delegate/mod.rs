@@ -19,7 +19,6 @@ pub use callback::{CallbackFn, NativeCallback, UserDataFirst, UserDataLast};
 pub use callee::{Callee, MethodKind};
 pub use closure::{apply, close_over};
 pub(crate) use code::call_present;
-pub(crate) use delivery::Sender;
 pub use delivery::{HandlerPanic, MAX_DELIVERY_DEPTH, deliver};
 pub use erased::AnyDelegate;
 pub use method::Method;

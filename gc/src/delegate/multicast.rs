@@ -11,8 +11,8 @@ use std::ptr::NonNull;
 
 use super::code::is_stateless;
 use super::{Callee, HandlerPanic, Method, MethodKind, deliver};
+use crate::collector::VTable;
 use crate::heap::or_panic;
-use crate::space::VTable;
 use crate::{AnyGc, Fits, Gc, GcCell, Local, Mode, Mutation, Rootable, Trace};
 
 /// The most entries that a delegate may have.

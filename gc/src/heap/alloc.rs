@@ -1,14 +1,21 @@
 //! Putting values into the heap.
 
 use std::alloc::Layout;
-use std::any::type_name;
+use std::any::{TypeId, type_name};
 use std::mem::needs_drop;
 use std::ptr::{self, NonNull};
 
-use super::{HeapFull, Mutation, Restore};
-use crate::space::{BLOCK_BYTES, Class, ObjectPtr, VTable};
+use super::context::Growable;
+use super::{HeapFull, Mutation, garbage};
+use crate::collector::trace::{Meter, Role};
+use crate::collector::{VTable, owned_bytes};
+use crate::space::{BLOCK_BYTES, Class, ObjectPtr};
+use crate::sys::Restore;
 use crate::sys::mode::Admitted;
-use crate::{Fits, Gc, MAX_GENERATION, Mode, Trace};
+use crate::{Fits, Gc, MAX_GENERATION, Mode, Rootable, Trace};
+
+/// How many of a scope's new objects are measured again as it ends.
+const MOST_GROWABLE: usize = 32;
 
 impl<'gc, M: Mode> Mutation<'gc, M> {
     /// Moves `value` into the heap.
@@ -29,14 +36,13 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
     /// If the heap is at its limit or the system is out of memory. The value is dropped.
     #[inline]
     pub fn try_alloc<T: Trace<'gc> + Fits<M>>(&self, value: T) -> Result<Gc<'gc, T>, HeapFull> {
-        // SAFETY: I5, I10. It is the vtable of `T`, which fits the mode.
-        unsafe { self.place(value, const { &VTable::of::<T>() }) }
+        self.try_alloc_admitted(value, Admitted::checked())
     }
 
     /// Moves `items` into one object.
     ///
-    /// A slice of cells suits a large array: it is marked in pieces, and a write rescans one
-    /// element, where a `Vec` in a cell is always traced whole.
+    /// A slice of cells suits a large array of fixed length: it is marked in pieces, and a write
+    /// rescans one element, where a `Vec` in a cell is always traced whole.
     #[track_caller]
     pub fn alloc_slice<T>(&self, items: impl IntoIterator<Item = T>) -> Gc<'gc, [T]>
     where
@@ -61,18 +67,17 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
             self.check_room(least)?;
         }
         let mut items = Vec::from_iter(items);
+        let vtable = const { &VTable::of_slice::<T>() };
         // SAFETY: I5, I10. It is the vtable of `[T]`, which fits. The vector gives its items up.
-        unsafe {
-            let gc = self.place_slice(&items, const { &VTable::of_slice::<T>() })?;
-            items.set_len(0);
-            Ok(gc)
-        }
+        let gc = unsafe { self.place_slice(&items, vtable).inspect(|_| items.set_len(0)) }?;
+        self.count_owned(gc, vtable);
+        Ok(gc)
     }
 
     /// Copies `text` into one object.
     #[track_caller]
     pub fn alloc_str(&self, text: &str) -> Gc<'gc, str> {
-        let vtable = const { &VTable { type_name: type_name::<str>, ..VTable::of_slice::<u8>() } };
+        let vtable = const { &VTable::of_slice::<u8>().shown_as(type_name::<str>, Role::User) };
         // SAFETY: I5. The object is a `[u8]` that holds UTF-8 and never changes.
         unsafe {
             let bytes = or_panic(self.place_slice(text.as_bytes(), vtable)).pointer();
@@ -82,9 +87,58 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
 
     #[inline(always)]
     #[track_caller]
-    pub(crate) fn alloc_admitted<T: Trace<'gc>>(&self, value: T, _: Admitted<T, M>) -> Gc<'gc, T> {
+    pub(crate) fn alloc_admitted<T: Trace<'gc>>(
+        &self,
+        value: T,
+        proof: Admitted<T, M>,
+    ) -> Gc<'gc, T> {
+        or_panic(self.try_alloc_admitted(value, proof))
+    }
+
+    #[inline(always)]
+    pub(crate) fn try_alloc_admitted<T: Trace<'gc>>(
+        &self,
+        value: T,
+        _: Admitted<T, M>,
+    ) -> Result<Gc<'gc, T>, HeapFull> {
+        let vtable = const { &VTable::of::<T>() };
         // SAFETY: I5, I10. It is the vtable of `T`, which fits the mode.
-        or_panic(unsafe { self.place(value, const { &VTable::of::<T>() }) })
+        let gc = unsafe { self.place(value, vtable) }?;
+        self.count_owned(gc, vtable);
+        Ok(gc)
+    }
+
+    /// Counts what a new object owns towards pacing. `vtable` is its own.
+    #[inline(always)]
+    fn count_owned<T: Trace<'gc> + ?Sized>(&self, gc: Gc<'gc, T>, vtable: &'static VTable) {
+        if needs_drop::<T>() {
+            let meter = owned_bytes(&*gc);
+            if meter.bytes() > 0 || meter.saw_cell() {
+                self.note_owned(gc.object(), vtable, &meter);
+            }
+        }
+    }
+
+    #[inline]
+    fn note_owned(&self, object: ObjectPtr, vtable: &'static VTable, meter: &Meter) {
+        let (news, owned) = (self.news(), meter.bytes());
+        news.owned.update(|sum| sum.saturating_add(owned));
+        if meter.saw_cell() && news.growable.borrow().len() < MOST_GROWABLE {
+            news.growable.borrow_mut().push(Growable { object, vtable, owned });
+        }
+    }
+
+    /// The heap's one `T`. The statistics leave out `hidden` objects for it.
+    pub(crate) fn singleton_with<T: Trace<'gc> + Rootable<'gc>>(
+        &self,
+        hidden: usize,
+        make: impl FnOnce() -> T,
+        proof: Admitted<T, M>,
+    ) -> Gc<'gc, T> {
+        let make = || self.alloc_admitted(make(), proof).object();
+        let object = self.interned(TypeId::of::<T::Static>(), hidden, make);
+        // SAFETY: I1, I7. Only a `T` is stored under this key, and it is a root.
+        unsafe { Gc::from_pointer(object.payload()) }
     }
 
     #[track_caller]
@@ -110,7 +164,7 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
         let object = self.take_cell(class, Layout::new::<T>(), needs_drop::<T>())?;
         // SAFETY: I5. The cell is unused, and has the size and alignment of `T` after its header.
         unsafe {
-            object.header().write(vtable);
+            write_header(object, vtable);
             object.payload().write(value);
             Ok(Gc::from_pointer(object.payload()))
         }
@@ -131,7 +185,7 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
         let object = self.take_cell(class, layout, needs_drop::<T>())?;
         // SAFETY: I5. The cell is unused, and has room for the items and, at its end, their number.
         unsafe {
-            object.header().write(vtable);
+            write_header(object, vtable);
             object.length().write(items.len());
             ptr::copy_nonoverlapping(items.as_ptr(), object.payload().as_ptr(), items.len());
             Ok(Gc::from_pointer(NonNull::slice_from_raw_parts(object.payload(), items.len())))
@@ -162,6 +216,8 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
     fn find_cell(&self, class: Option<Class>, layout: Layout, has_drop: bool) -> Option<ObjectPtr> {
         let (core, cursors) = (self.core(), &self.context.cursors);
         let allowance = self.allowance();
+        // A pause empties every cursor, so the first allocation after a collection comes here.
+        self.news().garbage.update(|bits| bits | garbage::YOUNG);
         let Some(class) = class else {
             return core.with_space(|space| space.allocate_large(layout, has_drop, allowance));
         };
@@ -200,8 +256,20 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
     #[cold]
     pub(crate) fn full(&self, requested: usize) -> HeapFull {
         self.core().gate.request(MAX_GENERATION);
+        self.core().gate.make_urgent();
         HeapFull { requested, limit: self.core().settings.limit }
     }
+}
+
+/// # Safety
+///
+/// `object` is an unused cell, about to get a value of the type of `vtable`.
+#[inline(always)]
+unsafe fn write_header(object: ObjectPtr, vtable: &'static VTable) {
+    #[cfg(loom)]
+    crate::space::liveness::begin(object);
+    // SAFETY: I5. Passed on from the caller.
+    unsafe { object.header().write(ptr::from_ref(vtable).cast()) };
 }
 
 #[inline(always)]

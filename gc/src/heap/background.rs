@@ -3,16 +3,17 @@
 use std::any::Any;
 use std::fmt;
 use std::io;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use super::{FirstPanic, Heap, HeapRef, Pacing};
+use super::{Heap, HeapRef};
 use crate::Shared;
+use crate::space::Budget;
+use crate::sys::FirstPanic;
 use crate::sys::sync::Ordering::Relaxed;
 use crate::sys::sync::{self, Arc, AtomicBool, Deadline, Mutex, thread};
 
-/// The allocation by which the thread may fall behind before other threads collect again.
-const SLACK_BYTES: usize = 16 << 20;
+/// The marking between looks at the gate, for which a pause may have to wait.
+const CONCURRENT_STEPS: usize = 512;
 /// How long the thread waits for scopes to end before it checks whether it is still wanted.
 const PATIENCE: Duration = Duration::from_millis(20);
 /// The gap between the slices of a collection that no allocation is driving.
@@ -41,11 +42,12 @@ struct Worker {
 }
 
 impl Heap<Shared> {
-    /// Starts a thread that runs the heap's [automatic](Pacing::Automatic) pauses, and the
+    /// Starts a thread that runs the heap's [automatic](crate::Pacing::Automatic) pauses, and the
     /// destructors and finalizers after them, in place of the threads that leave scopes.
     ///
-    /// It also finishes a collection that is in progress when the program goes idle. Scopes still
-    /// wait out each pause. If the thread falls 16 MiB of allocation behind, or an eighth of the
+    /// It also finishes a collection that is in progress when the program goes idle. Scopes wait
+    /// out each pause, which [concurrent marking](crate::HeapBuilder::concurrent_marking) makes
+    /// short. If the thread falls 16 MiB of allocation behind, or an eighth of the room under the
     /// heap's limit, other threads collect too. A collection that is asked for runs as before.
     ///
     /// ```
@@ -71,11 +73,7 @@ impl Heap<Shared> {
         let threads_worker = worker.clone();
         let builder = thread::Builder::new().name("ephemeron-collector".into());
         let thread = builder.spawn(move || threads_worker.run())?;
-        let core = worker.heap.core();
-        core.gate.add_helper(match core.settings.pacing {
-            Pacing::Automatic => SLACK_BYTES.min(core.settings.limit / 8) as u64,
-            Pacing::Manual | Pacing::Stress => 0,
-        });
+        worker.heap.core().gate.add_helper();
         Ok(BackgroundCollector { worker, thread: Some(thread) })
     }
 }
@@ -83,16 +81,23 @@ impl Heap<Shared> {
 impl Worker {
     fn run(&self) {
         let core = self.heap.core();
-        let mut next_slice = None;
-        while core.gate.await_summons(next_slice, || self.is_dismissed.load(Relaxed)) {
+        let (mut next_slice, is_dismissed) = (None, || self.is_dismissed.load(Relaxed));
+        while core.gate.await_summons(next_slice, is_dismissed) {
             // After a refusal the summons still stands, unless another thread has collected.
             if let Ok(world) = core.gate.stop(PATIENCE) {
-                let mut panics = FirstPanic::default();
-                panics.keep(catch_unwind(AssertUnwindSafe(|| self.heap.pace(world))));
+                let panics = self.heap.pace(world);
                 sync::lock(&self.panics).merge(panics);
             }
-            let is_collecting = core.collection.lock().collector.in_progress().is_some();
-            next_slice = is_collecting.then(|| Deadline::after(REST));
+            while core.settings.concurrent_marking
+                && core.gate.await_running(is_dismissed)
+                && mark_concurrently(&self.heap, CONCURRENT_STEPS)
+            {}
+            let collector = &core.collection.lock().collector;
+            // The sooner marking is handed the new writes, the fewer there are.
+            let is_handover =
+                core.settings.concurrent_marking && collector.suits_concurrent_marking();
+            let rest = if is_handover { Duration::ZERO } else { REST };
+            next_slice = collector.in_progress().map(|_| Deadline::after(rest));
         }
     }
 
@@ -101,10 +106,27 @@ impl Worker {
     }
 }
 
+/// Does about `steps` of an older collection's marking while scopes run, and says whether more can
+/// be done without a pause.
+///
+/// # Panics
+///
+/// If the heap was not built for that.
+pub fn mark_concurrently(heap: &HeapRef<Shared>, steps: usize) -> bool {
+    let (core, mut budget) = (heap.core(), Budget::of(steps));
+    assert!(core.settings.concurrent_marking, "build the heap with `concurrent_marking(true)`");
+    // A pause takes this lock too, so the two never overlap.
+    let state = &mut *core.collection.lock();
+    let has_more = state.collector.generation() > 0
+        && state.collector.mark_concurrently(&mut budget, || core.space.lock());
+    state.stats.collector_steps += budget.spent() as u64;
+    has_more
+}
+
 impl BackgroundCollector {
     /// The first panic on the thread since the last call. The panic hook has seen every one.
     pub fn take_panic(&self) -> Option<Box<dyn Any + Send>> {
-        catch_unwind(AssertUnwindSafe(|| self.worker.take_panics().resume())).err()
+        self.worker.take_panics().into_payload()
     }
 }
 

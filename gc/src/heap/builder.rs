@@ -2,6 +2,7 @@
 
 use super::{Heap, Pacing};
 use crate::Mode;
+use crate::sys::clock::{self, Clock};
 
 /// Configures a heap.
 ///
@@ -18,6 +19,9 @@ pub struct HeapBuilder {
     pub(super) limit: usize,
     pub(super) verify: bool,
     pub(super) defer_finalizers: bool,
+    pub(super) defer_destructors: bool,
+    pub(super) concurrent_marking: bool,
+    pub(crate) clock: Clock,
 }
 
 impl HeapBuilder {
@@ -28,6 +32,9 @@ impl HeapBuilder {
             limit: usize::MAX,
             verify: false,
             defer_finalizers: false,
+            defer_destructors: false,
+            concurrent_marking: false,
+            clock: clock::system,
         }
     }
 
@@ -40,7 +47,7 @@ impl HeapBuilder {
     ///
     /// Past the cap, [`try_alloc`](crate::Mutation::try_alloc) fails and other allocation panics.
     /// Either way, a full collection runs when the scope ends. Blocks are 16 KiB, and each size of
-    /// object takes its own.
+    /// object takes its own. What objects [own](crate::Stats::owned_memory) is not counted.
     ///
     /// Removing a subscription is never refused. It may pass the cap, to index a long list.
     pub fn limit(self, bytes: usize) -> Self {
@@ -57,6 +64,24 @@ impl HeapBuilder {
     /// collection.
     pub fn defer_finalizers(self, defer_finalizers: bool) -> Self {
         Self { defer_finalizers, ..self }
+    }
+
+    /// Runs destructors only from the calls that collect, and never at a scope's exit.
+    ///
+    /// A scope can end in the middle of a toolkit's signal, where dropping a widget is not safe.
+    /// With this, dead objects wait for [`collect_idle`](Heap::collect_idle), another `collect`
+    /// method outside any scope, or the heap's drop. They keep their memory until then.
+    pub fn defer_destructors(self, defer_destructors: bool) -> Self {
+        Self { defer_destructors, ..self }
+    }
+
+    /// Has a shared heap's [background collector](Heap::collect_in_background) mark generations 1
+    /// and 2 while scopes run, so that threads stop only briefly. It does nothing without one.
+    ///
+    /// Hand-written `Trace` impls, tables and listener lists are still traced in pauses. If the
+    /// collector falls behind, the threads that allocate help it.
+    pub fn concurrent_marking(self, concurrent_marking: bool) -> Self {
+        Self { concurrent_marking, ..self }
     }
 
     /// Makes a local heap.

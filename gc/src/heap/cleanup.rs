@@ -3,61 +3,58 @@
 //! It runs with no lock held and outside any scope, so it may drop handles, open scopes, collect
 //! and panic. A thread never nests it: what such code queues is run by the loop already going.
 
-use std::any::Any;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::ptr::NonNull;
-use std::thread;
+#![forbid(unsafe_code)]
 
-use super::HeapRef;
+use super::context::ContextPtr;
 use super::gate::World;
+use super::{HeapBuilder, HeapRef, garbage};
 use crate::Mode;
-use crate::heap::handle::Job;
+use crate::collector::destroy_next;
+use crate::space::Budget;
+use crate::sys::FirstPanic;
+use crate::sys::clock::TimeLimit;
 
-/// Holds the first of several panics until the heap is in order again.
-#[derive(Default)]
-#[must_use]
-pub(crate) struct FirstPanic(Option<Box<dyn Any + Send>>);
+/// Which of the queued code a caller runs, and until when. Hooks always run.
+#[derive(Clone, Copy)]
+pub(crate) struct Chores {
+    pub(super) destructors: bool,
+    pub(super) finalizers: bool,
+    pub(super) limit: Option<TimeLimit>,
+}
 
-impl FirstPanic {
-    pub(crate) fn keep<R>(&mut self, result: thread::Result<R>) -> Option<R> {
-        result.map_err(|payload| self.merge(Self(Some(payload)))).ok()
+impl Chores {
+    pub(super) const ALL: Self = Self { destructors: true, finalizers: true, limit: None };
+
+    pub(super) fn on_request(settings: &HeapBuilder) -> Self {
+        Self { finalizers: !settings.defer_finalizers, ..Self::ALL }
     }
 
-    pub(super) fn merge(&mut self, later: Self) {
-        if self.0.is_none() {
-            *self = later;
-        } else {
-            later.discard();
-        }
+    pub(super) fn at_scope_exit(settings: &HeapBuilder) -> Self {
+        Self { destructors: !settings.defer_destructors, ..Self::on_request(settings) }
     }
 
-    /// Passes the panic on, unless the thread is unwinding already and that would abort.
-    pub(super) fn resume(self) {
-        match self.0 {
-            Some(payload) if !thread::panicking() => resume_unwind(payload),
-            _ => self.discard(),
-        }
-    }
-
-    /// A payload's own `Drop` may panic too.
-    fn discard(self) {
-        if let Err(another) = catch_unwind(AssertUnwindSafe(|| drop(self))) {
-            std::mem::forget(another);
-        }
+    pub(super) fn is_time_up(self) -> bool {
+        self.limit.is_some_and(TimeLimit::is_up)
     }
 }
 
 impl<M: Mode> HeapRef<M> {
-    /// Runs what is queued, and says whether this thread was free to.
-    pub(super) fn clean_up(&self, finalizers: bool, panics: &mut FirstPanic) -> bool {
+    /// Runs what is queued, and at least one piece of it. Says whether this thread was free to.
+    pub(super) fn clean_up(&self, chores: Chores, panics: &mut FirstPanic) -> bool {
         let core = self.core();
         if !core.gate.begin_cleaning() {
             return false;
         }
-        loop {
-            self.run_destructors(panics);
-            let Some(job) = core.handles.lock().next_job(finalizers) else { break };
-            panics.keep(catch_unwind(AssertUnwindSafe(|| self.run_job(&job))));
+        while !chores.destructors || self.run_destructors(chores, panics) {
+            let Some(job) = core.handles.lock().next_job(chores.finalizers) else { break };
+            // With the heap dropped, jobs lapse.
+            panics.catch(|| self.try_mutate(|mc| mc.run_job(&job)));
+            if chores.is_time_up() {
+                break;
+            }
+        }
+        if core.handles.lock().take_lost_root() {
+            core.garbage.note(garbage::OLD);
         }
         if let Some(world) = core.gate.end_cleaning() {
             panics.merge(self.tear_down(world));
@@ -65,27 +62,28 @@ impl<M: Mode> HeapRef<M> {
         true
     }
 
-    fn run_job(&self, job: &Job) {
-        // With the heap dropped, jobs lapse.
-        let _ = self.try_mutate(|mc| {
-            // The scope keeps the object from here on.
-            mc.core().handles.lock().remove_root(job.root);
-            // SAFETY: I1. The job was made for this object and this heap.
-            unsafe { (job.run)(job.object, NonNull::from(mc).cast()) }
-        });
-    }
-
-    fn run_destructors(&self, panics: &mut FirstPanic) {
+    /// Says whether there is time left.
+    fn run_destructors(&self, chores: Chores, panics: &mut FirstPanic) -> bool {
         let core = self.core();
         loop {
-            let Some(doomed) = core.space.lock().next_doomed() else { return };
-            core.remove_external(doomed.drop_all(panics));
-            core.space.lock().finish(doomed);
+            let Some(mut doomed) = core.space.lock().next_doomed() else { return true };
+            let (mut freed, mut has_time) = (0_usize, true);
+            while has_time
+                && let Some(bytes) = panics.catch(|| destroy_next(&mut doomed)).unwrap_or(Some(0))
+            {
+                freed = freed.saturating_add(bytes);
+                has_time = !chores.is_time_up();
+            }
+            core.remove_external(freed);
+            core.space.lock().return_doomed(doomed);
+            if !has_time {
+                return false;
+            }
         }
     }
 
     /// Drops every object and frees all memory. Handles keep only an empty shell.
-    pub(super) fn tear_down(&self, world: World<M>) -> FirstPanic {
+    pub(super) fn tear_down(&self, world: World<ContextPtr<M>>) -> FirstPanic {
         let core = self.core();
         {
             let mut state = core.collection.lock();
@@ -96,10 +94,13 @@ impl<M: Mode> HeapRef<M> {
             world.contexts().for_each(|context| context.cursors.release(space));
             space.doom_all();
         });
+        core.reclaimer.free_all(world.contexts().map(|context| &context.epoch));
         world.dissolve();
         let mut panics = FirstPanic::default();
-        self.run_destructors(&mut panics);
-        core.space.lock().trim(0, usize::MAX);
+        panics.catch(|| core.garbage.drop_hooks());
+        self.run_destructors(Chores::ALL, &mut panics);
+        core.new_owned.set(0);
+        core.space.lock().trim(0, &mut Budget::unlimited());
         panics
     }
 }

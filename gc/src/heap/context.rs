@@ -1,180 +1,151 @@
-//! What one thread needs while it is inside a scope. Contexts are pooled, with their blocks.
+//! What one thread needs while it is inside a scope, and the step from that to a [`Mutation`].
+//!
+//! Contexts are pooled in the gate, with their blocks. One points at nothing that a caller owns, so
+//! a scope that never ends, as in a forgotten coroutine, leaks the heap and does no more.
 
 use std::cell::{Cell, RefCell};
-use std::ptr::{self, NonNull};
+use std::ops::Deref;
+use std::ptr::NonNull;
 
 use super::core::Core;
-use super::gate::{Duty, Entry};
-use super::{HeapDropped, HeapRef, Mutation};
-use crate::Mode;
-use crate::collector::Written;
-use crate::delegate::Sender;
-use crate::inspect::Probe;
-use crate::space::Cursors;
-use crate::sys::mode::primitives::Pin;
+use super::gate::World;
+use super::{HeapRef, Mutation};
+use crate::collector::handles::Job;
+use crate::collector::trace::Meter;
+use crate::collector::{PauseToken, VTable, Written};
+use crate::space::{Cursors, ObjectPtr};
+use crate::sys::{Participant, Segmented};
+use crate::{AnyGc, Mode, Shared};
+
+/// The sender of the delivery at `depth`, with its brand taken off. A delivery without one then
+/// need only count itself.
+#[derive(Clone, Copy)]
+pub(crate) struct Sender {
+    pub(crate) object: AnyGc<'static>,
+    pub(crate) depth: u32,
+}
+
+/// A new object with a cell, which the rest of its scope may fill.
+pub(super) struct Growable {
+    pub(super) object: ObjectPtr,
+    pub(super) vtable: &'static VTable,
+    pub(super) owned: usize,
+}
 
 pub(crate) struct Context<M: Mode> {
     pub(super) cursors: Cursors,
-    /// Borrowed from whoever opened the outermost scope.
-    heap: Cell<*const HeapRef<M>>,
-    core: Cell<*const Core<M>>,
-    pub(super) written: RefCell<Vec<Written>>,
-    pub(super) pin: RefCell<Option<M::Pin>>,
+    /// A cycle, which tearing the heap down breaks.
+    pub(super) heap: HeapRef<M>,
+    pub(super) epoch: Participant,
     pub(crate) sender: Cell<Option<Sender>>,
     pub(crate) deliveries: Cell<u32>,
     /// The scopes that are open inside the outermost.
-    nested: Cell<usize>,
-    /// The bytes of the buffers in `pin`, which count until the scope ends.
-    pub(super) retired: Cell<usize>,
+    pub(super) nested: Cell<usize>,
     pub(super) is_limit_waived: Cell<bool>,
+    pub(super) written: RefCell<Segmented<Written>>,
     /// Work in tables and listener lists that the heap's statistics do not yet include.
     pub(super) entry_steps: Cell<u64>,
+    /// Whether the outermost scope has anything in `news` to tell as it ends.
+    pub(super) has_news: Cell<bool>,
+    pub(super) news: News,
 }
 
-impl<M: Mode> Context<M> {
+#[derive(Default)]
+pub(super) struct News {
+    /// The kinds of [garbage](super::garbage) that it may have made.
+    pub(super) garbage: Cell<u32>,
+    pub(super) writes: Cell<u64>,
+    pub(super) calls: Cell<u64>,
+    pub(super) owned: Cell<usize>,
+    pub(super) growable: RefCell<Vec<Growable>>,
+    pub(super) afterwards: RefCell<Vec<Box<dyn FnOnce()>>>,
+}
+
+/// A context that its gate has not given up. Only the thread that the gate has lent it to uses it:
+/// for a scope, for a pause, or under the gate's lock (I10).
+pub(crate) struct ContextPtr<M: Mode>(NonNull<Context<M>>);
+
+// SAFETY: I10. Every part is behind a lock or atomic, or is lent to one thread at a time, and holds
+// only `Send + Sync` values. A context has others only until its scope ends.
+unsafe impl Send for Core<Shared> {}
+// SAFETY: I10. As for `Send`.
+unsafe impl Sync for Core<Shared> {}
+
+impl<M: Mode> ContextPtr<M> {
     #[cold]
-    pub(super) fn leak_new() -> NonNull<Self> {
-        NonNull::from(Box::leak(Box::new(Self {
+    pub(super) fn new(heap: &HeapRef<M>) -> Self {
+        Self(NonNull::from(Box::leak(Box::new(Context {
             cursors: Cursors::new(),
-            heap: Cell::new(ptr::null()),
-            core: Cell::new(ptr::null()),
-            written: RefCell::default(),
-            pin: RefCell::new(None),
+            heap: heap.clone(),
+            epoch: Participant::default(),
             sender: Cell::new(None),
             deliveries: Cell::new(0),
             nested: Cell::new(0),
-            retired: Cell::new(0),
             is_limit_waived: Cell::new(false),
+            written: RefCell::default(),
             entry_steps: Cell::new(0),
-        })))
+            has_news: Cell::new(false),
+            news: News::default(),
+        }))))
+    }
+
+    /// Runs `body` in the scope for which the gate has just lent this.
+    #[inline]
+    pub(super) fn run<R>(self, body: impl for<'gc> FnOnce(&Mutation<'gc, M>) -> R) -> R {
+        // SAFETY: I1, I10. `Mutation` is a transparent `Context`, and this one is this thread's
+        // until its outermost scope ends. The brand is fresh, since `body` takes any.
+        body(unsafe { self.0.cast().as_ref() })
+    }
+}
+
+impl<M: Mode> Deref for ContextPtr<M> {
+    type Target = Context<M>;
+
+    #[inline]
+    fn deref(&self) -> &Context<M> {
+        // SAFETY: I10. Only `dissolve` frees it, once the gate has given it up.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl<M: Mode> Clone for ContextPtr<M> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<M: Mode> Copy for ContextPtr<M> {}
+
+impl<M: Mode> World<ContextPtr<M>> {
+    pub(super) fn with_token<R>(&self, work: impl FnOnce(&PauseToken) -> R) -> R {
+        // SAFETY: I3. The gate makes a world only with no scope open, and opens none without it.
+        work(&unsafe { PauseToken::new() })
+    }
+
+    /// Ends the last pause of a heap.
+    pub(super) fn dissolve(self) {
+        // SAFETY: I10. Each was leaked from a box, and the gate never hands one out again.
+        self.contexts().for_each(|context| drop(unsafe { Box::from_raw(context.0.as_ptr()) }));
+    }
+}
+
+impl Growable {
+    /// What it has gained. Only for the scope that made it.
+    pub(super) fn growth(&self) -> usize {
+        let mut meter = Meter::sampling();
+        // SAFETY: I1, I5. Nothing is freed during a scope, and it was allocated as a `Trace` type.
+        unsafe { self.vtable.measure(self.object, &mut meter) };
+        meter.bytes().saturating_sub(self.owned)
     }
 }
 
 impl<M: Mode> Mutation<'_, M> {
-    #[inline]
-    pub(crate) fn heap_ref(&self) -> &HeapRef<M> {
-        // SAFETY: I1. A `Mutation` exists only inside the scope that set this and borrows it.
-        unsafe { &*self.context.heap.get() }
-    }
-
-    #[inline]
-    pub(crate) fn core(&self) -> &Core<M> {
-        // SAFETY: I1. As in `heap_ref`.
-        unsafe { &*self.context.core.get() }
-    }
-}
-
-/// Leaves the heap when dropped, on a panic too.
-struct Outermost<'a, M: Mode> {
-    heap: &'a HeapRef<M>,
-    context: NonNull<Context<M>>,
-}
-
-impl<M: Mode> HeapRef<M> {
-    /// Opens a scope, as [`Heap::mutate`](crate::Heap::mutate) does.
-    ///
-    /// # Errors
-    ///
-    /// If the heap has been dropped.
-    #[inline]
-    pub fn try_mutate<R>(
-        &self,
-        body: impl for<'gc> FnOnce(&Mutation<'gc, M>) -> R,
-    ) -> Result<R, HeapDropped> {
-        let core = self.core();
-        let is_observed = core.probes.is_on(Probe::Scopes);
-        if is_observed {
-            self.announce_scope();
-        }
-        let (context, outermost, _nested) = match core.gate.enter()? {
-            Entry::Nested(context) => (context, None, Some(Nested::open(context))),
-            Entry::Outermost(context) => (context, Some(Outermost::open(self, context)), None),
-        };
-        if is_observed && outermost.is_some() {
-            self.ask_observers();
-        }
-        // SAFETY: I1, I10. `Mutation` is a transparent `Context`, and this one is this thread's
-        // until its outermost scope ends. The brand is fresh, since `body` takes any.
-        Ok(body(unsafe { context.cast().as_ref() }))
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn ask_observers(&self) {
-        if let Some(generation) = self.core().probes.collection_after_scope() {
-            self.core().gate.request(generation);
-        }
-    }
-}
-
-/// Counts a nested scope, which a stackful coroutine could make outlast the outermost.
-struct Nested<M: Mode>(NonNull<Context<M>>);
-
-impl<M: Mode> Nested<M> {
-    #[inline]
-    fn open(context: NonNull<Context<M>>) -> Self {
-        let scope = Self(context);
-        scope.count().update(|count| count + 1);
-        scope
-    }
-
-    #[inline]
-    fn count(&self) -> &Cell<usize> {
-        // SAFETY: I10. The outermost scope has the context, and cannot end while this is counted.
-        unsafe { &self.0.as_ref().nested }
-    }
-}
-
-impl<M: Mode> Drop for Nested<M> {
-    #[inline]
-    fn drop(&mut self) {
-        self.count().update(|count| count - 1);
-    }
-}
-
-/// Unwinding would free what the nested scope still borrows.
-#[cold]
-fn ended_out_of_order() -> ! {
-    use std::io::Write;
-    let message = "a scope ended before one nested in it: do not suspend a coroutine in a scope";
-    let _ = writeln!(std::io::stderr(), "{message}");
-    std::process::abort()
-}
-
-impl<'a, M: Mode> Outermost<'a, M> {
-    #[inline]
-    fn open(heap: &'a HeapRef<M>, context: NonNull<Context<M>>) -> Self {
-        let scope = Self { heap, context };
-        scope.context().heap.set(heap);
-        scope.context().core.set(heap.core());
-        scope.context().pin.replace(Some(M::Pin::new()));
-        scope
-    }
-
-    #[inline]
-    fn context(&self) -> &Context<M> {
-        // SAFETY: I10. The gate gave it to this thread, which has not left.
-        unsafe { self.context.as_ref() }
-    }
-}
-
-impl<M: Mode> Drop for Outermost<'_, M> {
-    #[inline]
-    fn drop(&mut self) {
-        let (context, core) = (self.context(), self.heap.core());
-        if context.nested.get() > 0 {
-            ended_out_of_order();
-        }
-        // Deliveries that coroutines interleave can restore a stale sender.
-        context.sender.set(None);
-        context.pin.take();
-        if context.retired.get() > 0 {
-            core.remove_external(context.retired.take());
-        }
-        match core.gate.leave(core.ever_allocated()) {
-            None => {}
-            Some(Duty::Pause(world)) => self.heap.pace(world),
-            Some(Duty::TearDown(world)) => self.heap.tear_down(world).resume(),
-        }
+    /// Runs a job of this heap's.
+    pub(super) fn run_job(&self, job: &Job) {
+        // The scope keeps the object from here on.
+        self.core().handles.lock().remove_root(job.root);
+        self.note_garbage();
+        // SAFETY: I1. The job was made for this object and this heap.
+        unsafe { (job.run)(job.object, NonNull::from(self).cast()) }
     }
 }

@@ -2,36 +2,53 @@
 //!
 //! Locks nest in the order gate, collection, handles, space.
 
+use std::marker::PhantomData;
 use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
+use super::context::ContextPtr;
+use super::garbage::Garbage;
 use super::gate::Gate;
+use super::probes::Probes;
 use super::stats::Stats;
+use super::timed::Timing;
 use super::{HeapBuilder, Pacing};
-use crate::collector::{Collector, Pacer};
-use crate::heap::handle::Handles;
-use crate::inspect::Probes;
+use crate::Mode;
+use crate::collector::handles::Handles;
+use crate::collector::{Collector, Memory, Pacer};
 use crate::space::Space;
+use crate::sys::Reclaimer;
 use crate::sys::mode::Lock;
-use crate::sys::mode::primitives::{Atomic, Counter};
-use crate::sys::sync::Ordering::Relaxed;
-use crate::{Mode, Shared};
+use crate::sys::mode::primitives::Atomic;
+
+/// Far more than makes any collection due, and small enough that no total can wrap.
+const MOST_DEBT: u64 = 1 << 30;
 
 pub(crate) struct Core<M: Mode> {
     /// Unique in the process.
     pub(crate) id: u64,
     pub(crate) settings: HeapBuilder,
-    pub(crate) gate: Gate<M>,
+    pub(crate) gate: Gate<ContextPtr<M>, M>,
     pub(super) collection: Lock<Collecting, M>,
     pub(crate) handles: Lock<Handles, M>,
     pub(super) space: Lock<Space, M>,
-    /// A copy of the space's total, for scope exits to read without its lock.
-    allocated: M::U64,
-    /// Bytes that objects own outside their cells: now, and ever.
-    external: M::U64,
-    ever_external: M::U64,
-    /// The bytes ever allocated to rebuild old tables and listener lists.
-    outgrown: M::U64,
-    pub(super) serial: M::U64,
+    pub(super) reclaimer: Reclaimer<M>,
+    pub(super) garbage: Garbage<M>,
+    /// A copy of the space's total, for scope exits to read without its lock, and all other debt.
+    allocated: Tally<M>,
+    other_debt: Tally<M>,
+    /// The bytes outside cells that the limit counts, but for retired buffers.
+    external: Tally<M>,
+    /// What the objects made since the last pause own.
+    pub(super) new_owned: Tally<M>,
+    /// Totals for the pacer's [`Memory`].
+    ever_outside: Tally<M>,
+    outgrown: Tally<M>,
+    writes: Tally<M>,
+    calls: Tally<M>,
+    /// When the clock next calls for a slice, in nanoseconds.
+    pub(super) next_slice: Tally<M>,
+    pub(crate) serial: M::U64,
     /// The newest cancellation since the last pause.
     pub(crate) cancellations: M::Pointer,
     /// How many objects have been closed.
@@ -39,38 +56,81 @@ pub(crate) struct Core<M: Mode> {
     pub(crate) probes: Probes,
 }
 
-/// What only a pause changes.
+/// What only a pause changes, or the marker that runs beside the scopes.
 pub(super) struct Collecting {
     pub(super) collector: Collector,
     pub(super) pacer: Pacer,
+    pub(super) timing: Timing,
     pub(super) stats: Stats,
+    /// The collector's steps when the latest collection began.
+    pub(super) steps_before: u64,
+    /// Whether a full collection has ended that the observers have not heard of.
+    pub(super) is_unannounced: bool,
 }
 
-// SAFETY: I10. Every part is behind a lock or atomic, and points only to `Send + Sync` objects.
-unsafe impl Send for Core<Shared> {}
-// SAFETY: I10. As for `Send`.
-unsafe impl Sync for Core<Shared> {}
+/// A count that orders nothing, and so is not loom's.
+pub(super) struct Tally<M>(AtomicU64, PhantomData<M>);
+
+impl<M: Mode> Tally<M> {
+    fn new() -> Self {
+        Self(AtomicU64::new(0), PhantomData)
+    }
+
+    #[inline]
+    pub(super) fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn set(&self, value: u64) {
+        self.0.store(value, Relaxed);
+    }
+
+    #[inline]
+    fn add(&self, amount: u64) {
+        if !M::SHARED {
+            self.set(self.get().wrapping_add(amount));
+        } else if amount != 0 {
+            self.0.fetch_add(amount, Relaxed);
+        }
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        usize::try_from(self.get()).unwrap_or(usize::MAX)
+    }
+}
 
 impl<M: Mode> Core<M> {
     pub(super) fn new(mut settings: HeapBuilder) -> Self {
         // Not loom's: ids order nothing, and a loom atomic cannot be a static.
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         settings.verify |= settings.pacing == Pacing::Stress;
-        let pacer = Pacer::new(settings.pacing, settings.limit);
+        settings.concurrent_marking &= M::SHARED;
+        let pacer = Pacer::new(settings.pacing, settings.limit, M::SHARED);
         Self {
             id: NEXT_ID.fetch_add(1, Relaxed),
             gate: Gate::new(pacer.due_at(false)),
             collection: Lock::new(Collecting {
-                collector: Collector::new(),
+                collector: Collector::default(),
                 pacer,
+                timing: Timing::default(),
                 stats: Stats::default(),
+                steps_before: 0,
+                is_unannounced: false,
             }),
             handles: Lock::new(Handles::default()),
             space: Lock::new(Space::new(settings.verify)),
-            allocated: Atomic::new(0),
-            external: Atomic::new(0),
-            ever_external: Atomic::new(0),
-            outgrown: Atomic::new(0),
+            reclaimer: Reclaimer::new(),
+            garbage: Garbage::new(),
+            allocated: Tally::new(),
+            other_debt: Tally::new(),
+            external: Tally::new(),
+            new_owned: Tally::new(),
+            ever_outside: Tally::new(),
+            outgrown: Tally::new(),
+            writes: Tally::new(),
+            calls: Tally::new(),
+            next_slice: Tally::new(),
             serial: Atomic::new(0),
             cancellations: Atomic::new(std::ptr::null_mut()),
             closes: Atomic::new(0),
@@ -82,40 +142,58 @@ impl<M: Mode> Core<M> {
     pub(super) fn with_space<R>(&self, body: impl FnOnce(&mut Space) -> R) -> R {
         let mut space = self.space.lock();
         let result = body(&mut space);
-        self.allocated.store(space.usage.allocated_bytes, Relaxed);
+        self.allocated.set(space.usage.allocated_bytes);
         result
     }
 
+    /// The pacer's measure of time.
     #[inline]
-    pub(super) fn ever_allocated(&self) -> u64 {
-        self.allocated.load(Relaxed).saturating_add(self.ever_external())
+    pub(super) fn debt(&self) -> u64 {
+        self.allocated.get().saturating_add(self.other_debt.get())
     }
 
+    /// Counts what a scope did besides taking cells.
     #[inline]
-    pub(super) fn ever_external(&self) -> u64 {
-        self.ever_external.load(Relaxed)
+    pub(super) fn add_debt(&self, owned: usize, writes: u64, calls: u64) {
+        let owned = (owned as u64).min(MOST_DEBT);
+        self.new_owned.add(owned);
+        self.ever_outside.add(owned);
+        self.writes.add(writes);
+        self.calls.add(calls);
+        self.other_debt.add(owned + Memory::debt_for(writes, calls));
+    }
+
+    /// The pacer's totals, without what the space knows.
+    pub(super) fn history(&self) -> Memory {
+        Memory {
+            ever_allocated: self.ever_outside.get(),
+            outgrown: self.outgrown.get(),
+            writes: self.writes.get(),
+            calls: self.calls.get(),
+            ..Memory::default()
+        }
     }
 
     pub(super) fn external(&self) -> usize {
-        usize::try_from(self.external.load(Relaxed)).unwrap_or(usize::MAX)
+        self.external.bytes().saturating_add(self.reclaimer.bytes())
     }
 
     pub(crate) fn add_external(&self, bytes: usize) {
-        /// Far more than makes any collection due, and small enough that the total cannot wrap.
-        const MOST_DEBT: u64 = 1 << 30;
         self.external.add(bytes as u64);
-        self.ever_external.add(MOST_DEBT.min(bytes as u64));
+        self.ever_outside.add(MOST_DEBT.min(bytes as u64));
+        self.other_debt.add(MOST_DEBT.min(bytes as u64));
+    }
+
+    pub(crate) fn remove_external(&self, bytes: usize) {
+        self.external.add((bytes as u64).wrapping_neg());
+    }
+
+    /// Corrects the count, for what a pause has allocated and freed.
+    pub(super) fn change_external(&self, from: usize, to: usize) {
+        self.external.add((to as u64).wrapping_sub(from as u64));
     }
 
     pub(crate) fn count_outgrown(&self, bytes: usize) {
         self.outgrown.add(bytes as u64);
-    }
-
-    pub(super) fn outgrown(&self) -> u64 {
-        self.outgrown.load(Relaxed)
-    }
-
-    pub(crate) fn remove_external(&self, bytes: usize) {
-        self.external.add((bytes as isize as u64).wrapping_neg());
     }
 }

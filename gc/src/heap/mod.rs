@@ -1,47 +1,50 @@
-//! The heap, its scopes, and the pauses between them.
+//! Layer 4: the heap, its scopes, the pauses between them, and the branded types that users hold.
 
 mod alloc;
 mod background;
 mod builder;
-pub(crate) mod cell;
+mod cell;
 mod cleanup;
 mod context;
 mod core;
 mod error;
+mod garbage;
 mod gate;
-pub(crate) mod handle;
-mod identity;
+mod handle;
 mod mutation;
 mod pause;
 pub(crate) mod pointer;
 mod pressure;
 pub(crate) mod probes;
 mod reference;
+mod scope;
 #[cfg(feature = "tracing")]
 mod span;
 mod stats;
-mod turnstile;
+mod timed;
 
-use std::time::{Duration, Instant};
+use std::ops::ControlFlow;
+use std::time::Duration;
 
-use crate::sys::Restore;
 pub(crate) use alloc::or_panic;
-pub use background::BackgroundCollector;
+pub use background::{BackgroundCollector, mark_concurrently};
 pub use builder::HeapBuilder;
-pub(crate) use cleanup::FirstPanic;
+pub use cell::{AtomicGc, BorrowError, GcCell, GcRef, GcRefCell, GcRefMut};
+use cleanup::Chores;
+pub(crate) use context::Sender;
 pub use error::{HeapDropped, HeapFull};
-pub use identity::{Identity, identity};
+pub(crate) use gate::Refusal;
+pub use handle::{Finalize, Root, WeakRoot};
 pub use mutation::Mutation;
+pub use pointer::gc::{Identity, identity};
 pub use pressure::MemoryPressure;
 pub use reference::{Collection, HeapRef};
 pub use stats::{PauseStats, Stats};
 
-use crate::collector::Budget;
 pub use crate::collector::Pacing;
-use crate::{Local, MAX_GENERATION, Mode, Shared};
-
-/// The work that [`Heap::collect_for`] does between looks at the clock: some tens of microseconds.
-const TIMED_SLICE: usize = 4096;
+use crate::space::Budget;
+use crate::sys::FirstPanic;
+use crate::{Fits, Local, Mode, Shared};
 
 /// A garbage-collected heap, and the only owner of its objects.
 ///
@@ -95,6 +98,33 @@ impl<M: Mode> Heap<M> {
         self.inner.try_mutate(body).expect("a heap is open until it is dropped")
     }
 
+    /// Opens a scope for each call of `step`, until that breaks, so that long work is collected as
+    /// it goes. What must outlast a step is held in a [`Root`].
+    ///
+    /// ```
+    /// use ephemeron::prelude::*;
+    /// use std::ops::ControlFlow::{Break, Continue};
+    ///
+    /// let (heap, mut lines) = (Heap::new(), 0..100_000);
+    /// heap.mutate_in_steps(|mc| {
+    ///     let Some(line) = lines.next() else { return Break(()) };
+    ///     mc.alloc([line; 100]);
+    ///     Continue(())
+    /// });
+    /// assert!(heap.stats().total_memory < 1 << 20);
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// Inside a scope, where nothing could be collected. See [`Mutation::after_scope`].
+    #[track_caller]
+    pub fn mutate_in_steps<R>(
+        &self,
+        step: impl for<'gc> FnMut(&Mutation<'gc, M>) -> ControlFlow<R>,
+    ) -> R {
+        self.inner.try_mutate_in_steps(step).expect("a heap is open until it is dropped")
+    }
+
     /// Frees everything unreachable, runs its destructors and finalizers, and returns spare memory
     /// to the system.
     ///
@@ -109,24 +139,59 @@ impl<M: Mode> Heap<M> {
     ///
     /// # Panics
     ///
-    /// If `generation` is over [`MAX_GENERATION`].
+    /// If `generation` is over [`MAX_GENERATION`](crate::MAX_GENERATION).
     #[track_caller]
     pub fn collect_generation(&self, generation: usize) -> Collection {
         self.inner.collect_generation(generation)
     }
 
-    /// Spends about `time` on the collection in progress, or on a new full one. Destructors count.
+    /// Spends about `time` on a full collection, with its destructors and finalizers.
     ///
-    /// A frame loop can call it with its idle time, leaving less for the pauses at scope exits.
+    /// Call it until it returns `Done`: all that was unreachable at the first of those calls is then
+    /// gone. It collects whether or not there is garbage. An event loop wants
+    /// [`collect_idle`](Self::collect_idle) instead.
     pub fn collect_for(&self, time: Duration) -> Collection {
-        let started = Instant::now();
-        loop {
-            let patience = time.saturating_sub(started.elapsed()).min(reference::PATIENCE);
-            let progress = self.slice(MAX_GENERATION, TIMED_SLICE, patience);
-            if progress != Collection::InProgress || started.elapsed() >= time {
-                return progress;
-            }
-        }
+        self.inner.collect_for(time)
+    }
+
+    /// Spends about `time` on freeing garbage, if there can be any.
+    ///
+    /// | Answer | Means | Call it again |
+    /// |---|---|---|
+    /// | `Done` | Nothing unreachable is left. It says so at once if nothing can have died. | when [`on_garbage`](Self::on_garbage) says |
+    /// | `InProgress` | There is more to do. | when next idle |
+    /// | `Resting(wait)` | It has had a tenth of the time, as in a program that animates. | after `wait` |
+    /// | `Deferred` | A scope is open. | when that has ended |
+    ///
+    /// ```
+    /// use ephemeron::prelude::*;
+    /// use std::{cell::Cell, rc::Rc, time::Duration};
+    ///
+    /// let (heap, wants_idle) = (Heap::new(), Rc::new(Cell::new(false)));
+    /// let flag = wants_idle.clone();
+    /// heap.on_garbage(move || flag.set(true));
+    ///
+    /// heap.mutate(|mc| _ = mc.alloc("a closed window"));
+    /// while wants_idle.get() {
+    ///     wants_idle.set(heap.collect_idle(Duration::from_millis(2)) != Collection::Done);
+    /// }
+    /// assert_eq!(heap.stats().objects, 0);
+    /// ```
+    pub fn collect_idle(&self, time: Duration) -> Collection {
+        self.inner.collect_idle(time)
+    }
+
+    /// Has `hook` tell an event loop when [`collect_idle`](Self::collect_idle) has work.
+    ///
+    /// It is called once after each `Done`, when something may have died: a handle was dropped, a
+    /// pointer overwritten, an entry removed, an owner closed, a finalizer run or an object
+    /// allocated. It is called now if that is so already. A scope that only reads does not call it,
+    /// and nor does dropping an `Rc` listener, which the heap cannot see.
+    ///
+    /// It runs outside any scope, on a thread that used the heap, and should only schedule the work.
+    /// A heap may have several hooks, and keeps them until it is dropped.
+    pub fn on_garbage(&self, hook: impl Fn() + Fits<M> + 'static) {
+        self.inner.on_garbage(hook);
     }
 
     /// Does about `steps` of [work](Stats::collector_steps) on the collection in progress, or on a
@@ -134,16 +199,17 @@ impl<M: Mode> Heap<M> {
     ///
     /// # Panics
     ///
-    /// If `generation` is over [`MAX_GENERATION`].
+    /// If `generation` is over [`MAX_GENERATION`](crate::MAX_GENERATION).
     #[track_caller]
     pub fn collect_slice(&self, generation: usize, steps: usize) -> Collection {
         reference::assert_generation(generation);
-        self.slice(generation, steps, reference::PATIENCE)
-    }
-
-    fn slice(&self, generation: usize, steps: usize, patience: Duration) -> Collection {
-        let budget = Budget::of(steps.max(1));
-        match self.inner.pause(patience, |pause| pause.advance(generation, budget)) {
+        let slice = self.inner.pause(reference::PATIENCE, |pause| {
+            pause.begin(generation);
+            let is_finished = pause.advance(&mut Budget::of(steps.max(1)))?;
+            pause.return_memory(&mut Budget::of(steps.max(1)));
+            Ok(is_finished)
+        });
+        match slice {
             Ok(true) => Collection::Done,
             Ok(false) => Collection::InProgress,
             Err(_) => Collection::Deferred,
@@ -155,7 +221,7 @@ impl<M: Mode> Heap<M> {
     /// Returns `false`, with nothing run, inside a scope, a destructor or a finalizer.
     pub fn run_finalizers(&self) -> bool {
         let mut panics = FirstPanic::default();
-        let ran = self.inner.clean_up(true, &mut panics);
+        let ran = self.inner.clean_up(Chores::ALL, &mut panics);
         panics.resume();
         ran
     }

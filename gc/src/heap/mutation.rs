@@ -5,13 +5,16 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::panic::RefUnwindSafe;
 
-use super::HeapRef;
-use super::context::Context;
-use crate::collector::Written;
-use crate::heap::handle::Origin;
+use super::context::{Context, News};
+use super::core::Core;
+use super::{HeapRef, garbage};
+use crate::collector::handles::Origin;
+use crate::collector::{Barrier, Written};
 use crate::space::ObjectPtr;
 use crate::sys::Allocation;
-use crate::sys::mode::primitives::{Counter, Pin};
+use crate::sys::mode::Admitted;
+use crate::sys::mode::primitives::Counter;
+use crate::sys::sync::{Ordering, fence};
 use crate::{Brand, Fits, Gc, Local, Mode, Rootable, Trace};
 
 /// Proof that a scope is open, by convention named `mc`. It allocates, writes and makes handles.
@@ -52,10 +55,7 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
     where
         T: Default + Trace<'gc> + Rootable<'gc> + Fits<M>,
     {
-        let make = || self.alloc(T::default()).object();
-        let object = self.interned(TypeId::of::<T::Static>(), 0, make);
-        // SAFETY: I1, I7. Only a `T` is stored under this key, and it is a root.
-        unsafe { Gc::from_pointer(object.payload()) }
+        self.singleton_with(0, T::default, Admitted::checked())
     }
 
     /// The permanent object under `key`. The statistics leave out `hidden` objects for it.
@@ -87,26 +87,71 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
         );
     }
 
-    /// Has the collector trace `owner` again, or just its element at `address`.
+    #[inline]
+    pub(crate) fn heap_ref(&self) -> &HeapRef<M> {
+        &self.context.heap
+    }
+
+    #[inline]
+    pub(crate) fn core(&self) -> &Core<M> {
+        self.heap_ref().core()
+    }
+
+    /// What the outermost scope will tell the heap as it ends.
+    #[inline]
+    pub(super) fn news(&self) -> &News {
+        self.context.has_news.set(true);
+        &self.context.news
+    }
+
+    /// The write barrier, for a writer that holds the cell's lock.
+    #[inline]
+    pub(crate) fn before_write(&self, barrier: &Barrier<M>) {
+        if let Some(owner) = barrier.disarm() {
+            self.remember(owner, barrier.address());
+        }
+    }
+
+    /// The write barrier of a cell with no lock. See the marker's side of it (I15).
+    #[inline]
+    pub(crate) fn after_atomic_write(&self, barrier: &Barrier<M>) {
+        if M::SHARED && self.core().settings.concurrent_marking {
+            fence(Ordering::SeqCst);
+        }
+        self.before_write(barrier);
+    }
+
+    /// Has the collector trace `owner` again, or just its part at `address`. With no address, the
+    /// owner has only gained pointers.
     #[inline(never)]
     pub(crate) fn remember(&self, owner: ObjectPtr, address: usize) {
         self.context.written.borrow_mut().push(Written { owner, address });
+        self.news().writes.update(|writes| writes + 1);
+        if address != 0 {
+            self.note_garbage();
+        }
     }
 
-    /// Frees `allocation` once every scope that may be reading it has ended.
+    /// Frees `allocation`, which counted as external, once no scope can be reading it.
     pub(crate) fn retire(&self, allocation: Allocation) {
-        self.context.retired.update(|bytes| bytes + allocation.size());
-        self.context.pin.borrow_mut().as_mut().expect("a scope is pinned").retire(allocation);
+        self.news();
+        self.core().remove_external(allocation.size());
+        self.core().reclaimer.retire(&self.context.epoch, allocation);
     }
 
-    /// Notes that something may have become unreachable, other than by a write to a cell.
+    /// Notes that an object of any age may have become unreachable.
     #[inline]
-    pub(crate) fn note_garbage(&self) {}
+    pub(crate) fn note_garbage(&self) {
+        self.news().garbage.update(|bits| bits | garbage::OLD);
+    }
 
-    /// Notes a raise that called `listeners` of a list that has gained `gained` since the last full
-    /// collection.
+    /// Notes calls to listeners that a list has gained since the last full collection.
     #[inline]
-    pub(crate) fn note_calls_to_new_listeners(&self, _calls: usize) {}
+    pub(crate) fn note_calls_to_new_listeners(&self, calls: usize) {
+        if self.core().garbage.has(garbage::OLD) {
+            self.news().calls.update(|sum| sum + calls as u64);
+        }
+    }
 
     #[inline]
     pub(crate) fn count_entry_steps(&self, steps: usize) {

@@ -1,7 +1,7 @@
 //! Memory that objects own and the heap cannot see.
 
 use super::{HeapRef, Mutation};
-use crate::collector::trace::leaves;
+use crate::collector::trace::{Meter, leaves};
 use crate::{Local, Mode};
 
 /// The most that one guard reports, so that their sum cannot wrap.
@@ -9,19 +9,20 @@ const MOST_BYTES: u64 = if usize::BITS < 64 { 1 << 30 } else { 1 << 40 };
 
 /// Counts memory outside the heap towards its pacing, until it is dropped.
 ///
-/// Without it, a small object that owns a large buffer looks too cheap to collect. Store the guard
-/// in that object.
+/// The heap sees standard containers by itself, and [`Measured`](crate::Measured) suits a foreign
+/// value of fixed size. This also counts towards the heap's [limit](crate::HeapBuilder::limit). Store
+/// the guard in the object that owns the memory.
 ///
 /// ```
 /// use ephemeron::{MemoryPressure, prelude::*};
 ///
 /// #[derive(Trace)]
-/// struct Image { pixels: Vec<u8>, _pressure: MemoryPressure }
+/// struct Texture { id: u32, _pressure: MemoryPressure }
 ///
 /// let heap = Heap::new();
 /// for _ in 0..20 {
 ///     heap.mutate(|mc| {
-///         mc.alloc(Image { pixels: vec![0; 1 << 20], _pressure: mc.add_memory_pressure(1 << 20) });
+///         mc.alloc(Texture { id: 7, _pressure: mc.add_memory_pressure(1 << 20) });
 ///     });
 /// }
 /// assert!(heap.stats().total_memory < 2 << 20);
@@ -56,4 +57,12 @@ impl<M: Mode> Drop for MemoryPressure<M> {
     }
 }
 
-leaves!([M: Mode] MemoryPressure<M>);
+leaves!(with {
+    #[doc(hidden)]
+    fn __measure(&self, meter: &mut Meter) {
+        // Pacing counts it as external.
+        if meter.is_exact() {
+            meter.add(self.bytes);
+        }
+    }
+} [M: Mode] MemoryPressure<M>);

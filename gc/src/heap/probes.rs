@@ -7,9 +7,8 @@ use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
-use crate::inspect::{Graph, capture_with};
+use crate::sys::FirstPanic;
 use crate::{HeapRef, Mode, Mutation};
 
 /// What an attachment hears about.
@@ -23,28 +22,40 @@ pub enum Probe {
     Closes,
     /// Outermost scopes. The attachment is a [`ScopeObserver`].
     Scopes,
+    /// Full collections. The attachment is a [`CollectionObserver`].
+    Collections,
 }
 
 /// An attachment for [`Probe::Scopes`].
 #[expect(missing_debug_implementations, reason = "it holds only code")]
 pub enum ScopeObserver {
-    /// Gets the graph just before a scope opens, if no other is open. All that the program can
-    /// reach is then reachable from a root.
-    Before(Box<dyn Fn(Graph) + Send + Sync>),
+    /// Runs just before a scope opens.
+    Before(HeapHook),
+    /// Runs as an outermost scope opens, and is given the [`epoch`].
+    Opened(Box<dyn Fn(u64) + Send + Sync>),
     /// Is asked for a generation to collect when the scope that has just opened ends. The scopes of
     /// destructors and finalizers are left out.
     CollectAfter(Box<dyn Fn() -> Option<usize> + Send + Sync>),
 }
 
+/// An attachment for [`Probe::Collections`]. It runs outside any scope, once a full collection has
+/// ended and its destructors and finalizers have run. Its own collections do not call it.
+#[expect(missing_debug_implementations, reason = "it holds only code")]
+pub struct CollectionObserver(pub HeapHook);
+
+/// Code that is given a [`HeapRef`] of either mode.
+pub type HeapHook = Box<dyn Fn(&dyn Any) + Send + Sync>;
+
 type Attachment = Arc<dyn Any + Send + Sync>;
 
 #[derive(Default)]
 pub(crate) struct Probes {
-    on: [AtomicBool; 4],
+    on: [AtomicBool; 5],
     attached: Mutex<Vec<(Probe, Attachment)>>,
     /// Counts the pauses that may have freed something.
     epoch: AtomicU64,
     cleanups: AtomicU32,
+    is_announcing: AtomicBool,
 }
 
 impl Probes {
@@ -73,13 +84,13 @@ impl Probes {
     }
 
     /// The generation to collect when the outermost scope that has just opened ends.
-    pub(crate) fn collection_after_scope(&self) -> Option<usize> {
+    fn collection_after_scope(&self) -> Option<usize> {
         if self.cleanups.load(Relaxed) > 0 {
             return None;
         }
         let wish = |observer: Arc<ScopeObserver>| match &*observer {
             ScopeObserver::CollectAfter(ask) => ask(),
-            ScopeObserver::Before(_) => None,
+            ScopeObserver::Before(_) | ScopeObserver::Opened(_) => None,
         };
         self.of_type().into_iter().filter_map(wish).max().map(|g| g.min(crate::MAX_GENERATION))
     }
@@ -100,15 +111,52 @@ impl Probes {
 }
 
 impl<M: Mode> HeapRef<M> {
-    /// Shows the graph to the observers that want it before a scope.
-    pub(crate) fn announce_scope(&self) {
+    #[cold]
+    #[inline(never)]
+    pub(super) fn announce_scope(&self) {
         for observer in self.core().probes.of_type::<ScopeObserver>() {
-            if let ScopeObserver::Before(show) = &*observer
+            if let ScopeObserver::Before(hook) = &*observer
                 && !std::thread::panicking()
-                && let Ok((graph, ())) = capture_with(self, Duration::ZERO, |_, _| ())
             {
-                show(graph);
+                hook(self);
             }
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub(super) fn ask_observers(&self) {
+        for observer in self.core().probes.of_type::<ScopeObserver>() {
+            if let ScopeObserver::Opened(tell) = &*observer {
+                tell(self.core().probes.epoch());
+            }
+        }
+        if let Some(generation) = self.core().probes.collection_after_scope() {
+            self.core().gate.request(generation);
+        }
+    }
+
+    /// Calls the [`CollectionObserver`]s, if a full collection has ended and left nothing to run.
+    pub(super) fn announce_full_collection(&self) {
+        let (core, probes) = (self.core(), &self.core().probes);
+        if !probes.is_on(Probe::Collections) || std::thread::panicking() || !self.is_alive() {
+            return;
+        }
+        let is_ready = {
+            let mut state = core.collection.lock();
+            let has_jobs = core.handles.lock().has_jobs(!core.settings.defer_finalizers);
+            let is_busy = has_jobs || core.space.lock().has_doomed();
+            !is_busy
+                && state.collector.in_progress().is_none()
+                && std::mem::take(&mut state.is_unannounced)
+        };
+        if is_ready && !probes.is_announcing.swap(true, Relaxed) {
+            let mut panics = FirstPanic::default();
+            for observer in probes.of_type::<CollectionObserver>() {
+                panics.catch(|| (observer.0)(self));
+            }
+            probes.is_announcing.store(false, Relaxed);
+            panics.resume();
         }
     }
 }

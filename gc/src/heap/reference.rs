@@ -29,6 +29,9 @@ pub enum Collection {
     /// A scope was open, on this thread or for too long on another. A whole collection runs when
     /// the last scope ends; a slice is skipped.
     Deferred,
+    /// [`collect_idle`](crate::Heap::collect_idle) has had its share of the time. There may be
+    /// garbage, so call it again after this long.
+    Resting(Duration),
 }
 
 impl<M: Mode> HeapRef<M> {

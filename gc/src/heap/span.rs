@@ -14,12 +14,12 @@ pub(super) struct Summary {
 }
 
 impl Summary {
-    pub(super) fn of(pause: &Pause<'_>, bytes_before: usize) -> Option<Self> {
+    pub(super) fn of(pause: &Pause<'_, impl crate::Mode>, bytes_before: usize) -> Option<Self> {
         pause.generation.map(|generation| Self {
             generation,
             length: pause.state.stats.pauses[generation].last,
             bytes_before,
-            bytes_after: pause.memory().in_use,
+            bytes_after: pause.memory().limited,
             finished: pause.state.collector.in_progress().is_none(),
         })
     }

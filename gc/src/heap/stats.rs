@@ -20,6 +20,10 @@ pub struct Stats {
     pub total_memory: usize,
     /// `total_memory`, and the free space in the heap's blocks.
     pub reserved_memory: usize,
+    /// The bytes that objects own outside the heap, in `String`s, `Vec`s, `Box`es and the like. It
+    /// is measured when an object is allocated and when it is marked, from a sample of a long
+    /// container. It drives pacing, and is no part of `total_memory`.
+    pub owned_memory: usize,
     /// Finished collections, by generation. As in .NET, each counts for the younger ones too.
     pub collections: [u64; MAX_GENERATION + 1],
     /// Pauses, by the oldest generation that each worked on.
@@ -30,7 +34,7 @@ pub struct Stats {
     pub pending_finalizers: usize,
     /// How often a pause was put off because a scope on another thread did not end in time.
     pub stalls: u64,
-    /// The collector's work so far: about one step for each object, entry or handle visited.
+    /// The collector's work so far: about one step for each object, element, entry or handle visited.
     /// Unlike time it is repeatable, so tests can compare it. Its scale may change.
     pub collector_steps: u64,
     /// The same for adding to and removing from tables and listener lists.
@@ -65,10 +69,11 @@ impl<M: Mode> HeapRef<M> {
     /// The heap's counters, as from [`Heap::stats`](crate::Heap::stats).
     pub fn stats(&self) -> Stats {
         let core = self.core();
-        let mut entry_steps = 0;
+        let (mut entry_steps, mut owned) = (0, core.new_owned.bytes());
         core.gate.for_each_quiet_context(|context| {
             core.with_space(|space| context.cursors.commit(space));
             entry_steps += context.entry_steps.get();
+            owned = owned.saturating_add(context.news.owned.get());
         });
         let stalls = core.gate.stalls();
         let (state, handles, space) =
@@ -78,7 +83,10 @@ impl<M: Mode> HeapRef<M> {
             objects: usage.objects.saturating_sub(handles.hidden_objects),
             allocated_objects: usage.allocated_objects,
             total_memory: external.saturating_add(usage.bytes),
-            reserved_memory: external.saturating_add(usage.block_bytes + space.free_bytes()),
+            reserved_memory: external
+                .saturating_add(usage.block_bytes)
+                .saturating_add(space.free_bytes()),
+            owned_memory: owned.saturating_add(state.collector.owned()),
             collections: state.collector.counts,
             collecting: state.collector.in_progress(),
             pending_finalizers: handles.pending_finalizers(),

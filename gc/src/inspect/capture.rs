@@ -7,9 +7,11 @@ use rustc_hash::FxHashMap;
 use super::numbering::Numbering;
 use super::{Call, Edge, Graph, GraphEdge, GraphRoot, Hold, Label, Listening, Node, RootKind};
 use super::{Sink, Strength, Walker};
-use crate::collector::Territory;
+use crate::collector::Paused;
+use crate::collector::handles::{Origin, RootId};
 use crate::collector::walker::Subscribed;
-use crate::heap::handle::{Origin, RootId};
+use crate::heap::Refusal;
+use crate::heap::probes::ScopeObserver;
 use crate::space::ObjectPtr;
 use crate::{HeapRef, MAX_GENERATION, Mode};
 
@@ -30,13 +32,36 @@ pub enum Unavailable {
     Dropped,
 }
 
+impl From<Refusal> for Unavailable {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::InScope => Self::InScope,
+            Refusal::Busy => Self::Busy,
+            Refusal::Dropped => Self::Dropped,
+        }
+    }
+}
+
+impl ScopeObserver {
+    /// Gives `show` the graph of a heap of mode `M` just before a scope opens, if no other is open.
+    /// All that the program can reach is then reachable from a root.
+    pub fn graph_before<M: Mode>(show: impl Fn(Graph) + Send + Sync + 'static) -> Self {
+        Self::Before(Box::new(move |heap| {
+            let capture = |heap: &HeapRef<M>| capture_with(heap, Duration::ZERO, |_, _| ()).ok();
+            if let Some((graph, ())) = heap.downcast_ref().and_then(capture) {
+                show(graph);
+            }
+        }))
+    }
+}
+
 /// Collects until destructors and finalizers, which may drop roots, let go of nothing more.
 pub fn collect_all<M: Mode>(heap: &HeapRef<M>) -> Result<(), Unavailable> {
     let (mut fewest, mut fruitless) = (usize::MAX, 0);
     while fruitless < FRUITLESS_COLLECTIONS {
         let (objects, has_chores) = heap.pause(PATIENCE, |pause| {
             pause.collect(MAX_GENERATION)?;
-            let Territory { space, handles, .. } = &pause.heap;
+            let Paused { space, handles, .. } = &pause.heap;
             Ok((space.usage.objects, space.has_doomed() || handles.has_jobs(true)))
         })?;
         if !has_chores {
@@ -54,16 +79,15 @@ pub fn capture<M: Mode>(heap: &HeapRef<M>) -> Result<Graph, Unavailable> {
 }
 
 /// Also runs `also` in the same pause, with the node of each object.
-pub(crate) fn capture_with<M: Mode, R>(
+pub(super) fn capture_with<M: Mode, R>(
     heap: &HeapRef<M>,
     patience: Duration,
-    also: impl FnOnce(&mut Territory<'_>, &Numbering) -> R,
+    also: impl FnOnce(&mut Paused<'_>, &Numbering) -> R,
 ) -> Result<(Graph, R), Unavailable> {
     let core = heap.core();
     Ok(heap.pause(patience, |pause| {
         pause.complete()?;
-        // SAFETY: I3. This is a pause, and no collection is in progress any more.
-        let copier = unsafe { Copier::run(core.id, &pause.heap) };
+        let copier = Copier::run(core.id, &pause.heap);
         let result = also(&mut pause.heap, &copier.nodes);
         let epoch = core.probes.epoch() + u64::from(pause.has_collected());
         Ok((Graph { epoch, ..copier.graph }, result))
@@ -81,10 +105,8 @@ fn index(count: usize) -> u32 {
 }
 
 impl Copier {
-    /// # Safety
-    ///
-    /// This is a pause with no collection in progress.
-    unsafe fn run(id: u64, heap: &Territory<'_>) -> Self {
+    /// `heap` has no collection in progress.
+    fn run(id: u64, heap: &Paused<'_>) -> Self {
         let nodes = Numbering::of(heap.space);
         let count = index(nodes.len()) as usize;
         let graph = Graph {
@@ -103,11 +125,8 @@ impl Copier {
         let mut path = Vec::new();
         for object in heap.space.objects() {
             let mut walker = Walker::reusing(&mut copier, path);
-            // SAFETY: I3. Passed on from the caller, and the object is allocated.
-            let vtable = unsafe {
-                walker.walk(object);
-                object.vtable()
-            };
+            walker.walk(heap, object);
+            let vtable = heap.vtable(object);
             path = walker.into_buffer();
             let graph = &mut copier.graph;
             // One type may have several vtables.

@@ -6,11 +6,9 @@ mod numbering;
 mod watch;
 
 pub(crate) use crate::collector::walker::{Edge, Sink, Strength, Walker};
-pub(crate) use crate::heap::probes::Probes;
 pub use crate::heap::probes::{
-    Attached, Probe, ScopeObserver, attach, epoch, for_each_attached, is_on,
+    Attached, CollectionObserver, Probe, ScopeObserver, attach, epoch, for_each_attached, is_on,
 };
-pub(crate) use capture::capture_with;
 pub use capture::{Unavailable, capture, collect_all};
 pub use copy::{Call, Graph, GraphEdge, GraphRoot, Hold, Listening, Node, RootKind};
 pub use watch::{Census, Watch};

@@ -2,17 +2,16 @@
 
 use std::fmt;
 
-use slotmap::{Key, KeyData};
-
 use super::capture::{PATIENCE, capture_with};
 use super::{Graph, Unavailable};
+use crate::collector::handles::Key;
 use crate::space::Weakness;
 use crate::{Gc, HeapRef, Mode, Mutation};
 
 /// Remembers which objects a heap had at one moment, and keeps none of them alive.
 pub struct Census<M: Mode> {
     heap: HeapRef<M>,
-    handles: Vec<KeyData>,
+    handles: Vec<Key>,
 }
 
 impl<M: Mode> Census<M> {
@@ -21,7 +20,7 @@ impl<M: Mode> Census<M> {
         // Made first, so that it frees the handles should a destructor panic after the pause.
         let mut census = Self { heap: heap.clone(), handles: Vec::new() };
         let (graph, ()) = capture_with(heap, PATIENCE, |heap, _| {
-            let watch = |object| heap.handles.add_weak(Ok(object), Weakness::Long).data();
+            let watch = |object| heap.handles.add_weak(Ok(object), Weakness::Long);
             census.handles.extend(heap.space.objects().map(watch));
         })?;
         Ok((census, graph))
@@ -31,7 +30,7 @@ impl<M: Mode> Census<M> {
     pub fn capture(&self) -> Result<(Graph, Vec<bool>), Unavailable> {
         capture_with(&self.heap, PATIENCE, |heap, nodes| {
             let mut is_new = vec![true; nodes.len()];
-            for object in self.handles.iter().flat_map(|&key| heap.handles.weak(key.into()).0) {
+            for object in self.handles.iter().flat_map(|&key| heap.handles.weak(key).0) {
                 is_new[nodes.node(object) as usize] = false;
             }
             is_new
@@ -47,7 +46,7 @@ impl<M: Mode> Census<M> {
 impl<M: Mode> Drop for Census<M> {
     fn drop(&mut self) {
         let mut handles = self.heap.core().handles.lock();
-        self.handles.iter().for_each(|&key| handles.remove_weak(key.into()));
+        self.handles.iter().for_each(|&key| handles.remove_weak(key));
     }
 }
 
@@ -62,7 +61,7 @@ impl<M: Mode> fmt::Debug for Census<M> {
 #[derive(Debug)]
 pub struct Watch {
     heap: u64,
-    key: KeyData,
+    key: Key,
 }
 
 impl Watch {
@@ -80,19 +79,19 @@ impl Watch {
     }
 
     fn new<'gc, T: ?Sized>(mc: &Mutation<'gc, impl Mode>, gc: Gc<'gc, T>, kind: Weakness) -> Self {
-        let key = mc.core().handles.lock().add_weak(Ok(gc.object()), kind).data();
+        let key = mc.core().handles.lock().add_weak(Ok(gc.object()), kind);
         Self { heap: mc.core().id, key }
     }
 
     /// As [`WeakRoot::cleared_in`](crate::WeakRoot::cleared_in).
     pub fn cleared_in<M: Mode>(&self, heap: &HeapRef<M>) -> Option<u64> {
         assert_eq!(self.heap, heap.core().id);
-        heap.core().handles.lock().weak(self.key.into()).0.err()
+        heap.core().handles.lock().weak(self.key).0.err()
     }
 
     /// Gives the slot back.
     pub fn release<M: Mode>(self, heap: &HeapRef<M>) {
         assert_eq!(self.heap, heap.core().id);
-        heap.core().handles.lock().remove_weak(self.key.into());
+        heap.core().handles.lock().remove_weak(self.key);
     }
 }

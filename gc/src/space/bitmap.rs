@@ -1,6 +1,9 @@
 //! One bit for each cell of a block.
 
 use std::cell::Cell;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 pub(super) const WORDS: usize = 16;
 
@@ -29,6 +32,10 @@ impl Bitmap {
             word.set(word.get() | bit);
         }
         was_clear
+    }
+
+    pub(super) fn remove(&self, index: usize) {
+        self.word(index).update(|word| word & !(1 << (index % 64)));
     }
 
     /// Sets the bits below `end`, and counts those that were clear.
@@ -64,6 +71,30 @@ impl Bitmap {
     }
 }
 
+/// A bitmap that threads share, and that takes no memory until a bit is set.
+#[derive(Default)]
+pub(super) struct SparseBitmap(OnceLock<Box<[AtomicU64; WORDS]>>);
+
+impl SparseBitmap {
+    #[inline]
+    pub(super) fn contains(&self, index: usize) -> bool {
+        self.0.get().is_some_and(|words| words[index / 64].load(SeqCst) >> (index % 64) & 1 != 0)
+    }
+
+    /// Sets a bit, and says whether it was clear.
+    pub(super) fn insert(&self, index: usize) -> bool {
+        let bit = 1 << (index % 64);
+        self.0.get_or_init(Box::default)[index / 64].fetch_or(bit, SeqCst) & bit == 0
+    }
+
+    /// Clears the bits that `kept` lacks.
+    pub(super) fn retain(&self, kept: Words) {
+        if let Some(words) = self.0.get() {
+            words.iter().zip(kept).for_each(|(word, kept)| _ = word.fetch_and(kept, Relaxed));
+        }
+    }
+}
+
 pub(super) fn combine(a: Words, b: Words, operation: impl Fn(u64, u64) -> u64) -> Words {
     std::array::from_fn(|i| operation(a[i], b[i]))
 }
@@ -72,13 +103,48 @@ pub(super) fn count(words: Words) -> usize {
     words.iter().map(|word| word.count_ones() as usize).sum()
 }
 
+/// Clears the lowest set bit, and returns its position.
+pub(super) fn take_first(words: &mut Words) -> Option<usize> {
+    let (index, word) = words.iter_mut().enumerate().find(|(_, word)| **word != 0)?;
+    let bit = word.trailing_zeros() as usize;
+    *word &= *word - 1;
+    Some(index * 64 + bit)
+}
+
 /// The positions of the set bits, ascending.
-pub(super) fn ones(words: Words) -> impl Iterator<Item = usize> {
-    words.into_iter().enumerate().flat_map(|(i, mut word)| {
-        std::iter::from_fn(move || {
-            let bit = (word != 0).then(|| word.trailing_zeros() as usize)?;
-            word &= word - 1;
-            Some(i * 64 + bit)
-        })
-    })
+pub(super) fn ones(mut words: Words) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || take_first(&mut words))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const EDGES: [usize; 7] = [0, 1, 63, 64, 65, 512, WORDS * 64 - 1];
+
+    #[test]
+    fn bits_at_the_edges_of_words_are_set_found_and_listed() {
+        let (bitmap, sparse) = (Bitmap::default(), SparseBitmap::default());
+        for index in EDGES {
+            assert_eq!(bitmap.find(true, index, WORDS * 64), WORDS * 64);
+            assert!(bitmap.insert(index) && !bitmap.insert(index));
+            assert!(!sparse.contains(index) && sparse.insert(index) && !sparse.insert(index));
+        }
+        assert!(ones(bitmap.get()).eq(EDGES));
+        assert_eq!((bitmap.find(false, 63, 100), bitmap.find(true, 66, 100)), (66, 100));
+
+        bitmap.remove(64);
+        sparse.retain(bitmap.get());
+        assert_eq!(EDGES.map(|index| sparse.contains(index)), EDGES.map(|index| index != 64));
+    }
+
+    #[test]
+    fn filling_counts_only_the_bits_that_were_clear() {
+        for end in EDGES {
+            let bitmap = Bitmap::default();
+            bitmap.insert(1);
+            assert_eq!(bitmap.fill_to(end), end - usize::from(end > 1));
+            assert_eq!(count(bitmap.get()), end + usize::from(end <= 1));
+        }
+    }
 }

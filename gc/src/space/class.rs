@@ -55,3 +55,29 @@ impl Class {
         self.0 % 2 == 1
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_small_layout_gets_aligned_cells_that_hold_it_and_fit_the_block() {
+        for align in (0..=8).map(|bits| 1 << bits) {
+            for size in (0..9000).step_by(align) {
+                let layout = Layout::from_size_align(size, align).unwrap();
+                let Some(class) = Class::of(layout, true) else {
+                    assert!(size + HEADER_BYTES > 5120, "{layout:?} has no class");
+                    continue;
+                };
+                let bytes = class.cell_bytes();
+                assert!(class.has_drop() && bytes >= size + HEADER_BYTES && bytes % align == 0);
+                assert!(FIRST_PAYLOAD - HEADER_BYTES + class.cells() * bytes <= BLOCK_BYTES);
+            }
+        }
+    }
+
+    #[test]
+    fn an_alignment_that_no_block_offers_makes_a_large_object() {
+        assert_eq!(Class::of(Layout::from_size_align(8, 2 * MAX_ALIGN).unwrap(), false), None);
+    }
+}

@@ -2,61 +2,52 @@
 //! free cells in order, so that everything before the cursor is in use.
 
 use std::cell::Cell;
-use std::ptr;
 
-use super::block::BlockPtr;
+use super::block::{BlockPtr, Run};
 use super::class::Class;
-use super::{ObjectPtr, Space, system};
+use super::{ObjectPtr, Space};
 
+#[derive(Default)]
 struct Cursor {
-    /// The payload address of the next cell, and of the cell that ends this free run.
-    next: Cell<*mut u8>,
-    end: Cell<*mut u8>,
+    run: Run,
     block: Cell<Option<BlockPtr>>,
+    /// The cell that ends the run.
     end_index: Cell<usize>,
 }
 
-pub(crate) struct Cursors([Cursor; Class::COUNT]);
+pub(crate) struct Cursors {
+    by_class: [Cursor; Class::COUNT],
+    /// A bit for each class whose cursor may have a block.
+    used: Cell<u64>,
+}
+
+const _: () = assert!(Class::COUNT <= u64::BITS as usize);
 
 impl Cursors {
     pub(crate) fn new() -> Self {
-        Self(std::array::from_fn(|_| Cursor {
-            next: Cell::new(ptr::null_mut()),
-            end: Cell::new(ptr::null_mut()),
-            block: Cell::new(None),
-            end_index: Cell::new(0),
-        }))
+        Self { by_class: std::array::from_fn(|_| Cursor::default()), used: Cell::new(0) }
     }
 
     /// A cell from the current run. The caller fills it in before anything can unwind.
     #[inline(always)]
     pub(crate) fn bump(&self, class: Class) -> Option<ObjectPtr> {
-        let cursor = &self.0[class.index()];
-        let payload = cursor.next.get();
-        if payload == cursor.end.get() {
-            return None;
-        }
-        cursor.next.set(payload.wrapping_add(class.cell_bytes()));
-        // SAFETY: I6. The cell is free, in a block that this thread owns.
-        let object = unsafe { ObjectPtr::from_payload(payload) };
-        system::allow_access(object.header().cast(), class.cell_bytes());
-        Some(object)
+        self.by_class[class.index()].run.take(class)
     }
 
     /// Moves to the next free run of the owned block, if it has one.
     pub(crate) fn advance(&self, class: Class) -> bool {
-        let cursor = &self.0[class.index()];
+        let cursor = &self.by_class[class.index()];
         let Some(block) = cursor.block.get() else { return false };
-        let Some(run) = block.free_run(cursor.end_index.get()) else { return false };
-        cursor.next.set(block.payload(run.start));
-        cursor.end.set(block.payload(run.end));
-        cursor.end_index.set(run.end);
+        let Some(cells) = block.free_run(cursor.end_index.get()) else { return false };
+        cursor.end_index.set(cells.end);
+        cursor.run.set(block, cells);
         true
     }
 
     /// Swaps the owned block for one with room, unless that would take `space` past `allowance`.
     pub(crate) fn refill(&self, class: Class, space: &mut Space, allowance: usize) -> bool {
-        let cursor = &self.0[class.index()];
+        let cursor = &self.by_class[class.index()];
+        self.used.update(|used| used | 1 << class.index());
         cursor.release(space);
         cursor.block.set(space.lend(class, allowance));
         self.advance(class)
@@ -64,12 +55,19 @@ impl Cursors {
 
     /// Brings the counts of `space` up to date.
     pub(crate) fn commit(&self, space: &mut Space) {
-        self.0.iter().for_each(|cursor| cursor.commit(space));
+        self.in_use().for_each(|cursor| cursor.commit(space));
     }
 
     /// Hands every block back, as a pause needs.
     pub(crate) fn release(&self, space: &mut Space) {
-        self.0.iter().for_each(|cursor| cursor.release(space));
+        self.in_use().for_each(|cursor| cursor.release(space));
+        self.used.set(0);
+    }
+
+    fn in_use(&self) -> impl Iterator<Item = &Cursor> {
+        let rest = |&bits: &u64| Some(bits & bits.wrapping_sub(1));
+        let bits = std::iter::successors(Some(self.used.get()), rest).take_while(|&bits| bits != 0);
+        bits.map(|bits| &self.by_class[bits.trailing_zeros() as usize])
     }
 }
 
@@ -77,7 +75,7 @@ impl Cursor {
     #[inline]
     fn commit(&self, space: &mut Space) {
         if let Some(block) = self.block.get() {
-            let unused = (self.end.get().addr() - self.next.get().addr()) / block.cell_bytes;
+            let unused = self.run.bytes_left() / block.cell_bytes;
             space.commit(block, self.end_index.get() - unused);
         }
     }
@@ -86,8 +84,7 @@ impl Cursor {
     fn release(&self, space: &mut Space) {
         self.commit(space);
         if let Some(block) = self.block.take() {
-            self.next.set(ptr::null_mut());
-            self.end.set(ptr::null_mut());
+            self.run.clear();
             self.end_index.set(0);
             space.refile(block);
         }

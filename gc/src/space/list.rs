@@ -1,33 +1,37 @@
-//! A set of blocks with constant-time removal.
+//! The blocks of one generation, with constant-time removal.
+
+use std::ops::Deref;
 
 use super::block::BlockPtr;
 
-/// `LINK` picks which of a block's `positions` this list uses.
 #[derive(Default)]
-pub(super) struct BlockList<const LINK: usize>(Vec<BlockPtr>);
+pub(super) struct BlockList(Vec<BlockPtr>);
 
-impl<const LINK: usize> BlockList<LINK> {
+impl BlockList {
     pub(super) fn insert(&mut self, block: BlockPtr) {
-        if block.positions[LINK].get().is_none() {
-            let position = u32::try_from(self.0.len()).expect("a heap holds under 2^32 blocks");
-            block.positions[LINK].set(Some(position));
-            self.0.push(block);
-        }
+        block.position.set(u32::try_from(self.0.len()).expect("a heap holds under 2^32 blocks"));
+        self.0.push(block);
     }
 
+    /// The last block takes its place, so a walk from the end down misses none.
     pub(super) fn remove(&mut self, block: BlockPtr) {
-        let Some(position) = block.positions[LINK].take() else { return };
-        self.0.swap_remove(position as usize);
+        let position = block.position.get();
+        assert!(self.0.swap_remove(position as usize) == block);
         if let Some(moved) = self.0.get(position as usize) {
-            moved.positions[LINK].set(Some(position));
+            moved.position.set(position);
         }
     }
 
-    pub(super) fn pop(&mut self) -> Option<BlockPtr> {
-        self.0.pop().inspect(|block| block.positions[LINK].set(None))
+    /// Moves every block to `blocks`, and touches none.
+    pub(super) fn drain_into(&mut self, blocks: &mut Vec<BlockPtr>) {
+        blocks.append(&mut self.0);
     }
+}
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = BlockPtr> {
-        self.0.iter().copied()
+impl Deref for BlockList {
+    type Target = [BlockPtr];
+
+    fn deref(&self) -> &[BlockPtr] {
+        &self.0
     }
 }

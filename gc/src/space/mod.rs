@@ -1,4 +1,4 @@
-//! Where objects live. Nothing here decides when to collect or what is reachable.
+//! Layer 2: where objects live. Nothing here decides when to collect or what is reachable.
 //!
 //! A block is always in the list of its youngest generation, except from the end of marking to its
 //! sweep, when it is condemned. It is offered for allocation when it has room, is not condemned,
@@ -6,28 +6,32 @@
 
 mod bitmap;
 mod block;
+mod budget;
 mod class;
 mod cursor;
 mod list;
+#[cfg(loom)]
+pub(crate) mod liveness;
+mod marks;
 mod object;
 mod pool;
 mod sweep;
-mod vtable;
 
 use std::alloc::Layout;
 
-use crate::sys::{Allocation, memory as system};
-
-use block::{Backing, BlockPtr, Trial};
-
+use block::{Backing, BlockPtr};
+pub(crate) use budget::Budget;
 pub(crate) use class::{BLOCK_BYTES, Class};
 pub(crate) use cursor::Cursors;
 use list::BlockList;
+pub(crate) use marks::Fate;
+use marks::Verdict;
 pub use object::ObjectPtr;
 pub(crate) use object::Weakness;
-use pool::{Frame, Pool};
-use sweep::Doomed;
-pub(crate) use vtable::VTable;
+use pool::Pool;
+pub(crate) use sweep::{Doomed, Resetting};
+
+use crate::sys::{Allocation, Segmented};
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Usage {
@@ -43,10 +47,12 @@ pub(crate) struct Usage {
 
 pub(crate) struct Space {
     pool: Pool,
-    by_generation: [BlockList<0>; 3],
-    with_room: [BlockList<1>; Class::COUNT],
+    by_generation: [BlockList; 3],
+    /// By generation and class.
+    with_room: [[Vec<BlockPtr>; Class::COUNT]; 3],
+    verdict: Verdict,
     condemned: Vec<BlockPtr>,
-    doomed: Vec<Doomed>,
+    doomed: Segmented<Doomed>,
     poison: bool,
     pub(crate) usage: Usage,
 }
@@ -56,9 +62,10 @@ impl Space {
         Self {
             pool: Pool::default(),
             by_generation: Default::default(),
-            with_room: std::array::from_fn(|_| BlockList::default()),
+            with_room: std::array::from_fn(|_| std::array::from_fn(|_| Vec::new())),
+            verdict: Verdict::default(),
             condemned: Vec::new(),
-            doomed: Vec::new(),
+            doomed: Segmented::default(),
             poison,
             usage: Usage::default(),
         }
@@ -66,16 +73,19 @@ impl Space {
 
     /// Gives a thread a block to allocate from, keeping `block_bytes` within `allowance`.
     fn lend(&mut self, class: Class, allowance: usize) -> Option<BlockPtr> {
-        let block = match self.with_room[class.index()].pop() {
-            Some(block) => block,
-            None if self.usage.block_bytes + BLOCK_BYTES > allowance => return None,
+        let block = match self.with_room.iter_mut().find_map(|lists| lists[class.index()].pop()) {
+            Some(block) => {
+                self.by_generation[block.marks.youngest()].remove(block);
+                block.marks.set_youngest(0);
+                block
+            }
+            None if self.usage.block_bytes.saturating_add(BLOCK_BYTES) > allowance => return None,
             None => {
                 let frame = self.pool.take()?;
                 self.usage.block_bytes += BLOCK_BYTES;
-                BlockPtr::small(frame, class)
+                BlockPtr::small(frame, class, &self.verdict)
             }
         };
-        self.by_generation[usize::from(block.generation.replace(0))].remove(block);
         self.by_generation[0].insert(block);
         Some(block)
     }
@@ -89,11 +99,11 @@ impl Space {
     ) -> Option<ObjectPtr> {
         let size = BlockPtr::large_layout(payload)?.size();
         let block_bytes = self.usage.block_bytes.checked_add(size).filter(|&n| n <= allowance)?;
-        let block = BlockPtr::large(payload, has_drop)?;
+        let block = BlockPtr::large(payload, has_drop, &self.verdict)?;
         self.usage.block_bytes = block_bytes;
         self.by_generation[0].insert(block);
         self.commit(block, 1);
-        block.objects_in(block.allocated()).next()
+        Some(block.object(0))
     }
 
     fn commit(&mut self, block: BlockPtr, end: usize) {
@@ -106,38 +116,38 @@ impl Space {
 
     /// Frees a block that no thread owns, or offers it for allocation, if its state allows.
     fn refile(&mut self, block: BlockPtr) {
-        if block.undropped.get() > 0 || block.trial.get() != Trial::None {
+        if block.undropped.get() > 0 || block.marks.is_condemned() {
             return;
         }
-        let free = block.cells - block.objects.get();
+        let (free, generation) = (block.cells - block.objects.get(), block.marks.youngest());
         if free == block.cells {
-            self.by_generation[usize::from(block.generation.get())].remove(block);
+            self.by_generation[generation].remove(block);
             self.free(block);
-        } else if let Backing::Small { class, .. } = block.backing
+        } else if let Backing::Small(class) = block.backing
             // A nearly full block would cost more to sweep again than its room is worth.
             && free >= block.cells.div_ceil(8)
         {
-            self.with_room[class.index()].insert(block);
+            self.with_room[generation][class.index()].push(block);
         }
     }
 
     fn free(&mut self, block: BlockPtr) {
-        match block.backing {
-            Backing::Small { chunk, .. } => {
+        let start = block.start();
+        match block.release() {
+            Backing::Small(_) => {
                 self.usage.block_bytes -= BLOCK_BYTES;
-                self.pool.give(Frame { start: block.start(), chunk });
+                self.pool.give(start);
             }
-            Backing::Large { start, layout } => {
-                self.usage.block_bytes -= layout.size();
-                // SAFETY: I6. The block is empty and in no list, so nothing refers to it.
-                drop(unsafe { Allocation::reclaim(start, layout) });
+            Backing::Large(memory) => {
+                self.usage.block_bytes -= memory.size();
+                self.pool.release(memory);
             }
         }
     }
 
     /// The blocks that may hold objects of `generation` or younger, the condemned aside.
     fn blocks(&self, generation: usize) -> impl Iterator<Item = BlockPtr> {
-        self.by_generation[..=generation].iter().flat_map(BlockList::iter)
+        self.by_generation[..=generation].iter().flat_map(|list| list.iter().copied())
     }
 
     /// Every object. It needs a pause with no collection in progress.
@@ -145,12 +155,27 @@ impl Space {
         self.blocks(crate::MAX_GENERATION).flat_map(|block| block.objects_in(block.allocated()))
     }
 
+    /// The bytes that hold no object, and that the system does not have back.
     pub(crate) fn free_bytes(&self) -> usize {
-        self.pool.free_bytes()
+        self.pool.held_bytes()
     }
 
-    /// Returns up to `most` bytes of empty blocks to the system, keeping `reserve` bytes.
-    pub(crate) fn trim(&mut self, reserve: usize, most: usize) {
-        self.pool.trim(reserve, most);
+    /// Has `allocation` freed in pieces, by [`Self::trim`].
+    pub(crate) fn release(&mut self, allocation: Allocation) {
+        self.pool.release(allocation);
+    }
+
+    pub(crate) fn has_released(&self) -> bool {
+        self.pool.has_released()
+    }
+
+    /// Returns memory to the system but for `reserve` bytes of empty blocks. Says whether it finished.
+    pub(crate) fn trim(&mut self, reserve: usize, budget: &mut Budget) -> bool {
+        self.pool.trim(reserve, budget)
+    }
+
+    /// The bytes that trimming has freed since the last call.
+    pub(crate) fn take_freed_bytes(&mut self) -> usize {
+        std::mem::take(&mut self.pool.freed_bytes)
     }
 }

@@ -4,23 +4,13 @@ use std::ptr::NonNull;
 
 use super::block::BlockPtr;
 use super::class::HEADER_BYTES;
-use super::vtable::VTable;
+use super::marks::{Fate, Marks};
 
 /// The payload address of an allocated object.
 ///
 /// Whoever stores one answers for the object staying allocated (I1, I8), so the methods are safe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ObjectPtr(NonNull<u8>);
-
-/// What the collection in progress has decided about an object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Fate {
-    /// Also the answer for every object while nothing has been decided.
-    Reachable,
-    /// Kept only for a finalizer.
-    Revived,
-    Dead,
-}
 
 /// How long a weak reference holds on to an object that is kept only for a finalizer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,39 +41,60 @@ impl ObjectPtr {
         self.0.addr().get()
     }
 
-    /// The header word: a vtable, except while the marker has parked ephemerons in it.
+    /// The header word, whose meaning is the collector's.
     #[inline]
-    pub(crate) fn header(self) -> NonNull<*const VTable> {
+    pub(crate) fn header(self) -> NonNull<*const ()> {
         // SAFETY: I5. The header is just before the payload.
         unsafe { self.0.sub(HEADER_BYTES).cast() }
     }
 
-    /// # Safety
-    ///
-    /// Nothing is parked in the header, and no other thread is marking this object.
-    #[inline]
-    pub(crate) unsafe fn vtable(self) -> &'static VTable {
-        // SAFETY: I5. Allocation wrote a `&'static VTable` there.
-        unsafe { &*self.header().read() }
+    /// Starts loading the object into the cache.
+    #[inline(always)]
+    pub(crate) fn prefetch(self) {
+        #[cfg(all(target_arch = "x86_64", not(miri)))]
+        // SAFETY: I5. It is only a hint, and every x86-64 has the instruction.
+        unsafe {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T0>(self.header().as_ptr().cast());
+        }
     }
 
-    /// Marks the object, and says whether it was unmarked. Only for a pause (I3).
+    #[inline(always)]
+    fn with_marks<R>(self, access: impl FnOnce(&Marks, usize) -> R) -> R {
+        let (block, index) = BlockPtr::containing(self);
+        access(&block.marks, index)
+    }
+
+    /// Marks the object, and says whether it was unmarked. Only for the collector (I3).
     #[inline]
     pub(crate) fn mark(self) -> bool {
-        let (block, index) = BlockPtr::containing(self);
-        block.mark(index)
+        self.with_marks(Marks::mark)
     }
 
     #[inline]
     pub(crate) fn is_marked(self) -> bool {
-        let (block, index) = BlockPtr::containing(self);
-        block.is_marked(index)
+        self.with_marks(Marks::is_marked)
+    }
+
+    /// Whether it is marked only for a finalizer's sake. Only for the collector (I3).
+    #[inline]
+    pub(crate) fn is_revived(self) -> bool {
+        self.with_marks(Marks::is_revived)
+    }
+
+    pub(crate) fn set_revived(self, is_revived: bool) {
+        self.with_marks(|marks, index| marks.set_revived(index, is_revived));
     }
 
     #[inline]
     pub(crate) fn fate(self) -> Fate {
-        let (block, index) = BlockPtr::containing(self);
-        block.fate(index)
+        self.with_marks(Marks::fate)
+    }
+
+    /// Whether the collection in progress has judged it, and has yet to sweep it.
+    #[inline]
+    pub(crate) fn is_condemned(self) -> bool {
+        self.with_marks(|marks, _| marks.is_condemned())
     }
 
     /// Whether a weak reference to the object has to be cleared.
@@ -99,18 +110,17 @@ impl ObjectPtr {
     /// Flags the object as closed for the rest of its life, and says whether it was open.
     pub(crate) fn close(self) -> bool {
         let (block, index) = BlockPtr::containing(self);
-        block.close(index)
+        block.closed.insert(index)
     }
 
     #[inline]
     pub(crate) fn is_closed(self) -> bool {
         let (block, index) = BlockPtr::containing(self);
-        block.is_closed(index)
+        block.closed.contains(index)
     }
 
     pub(crate) fn generation(self) -> usize {
-        let (block, index) = BlockPtr::containing(self);
-        block.generation_of(index)
+        self.with_marks(Marks::generation)
     }
 
     /// The size of its cell, header included.

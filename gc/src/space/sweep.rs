@@ -1,63 +1,72 @@
-//! The space's side of a collection: resetting marks, sweeping, and running destructors.
+//! The space's side of a collection: resetting marks, sweeping, and holding cells for destructors.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use super::bitmap::{self, Words};
+use super::block::BlockPtr;
+use super::{Budget, ObjectPtr, Space};
+use crate::MAX_GENERATION;
 
-use super::Space;
-use super::bitmap::Words;
-use super::block::{Backing, BlockPtr, Trial};
-use crate::collector::Budget;
-use crate::heap::FirstPanic;
-
-/// Work units, measured against marking one object.
-const BLOCK_COST: usize = 16;
+/// Steps, measured against marking one object.
+const RESET_COST: usize = 4;
+const SWEEP_COST: usize = 16;
 const DESTRUCTOR_COST: usize = 4;
 
 /// Dead objects of one block, whose cells stay reserved until their destructors have run.
 pub(crate) struct Doomed {
     block: BlockPtr,
     cells: Words,
+    undropped: Words,
 }
 
-impl Doomed {
-    /// Runs every destructor, whichever panic. Returns the external bytes that they freed.
-    pub(crate) fn drop_all(&self, panics: &mut FirstPanic) -> usize {
-        let mut freed = 0;
-        for object in self.block.objects_in(self.cells) {
-            // SAFETY: I9. The object is dead, its header restored, and this batch is run once.
-            let run = || unsafe { object.vtable().drop.map_or(0, |drop| drop(object)) };
-            freed += panics.keep(catch_unwind(AssertUnwindSafe(run))).unwrap_or(0);
-        }
-        freed
+/// It gives each object once.
+impl Iterator for Doomed {
+    type Item = ObjectPtr;
+
+    fn next(&mut self) -> Option<ObjectPtr> {
+        bitmap::take_first(&mut self.undropped).map(|index| self.block.object(index))
+    }
+}
+
+/// The blocks whose marks have yet to be reset: those of the younger lists, and this many of `list`.
+#[derive(Clone, Copy)]
+pub(crate) struct Resetting {
+    generation: usize,
+    list: usize,
+    left: usize,
+}
+
+impl Resetting {
+    pub(crate) fn new(generation: usize) -> Self {
+        Self { generation, list: generation, left: usize::MAX }
     }
 }
 
 impl Space {
-    pub(crate) fn reset_marks(&self, generation: usize) {
-        self.blocks(generation).for_each(|block| block.reset_marks(generation));
-    }
-
-    /// Sets aside the blocks that marking has judged. New objects go elsewhere until their sweep.
-    pub(crate) fn condemn(&mut self, generation: usize, reviving: bool) {
-        for list in &mut self.by_generation[..=generation] {
-            while let Some(block) = list.pop() {
-                if let Backing::Small { class, .. } = block.backing {
-                    self.with_room[class.index()].remove(block);
+    /// Resets marks, and says whether that was the last of them.
+    ///
+    /// Between calls, a block can move only to the end of the youngest list, which is walked last.
+    pub(crate) fn reset_marks(&self, place: &mut Resetting, budget: &mut Budget) -> bool {
+        loop {
+            let blocks = &self.by_generation[place.list];
+            place.left = place.left.min(blocks.len());
+            while place.left > 0 {
+                if budget.is_spent() {
+                    return false;
                 }
-                if reviving {
-                    block.begin_revival()
-                } else {
-                    block.trial.set(Trial::Marks)
-                }
-                self.condemned.push(block);
+                budget.spend(RESET_COST);
+                place.left -= 1;
+                blocks[place.left].marks.reset(place.generation);
             }
+            let Some(younger) = place.list.checked_sub(1) else { return true };
+            (place.list, place.left) = (younger, usize::MAX);
         }
     }
 
-    /// Undoes [`Self::condemn`], before anything is swept.
-    pub(crate) fn reprieve(&mut self) {
-        while let Some(block) = self.condemned.pop() {
-            block.trial.set(Trial::None);
-            self.enlist(block);
+    /// Sets aside the blocks that marking has judged. New objects go elsewhere until their sweep.
+    pub(crate) fn condemn(&mut self, generation: usize) {
+        self.verdict.condemn(generation);
+        for generation in 0..=generation {
+            self.by_generation[generation].drain_into(&mut self.condemned);
+            self.with_room[generation].iter_mut().for_each(Vec::clear);
         }
     }
 
@@ -71,29 +80,28 @@ impl Space {
             let count = usize::from(before - block.objects.get());
             self.usage.objects -= count;
             self.usage.bytes -= count * block.cell_bytes;
-            budget.spend(BLOCK_COST);
+            budget.spend(SWEEP_COST);
             if block.has_drop && count > 0 {
                 budget.spend(count * DESTRUCTOR_COST);
                 block.undropped.set(block.undropped.get() + 1);
-                self.doomed.push(Doomed { block, cells: dead });
+                self.doomed.push(Doomed { block, cells: dead, undropped: dead });
             } else {
                 block.bury(dead, self.poison);
             }
-            self.enlist(block);
+            self.by_generation[block.marks.youngest()].insert(block);
+            self.refile(block);
+        }
+        if self.condemned.is_empty() {
+            self.verdict.lift();
         }
         self.condemned.is_empty()
     }
 
-    fn enlist(&mut self, block: BlockPtr) {
-        self.by_generation[usize::from(block.generation.get())].insert(block);
-        self.refile(block);
-    }
-
     /// Treats every object as dead, for a heap that is going away.
     pub(crate) fn doom_all(&mut self) {
-        self.condemn(crate::MAX_GENERATION, false);
-        self.condemned.iter().for_each(|block| block.reset_marks(crate::MAX_GENERATION));
-        self.sweep(crate::MAX_GENERATION, &mut Budget::unlimited());
+        self.condemn(MAX_GENERATION);
+        self.condemned.iter().for_each(|block| block.marks.reset(MAX_GENERATION));
+        self.sweep(MAX_GENERATION, &mut Budget::unlimited());
     }
 
     pub(crate) fn has_doomed(&self) -> bool {
@@ -101,15 +109,15 @@ impl Space {
     }
 
     pub(crate) fn next_doomed(&mut self) -> Option<Doomed> {
-        let next = self.doomed.pop();
-        if next.is_none() {
-            crate::collector::recycle(&mut self.doomed);
-        }
-        next
+        self.doomed.pop()
     }
 
-    /// Frees the cells of a batch whose destructors have run.
-    pub(crate) fn finish(&mut self, Doomed { block, cells }: Doomed) {
+    /// Takes a batch back, and frees its cells if all of its destructors have run.
+    pub(crate) fn return_doomed(&mut self, doomed: Doomed) {
+        let Doomed { block, cells, undropped } = doomed;
+        if undropped != Words::default() {
+            return self.doomed.push(doomed);
+        }
         block.bury(cells, self.poison);
         block.undropped.set(block.undropped.get() - 1);
         self.refile(block);

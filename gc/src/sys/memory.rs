@@ -1,6 +1,7 @@
 //! Memory from the global allocator, and what the system and sanitizers are told about it.
 
 use std::alloc::{self, Layout};
+use std::ops::Range;
 use std::ptr::NonNull;
 
 /// Owned, untyped memory.
@@ -39,19 +40,32 @@ impl Allocation {
         Self { start, layout }
     }
 
-    /// Frees the memory and hands its pages to the system, which `malloc` alone may never do.
-    pub(crate) fn return_to_system(self) {
+    /// Hands the whole pages in `range` to the system, which `free` alone may never do. What they
+    /// held is lost.
+    pub(crate) fn discard(&self, range: Range<usize>) {
+        assert!(range.start <= range.end && range.end <= self.size());
         #[cfg(all(target_os = "linux", not(miri)))]
         {
             // SAFETY: I5. `sysconf` reads a constant.
             let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
-            let skip = self.start.align_offset(page).min(self.size());
-            let length = (self.size() - skip) / page * page;
-            // SAFETY: I5. These whole pages lie inside memory that we own and never read again.
-            unsafe {
-                libc::madvise(self.start.add(skip).as_ptr().cast(), length, libc::MADV_DONTNEED);
-            }
+            let start = self.start.as_ptr().wrapping_add(range.start);
+            let skip = start.align_offset(page).min(range.len());
+            let length = (range.len() - skip) / page * page;
+            // SAFETY: I5. These whole pages lie inside untyped memory that we own.
+            unsafe { libc::madvise(start.add(skip).cast(), length, libc::MADV_DONTNEED) };
         }
+    }
+}
+
+/// Whether [`Allocation::discard`] does anything.
+pub(crate) const CAN_DISCARD: bool = cfg!(all(target_os = "linux", not(miri)));
+
+/// Has the C allocator give up its free pages. glibc keeps all that lie below its last allocation.
+pub(crate) fn trim_allocator() {
+    #[cfg(all(target_os = "linux", target_env = "gnu", not(miri)))]
+    // SAFETY: I14. It touches only free memory, under the allocator's own locks.
+    unsafe {
+        libc::malloc_trim(0);
     }
 }
 

@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
+pub use web_time::Instant;
+
 #[cfg(loom)]
 use loom as backend;
 #[cfg(not(loom))]
 use std as backend;
 
-pub use backend::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering};
+pub use backend::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering, fence};
 pub use backend::sync::{Arc, Condvar, Mutex, MutexGuard, RwLock};
 pub use backend::sync::{RwLockReadGuard, RwLockWriteGuard};
 pub use backend::{thread, thread_local};
@@ -41,12 +43,12 @@ pub fn wait_until<'a, T>(
 
 /// A moment to stop waiting. Under loom it has always passed, so wait first and check after.
 #[derive(Clone, Copy, Debug)]
-pub struct Deadline(Option<std::time::Instant>);
+pub struct Deadline(Option<Instant>);
 
 impl Deadline {
     /// The moment `delay` from now, or never if the clock cannot count that far.
     pub fn after(delay: Duration) -> Self {
-        Self(std::time::Instant::now().checked_add(delay))
+        Self(Instant::now().checked_add(delay))
     }
 
     /// Whether the moment has come.
@@ -55,7 +57,7 @@ impl Deadline {
     }
 
     fn remaining(self) -> Duration {
-        self.0.map_or(Duration::MAX, |at| at.saturating_duration_since(std::time::Instant::now()))
+        self.0.map_or(Duration::MAX, |at| at.saturating_duration_since(Instant::now()))
     }
 }
 

@@ -1,20 +1,48 @@
 //! Everything outside the heap that points into it: roots, weak handles and finalizers.
 
+#![forbid(unsafe_code)]
+
+mod address_map;
 mod anchors;
-pub(crate) mod slots;
+mod finalizers;
+mod slots;
+mod weak;
 
 use std::any::TypeId;
-use std::collections::VecDeque;
+use std::hash::BuildHasher;
 use std::panic::Location;
-use std::ptr::NonNull;
 
-use rustc_hash::{FxHashMap, FxHashSet};
-
-use crate::collector::Marker;
-use crate::collector::trace::visit::Visit;
-use crate::space::{ObjectPtr, Weakness};
 use anchors::{Anchors, IsAlive};
-use slots::{Key, Slots};
+use finalizers::Finalizers;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+pub use slots::Key;
+use slots::Slots;
+use weak::WeakHandles;
+pub(crate) use weak::{WeakSite, WeakTarget};
+
+use super::trace::visit::Visit;
+use super::{Callback, Marker};
+use crate::space::{Budget, ObjectPtr, Weakness};
+use crate::sys::Segmented;
+
+/// The pages with new slots that a pause visits on top of its budget.
+const FREE_PAGES: usize = 8;
+/// The steps that queueing a finalizer and running an empty one take.
+const FINALIZER_COST: usize = 24;
+
+/// Tells roots apart, across heaps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RootId {
+    pub(crate) heap: u64,
+    pub(crate) key: Key,
+}
+
+impl RootId {
+    /// A word that other roots and other data are most unlikely to hold.
+    pub(crate) fn fingerprint(self) -> u64 {
+        FxBuildHasher.hash_one((0x9e37_79b9_7f4a_7c15_u64, self)) | 1 << 63
+    }
+}
 
 /// Why an object is a root.
 #[derive(Clone, Copy, Debug)]
@@ -25,12 +53,7 @@ pub(crate) enum Origin {
     Job,
 }
 
-/// What a weak handle points to, or the number of the collection that cleared it.
-pub(crate) type WeakTarget = Result<ObjectPtr, u64>;
-
-/// Code to run on an object after a pause. Its second argument is a `&Mutation` of the heap.
-pub(crate) type Callback = unsafe fn(ObjectPtr, NonNull<()>);
-
+/// A finalizer or hook to run after a pause.
 pub(crate) struct Job {
     pub(crate) object: ObjectPtr,
     pub(crate) run: Callback,
@@ -40,36 +63,39 @@ pub(crate) struct Job {
 
 #[derive(Default)]
 pub(crate) struct Handles {
-    strong: Slots<(ObjectPtr, Origin)>,
+    roots: Slots<(ObjectPtr, Origin)>,
     anchors: Anchors,
-    weak: Slots<(WeakTarget, Weakness)>,
+    weak: WeakHandles,
+    finalizers: Finalizers,
+    finalizer_jobs: Segmented<Job>,
+    hook_jobs: Segmented<Job>,
     pub(crate) singletons: FxHashMap<TypeId, ObjectPtr>,
     /// How many objects the library's own singletons account for.
     pub(crate) hidden_objects: usize,
-    finalizable: Slots<(ObjectPtr, Callback)>,
-    finalizable_keys: FxHashMap<ObjectPtr, Key>,
-    finalizers: VecDeque<Job>,
-    /// The objects in `finalizers` that have not been suppressed since.
-    queued: FxHashSet<ObjectPtr>,
-    hooks: VecDeque<Job>,
+    /// Whether a root has gone that no handle stood for, since this was last taken.
+    has_lost_root: bool,
+    /// Whether the objects are gone, so that the slots that handles still own lead nowhere.
+    is_shut_down: bool,
 }
 
+/// For handles.
 impl Handles {
     pub(crate) fn add_root(&mut self, object: ObjectPtr, origin: Origin) -> Key {
-        self.strong.insert((object, origin))
+        self.roots.insert((object, origin))
     }
 
-    pub(crate) fn remove_root(&mut self, key: Key) {
-        self.strong.remove(key);
+    /// Returns the object, which stays allocated until the lock is released.
+    pub(crate) fn remove_root(&mut self, key: Key) -> Option<ObjectPtr> {
+        self.roots.remove(key).map(|(object, _)| object).filter(|_| !self.is_shut_down)
     }
 
     pub(crate) fn roots(&self) -> impl Iterator<Item = (Key, ObjectPtr, Origin)> {
-        self.strong.map.iter().map(|(key, &(object, origin))| (key, object, origin))
+        self.roots.iter().map(|(key, &(object, origin))| (key, object, origin))
     }
 
     /// The object that stands for the counted value at `address`. It is a root.
     pub(crate) fn anchor(&self, address: usize) -> Option<ObjectPtr> {
-        Some(self.strong.map[self.anchors.root_of(address)?].0)
+        Some(self.roots.get(self.anchors.root_of(address)?)?.0)
     }
 
     /// Roots `object` while `is_alive` and leased, unless `address` has its object already.
@@ -80,139 +106,177 @@ impl Handles {
         origin: Origin,
         is_alive: impl FnOnce() -> IsAlive,
     ) {
-        self.anchors.lease(address, || (self.strong.insert((object, origin)), is_alive()));
+        self.anchors.lease(address, || (self.roots.insert((object, origin)), is_alive()));
     }
 
     pub(crate) fn release_anchor(&mut self, address: usize) {
         if let Some(root) = self.anchors.release(address) {
             self.remove_root(root);
+            self.has_lost_root = true;
         }
     }
 
+    /// Whether some root may go without the heap being told.
+    pub(crate) fn has_anchors(&self) -> bool {
+        !self.anchors.slots.is_empty()
+    }
+
+    /// The bytes of the pages freed since the last call.
+    pub(crate) fn take_freed_bytes(&mut self) -> usize {
+        self.roots.take_freed_bytes().saturating_add(self.weak.slots.take_freed_bytes())
+    }
+
+    pub(crate) fn take_lost_root(&mut self) -> bool {
+        std::mem::take(&mut self.has_lost_root)
+    }
+
     pub(crate) fn add_weak(&mut self, target: WeakTarget, weakness: Weakness) -> Key {
-        self.weak.insert((target, weakness))
+        self.weak.add(target, weakness, None)
+    }
+
+    pub(crate) fn add_weak_at(
+        &mut self,
+        target: WeakTarget,
+        kind: Weakness,
+        site: WeakSite,
+    ) -> Key {
+        self.weak.add(target, kind, site)
     }
 
     pub(crate) fn weak(&self, key: Key) -> (WeakTarget, Weakness) {
-        self.weak.map[key]
+        self.weak.get(key)
     }
 
     pub(crate) fn remove_weak(&mut self, key: Key) {
         self.weak.remove(key);
     }
 
+    pub(crate) fn weak_handles(&self) -> impl Iterator<Item = (WeakTarget, WeakSite)> {
+        self.weak.iter()
+    }
+
     /// Every object that a handle or a finalizer registration points to.
     pub(crate) fn targets(&self) -> impl Iterator<Item = ObjectPtr> {
-        let weak = self.weak.map.values().filter_map(|(target, _)| target.ok());
-        let strong = self.roots().map(|(_, object, _)| object);
-        strong.chain(weak).chain(self.finalizable_keys.keys().copied())
+        let weak = self.weak_handles().filter_map(|(target, _)| target.ok());
+        let finalizable = self.finalizers.slots.iter().map(|(_, registration)| registration.object);
+        self.roots().map(|(_, object, _)| object).chain(weak).chain(finalizable)
     }
 
     pub(crate) fn register_finalizer(&mut self, object: ObjectPtr, run: Callback) {
-        let register = || self.finalizable.insert((object, run));
-        self.finalizable_keys.entry(object).or_insert_with(register);
+        self.finalizers.register(object, run);
     }
 
     pub(crate) fn suppress_finalizer(&mut self, object: ObjectPtr) {
-        self.unregister(object);
-        self.queued.remove(&object);
+        self.finalizers.suppress(object);
     }
 
-    fn unregister(&mut self, object: ObjectPtr) -> Option<Callback> {
-        let key = self.finalizable_keys.remove(&object)?;
-        self.finalizable.remove(key).map(|(_, run)| run)
-    }
-
-    pub(crate) fn queue_hook(&mut self, object: ObjectPtr, run: Callback) {
-        let root = self.add_root(object, Origin::Job);
-        self.hooks.push_back(Job { object, run, root });
+    pub(crate) fn pending_finalizers(&self) -> usize {
+        self.finalizers.pending
     }
 
     pub(crate) fn has_jobs(&self, finalizers: bool) -> bool {
-        !self.hooks.is_empty() || (finalizers && !self.finalizers.is_empty())
+        !self.hook_jobs.is_empty() || (finalizers && !self.finalizer_jobs.is_empty())
     }
 
     /// The next job, whose root the caller removes.
     pub(crate) fn next_job(&mut self, finalizers: bool) -> Option<Job> {
-        if let Some(hook) = self.hooks.pop_front() {
+        if let Some(hook) = self.hook_jobs.pop_front() {
             return Some(hook);
         }
-        while finalizers && let Some(job) = self.finalizers.pop_front() {
-            if self.queued.remove(&job.object) {
+        while finalizers && let Some(job) = self.finalizer_jobs.pop_front() {
+            if self.finalizers.dequeue(job.object) {
                 return Some(job);
             }
             self.remove_root(job.root);
+            self.has_lost_root = true;
         }
         None
     }
 
-    pub(crate) fn pending_finalizers(&self) -> usize {
-        self.queued.len()
-    }
-
-    pub(crate) fn begin_marking(&mut self, marker: &mut Marker) {
-        let work = self.anchors.drop_dead(marker.generation(), |root| _ = self.strong.remove(root));
-        marker.spend(work);
-        self.strong.visit(marker.generation(), |&mut (object, _)| {
-            marker.spend(1);
-            marker.pointer(object);
-        });
-    }
-
-    /// Shades the objects rooted since the last pause, which marking may not otherwise reach.
-    pub(crate) fn mark_new_roots(&mut self, marker: &mut Marker) {
-        self.strong.unseen().for_each(|&(object, _)| marker.pointer(object));
-    }
-
-    pub(crate) fn unmarked_finalizable(&mut self, generation: usize) -> Vec<ObjectPtr> {
-        let mut dying = Vec::new();
-        self.finalizable.visit(generation, |&mut (object, _)| {
-            if !object.is_marked() {
-                dying.push(object);
-            }
-        });
-        dying
-    }
-
-    /// Queues the revived `dying` and clears weak handles. Returns the work done.
-    pub(crate) fn finish_marking(
-        &mut self,
-        generation: usize,
-        dying: &[ObjectPtr],
-        collection: u64,
-    ) -> usize {
-        for &object in dying {
-            let Some(run) = self.unregister(object) else { continue };
-            let root = self.add_root(object, Origin::Job);
-            self.queued.insert(object);
-            self.finalizers.push_back(Job { object, run, root });
-        }
-        let mut work = dying.len();
-        self.weak.visit(generation, |(target, weakness)| {
-            work += 1;
-            if target.is_ok_and(|object| object.is_lost_to(*weakness)) {
-                *target = Err(collection);
-            }
-        });
-        self.strong.age(generation);
-        self.anchors.age(generation);
-        self.weak.age(generation);
-        self.finalizable.age(generation);
-        if generation == crate::MAX_GENERATION {
-            self.finalizable_keys.shrink_to(2 * self.finalizable_keys.len());
-            self.queued.shrink_to(2 * self.queued.len());
-            self.finalizers.shrink_to(2 * self.finalizers.len());
-            self.hooks.shrink_to(2 * self.hooks.len());
-        }
-        work
-    }
-
     /// Clears everything but the slots themselves, which handles still own.
     pub(crate) fn shut_down(&mut self, collection: u64) {
-        let (strong, mut weak) = (std::mem::take(&mut self.strong), std::mem::take(&mut self.weak));
-        for (target, _) in weak.map.values_mut() {
-            *target = target.and(Err(collection));
+        self.roots.end_visit();
+        self.weak.shut_down(collection);
+        let (roots, weak) = (std::mem::take(&mut self.roots), std::mem::take(&mut self.weak));
+        *self = Self { roots, weak, is_shut_down: true, ..Self::default() };
+    }
+}
+
+/// For a collection.
+impl Handles {
+    pub(super) fn begin_marking(&mut self, generation: usize) {
+        self.anchors.slots.begin_visit(generation, false);
+        self.roots.begin_visit(generation, true);
+        self.finalizers.slots.begin_visit(generation, true);
+    }
+
+    /// Marks the objects rooted since the last pause, which marking may not otherwise reach.
+    pub(super) fn catch_up(&mut self, marker: &mut Marker) {
+        let before = marker.budget.spent();
+        (0..self.roots.take_revisits().min(FREE_PAGES)).for_each(|_| self.mark_some_roots(marker));
+        marker.budget.extend(marker.budget.spent_since(before));
+    }
+
+    pub(super) fn has_unmarked_roots(&self) -> bool {
+        self.roots.has_unvisited() || self.anchors.slots.has_unvisited()
+    }
+
+    pub(super) fn mark_some_roots(&mut self, marker: &mut Marker) {
+        let steps = if self.anchors.slots.has_unvisited() {
+            self.anchors.drop_some_dead(|root| _ = self.roots.remove(root))
+        } else {
+            self.roots.visit_page(|_, &mut (object, _)| marker.pointer(object))
+        };
+        marker.spend(steps);
+    }
+
+    pub(super) fn has_unvisited_finalizable(&self) -> bool {
+        self.finalizers.slots.has_unvisited()
+    }
+
+    /// Revives unreachable finalizable objects. The pages that gain slots are free, as for roots.
+    pub(super) fn revive_some(&mut self, marker: &mut Marker) {
+        let (before, free) = (marker.budget.spent(), self.finalizers.slots.take_revisits());
+        (0..free.min(FREE_PAGES)).for_each(|_| self.finalizers.revive_some(marker));
+        marker.budget.extend(marker.budget.spent_since(before));
+        self.finalizers.revive_some(marker);
+    }
+
+    pub(super) fn end_marking(&mut self, generation: usize, collection: u64) {
+        self.roots.end_visit();
+        self.roots.age(generation);
+        self.anchors.slots.age(generation);
+        self.finalizers.slots.end_visit();
+        self.finalizers.slots.age(generation);
+        self.weak.end_marking(generation, collection);
+    }
+
+    /// Clears weak handles and then queues finalizers. Says whether it finished.
+    pub(super) fn clear(&mut self, budget: &mut Budget) -> bool {
+        while !budget.is_spent() {
+            if let Some(steps) = self.weak.clear_some() {
+                budget.spend(steps);
+            } else if self.finalizers.has_dying() {
+                budget.spend(FINALIZER_COST);
+                if let Some((object, run)) = self.finalizers.queue_one() {
+                    let root = self.add_root(object, Origin::Job);
+                    self.finalizer_jobs.push(Job { object, run, root });
+                }
+            } else {
+                return true;
+            }
         }
-        *self = Self { strong, weak, ..Self::default() };
+        false
+    }
+
+    pub(super) fn queue_hook(&mut self, object: ObjectPtr, run: Callback) {
+        let root = self.add_root(object, Origin::Job);
+        self.hook_jobs.push(Job { object, run, root });
+    }
+
+    pub(super) fn abandon_marking(&mut self) {
+        self.roots.end_visit();
+        self.anchors.slots.end_visit();
+        self.finalizers.abandon_marking();
     }
 }

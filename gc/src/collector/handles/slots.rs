@@ -1,75 +1,213 @@
-//! A slot map that knows which of its entries are young, so that young collections skip the rest.
+//! A slot map in pages, which the collector visits a page at a time.
+//!
+//! Pages are to handles what blocks are to objects. Each is filed under its youngest slot, so that
+//! a young collection skips the rest. One is filled again only when a quarter of it is free, so that
+//! a new slot costs a few visits at most. An empty one is freed.
 
-use slotmap::SlotMap;
+use slotmap::{DefaultKey, SlotMap};
 
-use crate::collector::recycle;
+use crate::MAX_GENERATION;
 
-slotmap::new_key_type! {
-    /// Names a slot for as long as its handle lives.
-    pub struct Key;
+const PAGE_SLOTS: usize = if cfg!(any(test, miri, fuzzing)) { 4 } else { 127 };
+
+/// Names a slot for as long as its handle lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Key {
+    page: u32,
+    slot: DefaultKey,
 }
 
-/// The logs may hold keys of removed slots. Should one ever match a new slot, that slot is merely
-/// visited when it need not be.
+struct Page<T> {
+    slots: Option<Box<SlotMap<DefaultKey, T>>>,
+    generation: u8,
+    /// Whether it is in `with_room`, and in `unvisited`.
+    is_offered: bool,
+    is_unvisited: bool,
+}
+
 pub(super) struct Slots<T> {
-    pub(super) map: SlotMap<Key, T>,
-    /// Slots made since the last collection, and slots that have survived only young ones.
-    young: Vec<Key>,
-    middle: Vec<Key>,
-    /// How much of `young` the marking in progress has seen.
-    seen: usize,
+    pages: Vec<Page<T>>,
+    with_room: Vec<u32>,
+    /// The pages that have been in generations 0 and 1 since those were last collected.
+    by_generation: [Vec<u32>; MAX_GENERATION],
+    unvisited: Vec<u32>,
+    /// Whether a page has to be visited again when it gains a slot, and how many are waiting so.
+    revisits: Option<usize>,
+    len: usize,
+    freed_pages: usize,
 }
 
 impl<T> Default for Slots<T> {
     fn default() -> Self {
-        Self { map: SlotMap::with_key(), young: Vec::new(), middle: Vec::new(), seen: 0 }
+        Self {
+            pages: Vec::new(),
+            with_room: Vec::new(),
+            by_generation: Default::default(),
+            unvisited: Vec::new(),
+            revisits: None,
+            len: 0,
+            freed_pages: 0,
+        }
     }
 }
 
 impl<T> Slots<T> {
+    pub(super) fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
     pub(super) fn insert(&mut self, value: T) -> Key {
-        if self.young.len() + self.middle.len() > 2 * self.map.len() + 64 {
-            self.young.retain(|&key| self.map.contains_key(key));
-            self.middle.retain(|&key| self.map.contains_key(key));
-            self.seen = 0;
+        let index = self.with_room.last().copied().unwrap_or_else(|| self.add_page());
+        let page = &mut self.pages[index as usize];
+        let slots = page.slots.get_or_insert_default();
+        let slot = slots.insert(value);
+        if slots.len() == PAGE_SLOTS {
+            page.is_offered = false;
+            self.with_room.pop();
         }
-        let key = self.map.insert(value);
-        self.young.push(key);
-        key
+        if std::mem::take(&mut page.generation) > 0 {
+            self.by_generation[0].push(index);
+        }
+        if let Some(revisits) = &mut self.revisits
+            && !std::mem::replace(&mut page.is_unvisited, true)
+        {
+            self.unvisited.push(index);
+            *revisits += 1;
+        }
+        self.len += 1;
+        Key { page: index, slot }
+    }
+
+    #[cold]
+    fn add_page(&mut self) -> u32 {
+        let index = u32::try_from(self.pages.len()).expect("a heap has under 2^38 handles");
+        let generation = MAX_GENERATION as u8;
+        self.pages.push(Page { slots: None, generation, is_offered: true, is_unvisited: false });
+        self.with_room.push(index);
+        index
     }
 
     pub(super) fn remove(&mut self, key: Key) -> Option<T> {
-        self.map.remove(key)
+        let page = self.pages.get_mut(key.page as usize)?;
+        let slots = page.slots.as_mut()?;
+        let value = slots.remove(key.slot)?;
+        self.len -= 1;
+        let len = slots.len();
+        // A page that has hardly been used is kept, or one handle coming and going would allocate.
+        if len == 0 && slots.capacity() > PAGE_SLOTS / 2 {
+            page.slots = None;
+            self.freed_pages = self.freed_pages.saturating_add(1);
+        }
+        if len <= PAGE_SLOTS * 3 / 4 && !std::mem::replace(&mut page.is_offered, true) {
+            self.with_room.push(key.page);
+        }
+        Some(value)
     }
 
-    /// Visits the slots whose objects may be of `generation` or younger.
-    pub(super) fn visit(&mut self, generation: usize, mut visit: impl FnMut(&mut T)) {
-        if generation == crate::MAX_GENERATION {
-            self.map.values_mut().for_each(visit);
-        } else {
-            let middle = if generation == 1 { &self.middle[..] } else { &[] };
-            for &key in self.young.iter().chain(middle) {
-                self.map.get_mut(key).map(&mut visit);
+    pub(super) fn take_freed_bytes(&mut self) -> usize {
+        std::mem::take(&mut self.freed_pages).saturating_mul(PAGE_SLOTS * size_of::<T>())
+    }
+
+    pub(super) fn get(&self, key: Key) -> Option<&T> {
+        self.pages.get(key.page as usize)?.slots.as_ref()?.get(key.slot)
+    }
+
+    pub(super) fn get_mut(&mut self, key: Key) -> Option<&mut T> {
+        self.pages.get_mut(key.page as usize)?.slots.as_mut()?.get_mut(key.slot)
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (Key, &T)> {
+        (0..).zip(&self.pages).flat_map(|(page, Page { slots, .. })| {
+            let slots = slots.iter().flat_map(|slots| slots.iter());
+            slots.map(move |(slot, value)| (Key { page, slot }, value))
+        })
+    }
+
+    /// Begins a visit of the slots whose objects may be of `generation` or younger, and with
+    /// `includes_new` of those that are made until it ends.
+    pub(super) fn begin_visit(&mut self, generation: usize, includes_new: bool) {
+        self.revisits = includes_new.then_some(0);
+        let count = if generation == MAX_GENERATION { self.pages.len() as u32 } else { 0 };
+        let listed = self.by_generation.iter().take(generation + 1).flatten().copied();
+        for index in (0..count).chain(listed) {
+            let page = &mut self.pages[index as usize];
+            if page.slots.is_some() && !std::mem::replace(&mut page.is_unvisited, true) {
+                self.unvisited.push(index);
             }
         }
-        self.seen = self.young.len();
     }
 
-    /// The slots made since the last visit.
-    pub(super) fn unseen(&mut self) -> impl Iterator<Item = &T> {
-        let seen = std::mem::replace(&mut self.seen, self.young.len());
-        self.young[seen..].iter().filter_map(|&key| self.map.get(key))
+    pub(super) fn has_unvisited(&self) -> bool {
+        !self.unvisited.is_empty()
     }
 
+    /// How many pages have gained slots since the last call. They are visited next.
+    pub(super) fn take_revisits(&mut self) -> usize {
+        self.revisits.as_mut().map_or(0, std::mem::take)
+    }
+
+    /// Visits one page, and returns the steps taken.
+    pub(super) fn visit_page(&mut self, mut visit: impl FnMut(Key, &mut T)) -> usize {
+        let Some(index) = self.unvisited.pop() else { return 0 };
+        let page = &mut self.pages[index as usize];
+        page.is_unvisited = false;
+        let slots = page.slots.iter_mut().flat_map(|slots| slots.iter_mut());
+        slots.map(|(slot, value)| visit(Key { page: index, slot }, value)).count().max(1)
+    }
+
+    pub(super) fn end_visit(&mut self) {
+        self.revisits = None;
+        self.unvisited.drain(..).for_each(|index| self.pages[index as usize].is_unvisited = false);
+    }
+
+    /// Notes that the objects of all slots have survived a collection of `generation`.
     pub(super) fn age(&mut self, generation: usize) {
+        let [young, middle] = &mut self.by_generation;
         if generation > 0 {
-            recycle(&mut self.middle);
+            for index in middle.drain(..) {
+                let page = &mut self.pages[index as usize];
+                page.generation += u8::from(page.generation == 1);
+            }
+        } else if middle.len() > 2 * self.pages.len() {
+            middle.sort_unstable();
+            middle.dedup();
         }
-        self.middle.extend(self.young.iter().filter(|&&key| self.map.contains_key(key)));
-        recycle(&mut self.young);
-        self.seen = 0;
-        if self.map.is_empty() && self.map.capacity() > 1024 {
-            *self = Self::default();
-        }
+        young.iter().for_each(|&index| self.pages[index as usize].generation = 1);
+        middle.append(young);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn visited(slots: &mut Slots<usize>, generation: usize) -> Vec<usize> {
+        let mut seen = Vec::new();
+        slots.begin_visit(generation, false);
+        while slots.visit_page(|_, value| seen.push(*value)) > 0 {}
+        slots.age(generation);
+        seen.sort_unstable();
+        seen
+    }
+
+    #[test]
+    fn a_page_is_visited_until_its_youngest_slot_has_outgrown_the_collection() {
+        let mut slots = Slots::default();
+        (0..PAGE_SLOTS).for_each(|n| _ = slots.insert(n));
+        assert_eq!([0, 0, 1, 1, 2].map(|g| visited(&mut slots, g).len()), [4, 0, 4, 0, 4]);
+        slots.insert(9);
+        assert_eq!(visited(&mut slots, 0), [9]);
+        slots.insert(10);
+        assert_eq!([1, 1, 1].map(|g| visited(&mut slots, g).len()), [2, 2, 0]);
+    }
+
+    #[test]
+    fn empty_pages_are_freed_and_used_again() {
+        let mut slots = Slots::default();
+        let keys = Vec::from_iter((0..10 * PAGE_SLOTS).map(|n| slots.insert(n)));
+        keys[1..].iter().for_each(|&key| _ = slots.remove(key).unwrap());
+        assert_eq!(slots.pages.iter().filter(|page| page.slots.is_some()).count(), 1);
+        (1..10 * PAGE_SLOTS).for_each(|n| _ = slots.insert(n));
+        assert_eq!((slots.pages.len(), slots.get(keys[0])), (10, Some(&0)));
     }
 }

@@ -6,7 +6,7 @@ use std::panic::Location;
 use super::Trace;
 use crate::Mode;
 use crate::collector::Barrier;
-use crate::heap::handle::RootId;
+use crate::collector::handles::RootId;
 use crate::space::ObjectPtr;
 
 /// One step of the way from an object to a pointer inside it.
@@ -40,7 +40,25 @@ pub enum Note {
 
 pub trait Visit {
     fn pointer(&mut self, object: ObjectPtr);
-    fn cell<M: Mode>(&mut self, owner: &Barrier<M>);
+    /// A cell with no lock, whose contents are shown next.
+    fn cell<M: Mode>(&mut self, barrier: &Barrier<M>);
+
+    /// A cell that cannot be written meanwhile. The visitor may skip `contents` that it knows.
+    #[inline]
+    fn cell_with<M: Mode>(&mut self, barrier: &Barrier<M>, contents: impl FnOnce(&mut Self)) {
+        self.cell(barrier);
+        contents(self);
+    }
+
+    /// Whether scopes are running, so that a cell has to be locked to be looked into.
+    #[inline]
+    fn is_concurrent(&self) -> bool {
+        false
+    }
+
+    /// Has a concurrent visitor come back to the object in a pause, for a part that it cannot see.
+    #[inline]
+    fn postpone(&mut self) {}
 
     #[inline]
     fn enter(&mut self, _: Label) {}

@@ -4,6 +4,10 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use super::Barrier;
+use crate::collector::trace::Meter;
+use crate::collector::trace::measure::containers::{cell, owners};
+use crate::collector::trace::measure::plan::Traced;
+use crate::collector::trace::visit::nested;
 use crate::sys::mode::Lock;
 use crate::{Brand, Local, Mode, Mutation, Rebrand, Trace, Tracer};
 
@@ -25,7 +29,7 @@ use crate::{Brand, Local, Mode, Mutation, Rebrand, Trace, Tracer};
 /// ```
 pub struct GcCell<'gc, T, M: Mode = Local> {
     value: Lock<T, M>,
-    owner: Barrier<M>,
+    barrier: Barrier<M>,
     brand: Brand<'gc>,
 }
 
@@ -33,7 +37,7 @@ impl<'gc, T, M: Mode> GcCell<'gc, T, M> {
     /// A cell that holds `value`.
     #[inline]
     pub fn new(value: T) -> Self {
-        Self { value: Lock::new(value), owner: Barrier::new(), brand: PhantomData }
+        Self { value: Lock::new(value), barrier: Barrier::new(), brand: PhantomData }
     }
 
     /// A copy of the value.
@@ -54,8 +58,9 @@ impl<'gc, T, M: Mode> GcCell<'gc, T, M> {
     /// Replaces the value and returns the old one.
     #[inline]
     pub fn replace(&self, mc: &Mutation<'gc, M>, value: T) -> T {
-        self.owner.barrier(mc);
-        std::mem::replace(&mut self.value.lock(), value)
+        let mut current = self.value.lock();
+        mc.before_write(&self.barrier);
+        std::mem::replace(&mut current, value)
     }
 
     /// Takes the value, leaving the default.
@@ -75,15 +80,30 @@ impl<'gc, T, M: Mode> GcCell<'gc, T, M> {
 // SAFETY: I2, I4. It reports itself and its value, and every write passes the barrier.
 unsafe impl<'gc, T: Trace<'gc>, M: Mode> Trace<'gc> for GcCell<'gc, T, M> {
     const NEEDS_TRACE: bool = T::NEEDS_TRACE;
+    #[doc(hidden)]
+    const __IS_BUILT_IN: bool = true;
 
     #[inline]
     fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
         if T::NEEDS_TRACE {
-            tracer.cell(&self.owner);
-            // SAFETY: I3. No scope is open, so nobody is writing.
-            unsafe { &*self.value.as_ptr() }.trace(tracer);
+            // No user code runs under this lock, so waiting for it is safe.
+            let _held = (M::SHARED && tracer.is_concurrent()).then(|| self.value.lock());
+            // SAFETY: I3, I15. No scope is open or the lock is held, so nobody is writing.
+            tracer.cell_with(&self.barrier, |tracer| {
+                nested(tracer, unsafe { &*self.value.as_ptr() })
+            });
         }
     }
+
+    #[doc(hidden)]
+    #[inline]
+    fn __measure(&self, meter: &mut Meter) {
+        cell::<T, Traced<'gc>>(Some(&self.value.lock()), meter);
+    }
+}
+
+owners! {
+    [T, M: Mode] GcCell<'_, T, M>: (T, ()), |it, meter| cell::<T, A>(Some(&it.value.lock()), meter);
 }
 
 impl<'g, T: Rebrand<'g, At: Sized>, M: Mode> Rebrand<'g> for GcCell<'_, T, M> {

@@ -8,14 +8,18 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
 use super::Barrier;
+use crate::collector::trace::Meter;
+use crate::collector::trace::measure::containers::{cell, owners};
+use crate::collector::trace::measure::plan::{Plan, Traced};
+use crate::collector::trace::visit::nested;
 use crate::sys::mode::primitives::Borrows;
 use crate::{Brand, Local, Mode, Mutation, Rebrand, Shared, Trace, Tracer};
 
 /// A `RefCell` that may hold heap pointers. Borrowing mutably takes the [`Mutation`].
 ///
 /// On a shared heap it is a read-write lock without poisoning. A borrow waits for other threads,
-/// and panics where it would wait for its own: that includes a second `borrow` while another thread
-/// is waiting to write.
+/// and panics where it would wait for its own. A thread that holds a borrow never waits for a writer
+/// that is itself waiting.
 ///
 /// ```
 /// use ephemeron::prelude::*;
@@ -29,7 +33,7 @@ use crate::{Brand, Local, Mode, Mutation, Rebrand, Shared, Trace, Tracer};
 pub struct GcRefCell<'gc, T, M: Mode = Local> {
     value: UnsafeCell<T>,
     borrows: M::Borrows,
-    owner: Barrier<M>,
+    barrier: Barrier<M>,
     brand: Brand<'gc>,
 }
 
@@ -60,8 +64,8 @@ impl<'gc, T, M: Mode> GcRefCell<'gc, T, M> {
     /// A cell that holds `value`.
     #[inline]
     pub fn new(value: T) -> Self {
-        let (borrows, owner) = (M::Borrows::default(), Barrier::new());
-        Self { value: UnsafeCell::new(value), borrows, owner, brand: PhantomData }
+        let (borrows, barrier) = (M::Borrows::default(), Barrier::new());
+        Self { value: UnsafeCell::new(value), borrows, barrier, brand: PhantomData }
     }
 
     /// Borrows the value.
@@ -121,6 +125,14 @@ impl<'gc, T, M: Mode> GcRefCell<'gc, T, M> {
         self.value.into_inner()
     }
 
+    fn measure_with<A: Plan<T>>(&self, meter: &mut Meter) {
+        // SAFETY: I11. `peek` holds a read borrow.
+        let look = || cell::<T, A>(Some(unsafe { &*self.value.get() }), meter);
+        if std::mem::needs_drop::<T>() {
+            self.borrows.peek(look);
+        }
+    }
+
     #[inline]
     fn read(&self, wait: bool) -> Result<GcRef<'_, T, M>, BorrowError> {
         let held = self.borrows.read(wait).ok_or(BorrowError)?;
@@ -130,7 +142,7 @@ impl<'gc, T, M: Mode> GcRefCell<'gc, T, M> {
     #[inline]
     fn write(&self, mc: &Mutation<'gc, M>, wait: bool) -> Result<GcRefMut<'_, T, M>, BorrowError> {
         let held = self.borrows.write(wait).ok_or(BorrowError)?;
-        self.owner.barrier(mc);
+        mc.before_write(&self.barrier);
         Ok(GcRefMut { value: NonNull::from(&self.value).cast(), _held: held, access: PhantomData })
     }
 }
@@ -138,15 +150,33 @@ impl<'gc, T, M: Mode> GcRefCell<'gc, T, M> {
 // SAFETY: I2, I4. It reports itself and its value, and every mutable borrow passes the barrier.
 unsafe impl<'gc, T: Trace<'gc>, M: Mode> Trace<'gc> for GcRefCell<'gc, T, M> {
     const NEEDS_TRACE: bool = T::NEEDS_TRACE;
+    #[doc(hidden)]
+    const __IS_BUILT_IN: bool = true;
 
     #[inline]
     fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
-        if T::NEEDS_TRACE {
-            tracer.cell(&self.owner);
-            // SAFETY: I3. No scope is open, so a guard that still counts was forgotten.
-            unsafe { &*self.value.get() }.trace(tracer);
+        let visit = |tracer: &mut V| {
+            // SAFETY: I3, I15. A read borrow is held, or else no scope is open and a guard that
+            // still counts was forgotten.
+            tracer.cell_with(&self.barrier, |tracer| nested(tracer, unsafe { &*self.value.get() }));
+        };
+        match (T::NEEDS_TRACE, M::SHARED && tracer.is_concurrent()) {
+            (false, _) => {}
+            (true, false) => visit(tracer),
+            (true, true) if self.borrows.peek(|| visit(tracer)) => {}
+            (true, true) => tracer.postpone(),
         }
     }
+
+    #[doc(hidden)]
+    #[inline]
+    fn __measure(&self, meter: &mut Meter) {
+        self.measure_with::<Traced<'gc>>(meter);
+    }
+}
+
+owners! {
+    [T, M: Mode] GcRefCell<'_, T, M>: (T, ()), |it, meter| it.measure_with::<A>(meter);
 }
 
 impl<'g, T: Rebrand<'g, At: Sized>, M: Mode> Rebrand<'g> for GcRefCell<'_, T, M> {
@@ -171,6 +201,20 @@ impl<T: fmt::Debug, M: Mode> fmt::Debug for GcRefCell<'_, T, M> {
             Ok(value) => f.debug_tuple("GcRefCell").field(&*value).finish(),
             Err(_) => f.write_str("GcRefCell(<borrowed>)"),
         }
+    }
+}
+
+impl<'a, T, M: Mode> GcRef<'a, T, M> {
+    /// A borrow of a part of the value, as from [`Ref::map`](std::cell::Ref::map).
+    pub fn map<U>(this: Self, part: impl FnOnce(&T) -> &U) -> GcRef<'a, U, M> {
+        GcRef { value: NonNull::from(part(&this)), _held: this._held, access: PhantomData }
+    }
+}
+
+impl<'a, T, M: Mode> GcRefMut<'a, T, M> {
+    /// A borrow of a part of the value, as from [`RefMut::map`](std::cell::RefMut::map).
+    pub fn map<U>(mut this: Self, part: impl FnOnce(&mut T) -> &mut U) -> GcRefMut<'a, U, M> {
+        GcRefMut { value: NonNull::from(part(&mut this)), _held: this._held, access: PhantomData }
     }
 }
 

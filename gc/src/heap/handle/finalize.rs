@@ -1,8 +1,6 @@
 //! Finalizers.
 
-use std::ptr::NonNull;
-
-use crate::space::ObjectPtr;
+use super::stored::finalize;
 use crate::{Fits, Gc, Local, Mode, Mutation, Trace};
 
 /// Code that runs once an object is unreachable, with all that it points to still intact.
@@ -51,19 +49,11 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
 
     /// Has `gc` finalized when it next becomes unreachable. Registering twice counts once.
     pub fn register_for_finalize<T: Finalize<'gc, M>>(&self, gc: Gc<'gc, T>) {
-        self.core().handles.lock().register_finalizer(gc.object(), run::<T, M>);
+        self.core().handles.lock().register_finalizer(gc.object(), finalize::<T, M>);
     }
 
     /// Cancels the finalizer of `gc`, even one that is already queued.
     pub fn suppress_finalize<T: ?Sized>(&self, gc: Gc<'gc, T>) {
         self.core().handles.lock().suppress_finalizer(gc.object());
     }
-}
-
-/// # Safety
-///
-/// `object` is a live `T`, and `mc` is a scope of its heap.
-unsafe fn run<'gc, T: Finalize<'gc, M>, M: Mode>(object: ObjectPtr, mc: NonNull<()>) {
-    // SAFETY: I1. Passed on from the caller.
-    unsafe { T::finalize(Gc::from_pointer(object.payload()), mc.cast().as_ref()) }
 }

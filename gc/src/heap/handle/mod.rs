@@ -5,7 +5,6 @@ mod root;
 mod stored;
 mod weak;
 
-pub(crate) use crate::collector::handles::{Handles, Job, Origin, slots};
 pub use finalize::Finalize;
-pub use root::{Root, RootId};
+pub use root::Root;
 pub use weak::WeakRoot;

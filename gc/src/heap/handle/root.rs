@@ -3,13 +3,12 @@
 use std::fmt;
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 
-use super::slots::Key;
+use super::WeakRoot;
 use super::stored::Stored;
-use super::{Origin, WeakRoot};
-use crate::collector::trace::visit::Note;
+use crate::collector::handles::{Key, Origin, RootId};
+use crate::heap::garbage;
 use crate::space::Weakness;
-use crate::{Gc, HeapDropped, HeapRef, Local, Mode, Mutation, Rebrand, Rootable, Shared};
-use crate::{Trace, Tracer};
+use crate::{Gc, HeapDropped, HeapRef, Local, Mode, Mutation, Rebrand, Rootable};
 
 /// Keeps an object alive from outside any scope. [`Mutation::root`] makes one.
 ///
@@ -29,21 +28,11 @@ use crate::{Trace, Tracer};
 /// ```
 pub struct Root<T: ?Sized + 'static, M: Mode = Local> {
     pub(super) heap: HeapRef<M>,
-    pub(super) key: Key,
+    key: Key,
     pub(super) stored: Stored<T>,
+    /// By this, reports find a root inside a closure or a future.
+    _fingerprint: u64,
 }
-
-/// Tells roots apart, across heaps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct RootId {
-    pub(crate) heap: u64,
-    pub(crate) key: Key,
-}
-
-// SAFETY: I10. A shared heap holds only `Send + Sync` objects, and locks its handle table.
-unsafe impl<T: ?Sized> Send for Root<T, Shared> {}
-// SAFETY: I10. As for `Send`.
-unsafe impl<T: ?Sized> Sync for Root<T, Shared> {}
 
 impl<'gc, M: Mode> Mutation<'gc, M> {
     /// Keeps `gc` alive after the scope ends. Leak reports name the caller's file and line.
@@ -58,7 +47,16 @@ impl<T: ?Sized, M: Mode> Root<T, M> {
     fn new(heap: HeapRef<M>, stored: Stored<T>) -> Self {
         let origin = Origin::Handle(Location::caller());
         let key = heap.core().handles.lock().add_root(stored.object, origin);
-        Self { heap, key, stored }
+        Self::in_slot(heap, key, stored)
+    }
+
+    pub(super) fn in_slot(heap: HeapRef<M>, key: Key, stored: Stored<T>) -> Self {
+        let _fingerprint = RootId { heap: heap.core().id, key }.fingerprint();
+        Self { heap, key, stored, _fingerprint }
+    }
+
+    pub(super) fn id(&self) -> RootId {
+        RootId { heap: self.heap.core().id, key: self.key }
     }
 
     /// The object, in a scope that is already open.
@@ -72,9 +70,7 @@ impl<T: ?Sized, M: Mode> Root<T, M> {
     where
         T: Rebrand<'gc>,
     {
-        mc.assert_owns(&self.heap);
-        // SAFETY: I7. The slot keeps the object alive, and this is a scope of its heap.
-        unsafe { self.stored.restore() }
+        self.object_in(mc)
     }
 
     /// Opens a scope and passes it the object.
@@ -112,6 +108,7 @@ impl<T: ?Sized, M: Mode> Root<T, M> {
     }
 
     /// A handle that does not keep the object alive. See [`Mutation::weak_root`].
+    #[track_caller]
     pub fn downgrade(&self) -> WeakRoot<T, M> {
         WeakRoot::new(self.heap.clone(), self.stored, Weakness::Short)
     }
@@ -136,7 +133,14 @@ impl<T: ?Sized, M: Mode> Clone for Root<T, M> {
 
 impl<T: ?Sized, M: Mode> Drop for Root<T, M> {
     fn drop(&mut self) {
-        self.heap.core().handles.lock().remove_root(self.key);
+        let core = self.heap.core();
+        let mut handles = core.handles.lock();
+        let Some(object) = handles.remove_root(self.key) else { return };
+        // A collection in progress may have marked it, and will then make it older.
+        let is_old = object.generation() > 0 || core.garbage.has(garbage::COLLECTING);
+        core.garbage.note(if is_old { garbage::OLD } else { garbage::YOUNG });
+        drop(handles);
+        self.heap.call_garbage_hooks_if_due();
     }
 }
 
@@ -148,14 +152,6 @@ impl<T: ?Sized, M: Mode> fmt::Debug for Root<T, M> {
 
 impl<T: ?Sized, M: Mode> UnwindSafe for Root<T, M> {}
 impl<T: ?Sized, M: Mode> RefUnwindSafe for Root<T, M> {}
-
-// SAFETY: I2. It is `'static`: its object is kept by the handle table, not by tracing.
-unsafe impl<'gc, T: ?Sized, M: Mode> Trace<'gc> for Root<T, M> {
-    #[inline]
-    fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
-        tracer.note(Note::Root(RootId { heap: self.heap.core().id, key: self.key }));
-    }
-}
 
 impl<T: ?Sized, M: Mode> Rebrand<'_> for Root<T, M> {
     type At = Self;

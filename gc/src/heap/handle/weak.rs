@@ -3,12 +3,12 @@
 use std::fmt;
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 
-use super::slots::Key;
+use super::Root;
 use super::stored::Stored;
-use super::{Origin, Root};
+use crate::collector::handles::{Key, Origin};
 use crate::collector::trace::leaves;
 use crate::space::Weakness;
-use crate::{Gc, HeapRef, Local, Mode, Mutation, Rebrand, Rootable, Shared};
+use crate::{Gc, HeapRef, Local, Mode, Mutation, Rebrand, Rootable};
 
 /// Watches an object from outside any scope, without keeping it alive: .NET's `WeakReference`.
 ///
@@ -27,23 +27,20 @@ use crate::{Gc, HeapRef, Local, Mode, Mutation, Rebrand, Rootable, Shared};
 /// assert!(!weak.is_alive());
 /// ```
 pub struct WeakRoot<T: ?Sized + 'static, M: Mode = Local> {
-    heap: HeapRef<M>,
+    pub(super) heap: HeapRef<M>,
     key: Key,
-    stored: Stored<T>,
+    pub(super) stored: Stored<T>,
 }
-
-// SAFETY: I10. A shared heap holds only `Send + Sync` objects, and locks its handle table.
-unsafe impl<T: ?Sized> Send for WeakRoot<T, Shared> {}
-// SAFETY: I10. As for `Send`.
-unsafe impl<T: ?Sized> Sync for WeakRoot<T, Shared> {}
 
 impl<'gc, M: Mode> Mutation<'gc, M> {
     /// A weak handle that is cleared when `gc` becomes unreachable, before any finalizer runs.
+    #[track_caller]
     pub fn weak_root<T: Rootable<'gc> + ?Sized>(&self, gc: Gc<'gc, T>) -> WeakRoot<T::Static, M> {
         WeakRoot::new(self.heap(), Stored::new(gc), Weakness::Short)
     }
 
     /// A weak handle that follows `gc` through finalization and resurrection, until it is freed.
+    #[track_caller]
     pub fn weak_root_long<T>(&self, gc: Gc<'gc, T>) -> WeakRoot<T::Static, M>
     where
         T: Rootable<'gc> + ?Sized,
@@ -54,8 +51,10 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
 
 impl<T: ?Sized, M: Mode> WeakRoot<T, M> {
     /// The caller keeps the object alive during the call, unless the heap is gone.
+    #[track_caller]
     pub(super) fn new(heap: HeapRef<M>, stored: Stored<T>, weakness: Weakness) -> Self {
-        let key = heap.core().handles.lock().add_weak(Ok(stored.object), weakness);
+        let site = Some(Location::caller());
+        let key = heap.core().handles.lock().add_weak_at(Ok(stored.object), weakness, site);
         Self { heap, key, stored }
     }
 
@@ -81,9 +80,7 @@ impl<T: ?Sized, M: Mode> WeakRoot<T, M> {
     where
         T: Rebrand<'gc>,
     {
-        mc.assert_owns(&self.heap);
-        // SAFETY: I7, I8. Handles are cleared as marking ends, and no pause begins in a scope.
-        self.cleared_in().is_none().then(|| unsafe { self.stored.restore() })
+        self.object_in(mc)
     }
 
     /// Opens a scope and passes it the object, unless the object or its heap is gone.
@@ -107,7 +104,7 @@ impl<T: ?Sized, M: Mode> WeakRoot<T, M> {
         let mut handles = self.heap.core().handles.lock();
         let object = handles.weak(self.key).0.ok()?;
         let key = handles.add_root(object, Origin::Handle(Location::caller()));
-        Some(Root { heap: self.heap.clone(), key, stored: self.stored })
+        Some(Root::in_slot(self.heap.clone(), key, self.stored))
     }
 
     /// The heap that holds or held the object.
@@ -117,10 +114,12 @@ impl<T: ?Sized, M: Mode> WeakRoot<T, M> {
 }
 
 impl<T: ?Sized, M: Mode> Clone for WeakRoot<T, M> {
+    #[track_caller]
     fn clone(&self) -> Self {
         let mut handles = self.heap.core().handles.lock();
         let (target, weakness) = handles.weak(self.key);
-        Self { heap: self.heap.clone(), key: handles.add_weak(target, weakness), ..*self }
+        let key = handles.add_weak_at(target, weakness, Some(Location::caller()));
+        Self { heap: self.heap.clone(), key, ..*self }
     }
 }
 

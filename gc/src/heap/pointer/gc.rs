@@ -54,6 +54,8 @@ impl<'gc, T: ?Sized> Gc<'gc, T> {
     /// A reference that lasts for the whole scope, where `Deref` would borrow the pointer.
     #[inline]
     pub fn get_ref(this: Self) -> &'gc T {
+        #[cfg(loom)]
+        crate::space::liveness::check(this.object());
         // SAFETY: I1. Nothing is freed while a scope of this brand is open.
         unsafe { this.pointer.as_ref() }
     }
@@ -92,6 +94,19 @@ impl<'gc, T: ?Sized> Gc<'gc, T> {
     }
 }
 
+/// An object seen only as an identity: a one-word key for any pointer.
+#[derive(Debug, Trace)]
+#[trace(crate = crate)]
+#[non_exhaustive]
+pub struct Identity;
+
+/// The identity of `gc`.
+#[inline]
+pub fn identity<'gc, T: ?Sized>(gc: Gc<'gc, T>) -> Gc<'gc, Identity> {
+    // SAFETY: I1. An `Identity` has no size, so any payload is a valid one.
+    unsafe { Gc::from_pointer(gc.pointer().cast()) }
+}
+
 /// Turns a [`Gc`] into one to a trait object or slice, which stable Rust does not do by itself.
 ///
 /// ```
@@ -123,6 +138,9 @@ impl<T: ?Sized> Deref for Gc<'_, T> {
 
 // SAFETY: I2. It reports its one pointer, under its own brand alone.
 unsafe impl<'gc, T: ?Sized> Trace<'gc> for Gc<'gc, T> {
+    #[doc(hidden)]
+    const __IS_BUILT_IN: bool = true;
+
     #[inline]
     fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
         tracer.pointer(self.object());

@@ -1,7 +1,7 @@
 //! Pointers between objects, and within scopes.
 
 mod any;
-mod gc;
+pub(super) mod gc;
 mod weak;
 
 pub use any::{AnyGc, CastError, Downcast, Object};

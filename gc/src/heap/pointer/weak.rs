@@ -6,11 +6,12 @@
 use std::cell::Cell;
 use std::fmt;
 
-use crate::collector::trace::visit::Visit;
-use crate::collector::{Clearing, Holder, Marker};
+use crate::collector::trace::Role;
+use crate::collector::trace::visit::{Visit, nested};
+use crate::collector::walker::{Strength, Walker};
+use crate::collector::{Clearing, Marker, Scan, VTable};
 use crate::heap::or_panic;
-use crate::inspect::{Strength, Walker};
-use crate::space::{ObjectPtr, VTable, Weakness};
+use crate::space::{ObjectPtr, Weakness};
 use crate::{Gc, Mode, Mutation, Rebrand, Trace, Tracer};
 
 /// A pointer that does not keep its object alive. [`Mutation::downgrade`] makes one.
@@ -42,29 +43,33 @@ struct WeakLink {
     weakness: Weakness,
 }
 
-impl WeakLink {
-    /// # Safety
-    ///
-    /// `object` is a link that stays allocated for `'a`.
-    unsafe fn at<'a>(object: ObjectPtr) -> &'a Self {
-        // SAFETY: I5. Passed on from the caller.
-        unsafe { object.payload().as_ref() }
+impl Scan for WeakLink {
+    const ROLE: Role = Role::Storage("GcWeak");
+    const IS_CONCURRENT: bool = true;
+
+    fn type_name() -> &'static str {
+        "ephemeron::GcWeak"
     }
 
-    /// Marking may have ended with this link yet to be cleared, so it asks (I8).
-    #[inline]
-    fn live_target(&self) -> Option<ObjectPtr> {
-        self.target.get().filter(|target| !target.is_lost_to(self.weakness))
+    fn trace(&self, marker: &mut Marker) {
+        if self.target.get().is_some_and(|target| !marker.has_reached(target)) {
+            marker.hold();
+        }
+    }
+
+    fn settle(&self, clearing: Option<&mut Clearing<'_>>) -> bool {
+        if clearing.is_some() {
+            self.target.update(|target| target.filter(|it| !it.is_lost_to(self.weakness)));
+        }
+        true
+    }
+
+    fn walk(&self, walker: &mut Walker<'_>) {
+        if let Some(target) = self.target.get() {
+            walker.with_strength(Strength::Weak, |walker| walker.pointer(target));
+        }
     }
 }
-
-const VTABLE: VTable = VTable {
-    trace,
-    trace_around: |_, _, _| false,
-    walk,
-    drop: None,
-    type_name: || "ephemeron::GcWeak",
-};
 
 impl<'gc, M: Mode> Mutation<'gc, M> {
     /// A weak pointer to `gc`, cleared when it becomes unreachable and before any finalizer runs.
@@ -83,7 +88,12 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
     fn link_to<T: ?Sized>(&self, gc: Gc<'gc, T>, weakness: Weakness) -> GcWeak<'gc, T> {
         let link = WeakLink { target: Cell::new(Some(gc.object())), weakness };
         // SAFETY: I5, I10. It is the vtable of a link, which fits every mode.
-        GcWeak { target: gc, link: or_panic(unsafe { self.place(link, &VTABLE) }) }
+        GcWeak {
+            target: gc,
+            link: or_panic(unsafe {
+                self.place(link, const { &VTable::of_scanned::<WeakLink>() })
+            }),
+        }
     }
 }
 
@@ -91,42 +101,22 @@ impl<'gc, T: ?Sized> GcWeak<'gc, T> {
     /// The object, unless it has been collected.
     #[inline]
     pub fn upgrade(self, _: &Mutation<'gc, impl Mode>) -> Option<Gc<'gc, T>> {
-        // Links to revived objects are cleared as marking ends, so any that remain are newer.
-        let target = self.link.target.get();
-        target.filter(|target| !target.is_lost_to(Weakness::Long)).map(|_| self.target)
-    }
-}
-
-unsafe fn trace(object: ObjectPtr, marker: &mut Marker) {
-    // SAFETY: I5. The vtable is a link's.
-    let link = unsafe { WeakLink::at(object) };
-    // A marked target may be lost all the same, if it was marked only for a finalizer.
-    if link.target.get().is_some_and(|target| !target.is_marked() || link.live_target().is_none()) {
-        marker.hold(Holder { object, settle });
-    }
-}
-
-unsafe fn settle(object: ObjectPtr, clearing: Option<&mut Clearing<'_>>) -> bool {
-    // SAFETY: I5. The holder was made for a link.
-    let link = unsafe { WeakLink::at(object) };
-    if clearing.is_some() {
-        link.target.set(link.live_target());
-    }
-    true
-}
-
-unsafe fn walk(object: ObjectPtr, walker: &mut Walker<'_>) {
-    // SAFETY: I5. The vtable is a link's.
-    if let Some(target) = unsafe { WeakLink::at(object) }.target.get() {
-        walker.with_strength(Strength::Weak, |walker| walker.pointer(target));
+        // Marking may have ended with this link yet to be cleared, so it asks (I8). A link that was
+        // made since is not condemned, and keeps a target that was revived.
+        let is_judged = || self.link.object().is_condemned();
+        let is_lost = |target: &ObjectPtr| target.is_lost_to(self.link.weakness) && is_judged();
+        self.link.target.get().filter(|target| !is_lost(target)).map(|_| self.target)
     }
 }
 
 // SAFETY: I2, I8. It reports the link, which answers for the target.
 unsafe impl<'gc, T: ?Sized> Trace<'gc> for GcWeak<'gc, T> {
+    #[doc(hidden)]
+    const __IS_BUILT_IN: bool = true;
+
     #[inline]
     fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
-        self.link.trace(tracer);
+        nested(tracer, &self.link);
     }
 }
 

@@ -4,8 +4,7 @@ use std::cell::{Cell, Ref, RefCell, RefMut};
 use std::rc::Rc;
 
 use super::Local;
-use super::primitives::{Atomic, Borrows, Counter, Latch, Pin, Primitives};
-use crate::sys::Allocation;
+use super::primitives::{Atomic, Borrows, Counter, Latch, Primitives};
 use crate::sys::sync::{Deadline, Ordering};
 
 impl Primitives for Local {
@@ -17,7 +16,6 @@ impl Primitives for Local {
     type Latch = Flag;
     type Borrows = RefCell<()>;
     type Counted<T> = Rc<T>;
-    type Pin = Vec<Allocation>;
 
     fn counted<T>(value: T) -> Rc<T> {
         Rc::new(value)
@@ -40,6 +38,10 @@ impl<T: Copy + PartialEq> Atomic<T> for Cell<T> {
 
     fn store(&self, value: T, _: Ordering) {
         self.set(value);
+    }
+
+    fn swap(&self, value: T) -> T {
+        self.replace(value)
     }
 
     fn replace_if(&self, current: T, new: T) -> Result<T, T> {
@@ -107,15 +109,9 @@ impl Borrows for RefCell<()> {
     fn write(&self, _: bool) -> Option<RefMut<'_, ()>> {
         self.try_borrow_mut().ok()
     }
-}
 
-impl Pin for Vec<Allocation> {
     #[inline]
-    fn new() -> Self {
-        Vec::new()
-    }
-
-    fn retire(&mut self, allocation: Allocation) {
-        self.push(allocation);
+    fn peek(&self, look: impl FnOnce()) -> bool {
+        self.try_borrow().map(|_held| look()).is_ok()
     }
 }

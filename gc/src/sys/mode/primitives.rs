@@ -13,8 +13,6 @@ pub trait Primitives: Sized + 'static {
     type Latch: Latch;
     type Borrows: Borrows;
     type Counted<T>: Deref<Target = T> + Clone;
-    /// Keeps retired buffers readable while a scope lasts.
-    type Pin: Pin;
 
     fn counted<T>(value: T) -> Self::Counted<T>;
     fn thread_token() -> usize;
@@ -24,6 +22,8 @@ pub trait Atomic<T: Copy> {
     fn new(value: T) -> Self;
     fn load(&self, order: Ordering) -> T;
     fn store(&self, value: T, order: Ordering);
+    /// Stores `value`, with acquire and release ordering.
+    fn swap(&self, value: T) -> T;
     /// Stores `new` if the value is `current`, with acquire and release ordering.
     fn replace_if(&self, current: T, new: T) -> Result<T, T>;
 }
@@ -61,10 +61,6 @@ pub trait Borrows: Default {
 
     fn read(&self, wait: bool) -> Option<Self::Read<'_>>;
     fn write(&self, wait: bool) -> Option<Self::Write<'_>>;
-}
-
-pub trait Pin {
-    fn new() -> Self;
-    /// Frees `allocation` once no scope that is open now can read it.
-    fn retire(&mut self, allocation: crate::sys::Allocation);
+    /// Runs `look` under a read borrow that no other borrow fails for, unless there is a writer.
+    fn peek(&self, look: impl FnOnce()) -> bool;
 }

@@ -1,11 +1,10 @@
-//! The shared mode's primitives: atomics, locks and epochs.
+//! The shared mode's primitives: atomics and locks.
 
 use super::Shared;
-use super::primitives::{Atomic, Counter, Latch, Pin, Primitives};
-use crate::sys::Allocation;
+use super::primitives::{Atomic, Counter, Latch, Primitives};
+use super::shared_borrows::BorrowLock;
 use crate::sys::sync::{
     self, Arc, AtomicPtr, AtomicU32, AtomicU64, Condvar, Deadline, Mutex, MutexGuard, Ordering,
-    RwLock,
 };
 
 impl Primitives for Shared {
@@ -15,9 +14,8 @@ impl Primitives for Shared {
     type U64 = AtomicU64;
     type Pointer = AtomicPtr<u8>;
     type Latch = Mutex<()>;
-    type Borrows = RwLock<()>;
+    type Borrows = BorrowLock;
     type Counted<T> = Arc<T>;
-    type Pin = crossbeam_epoch::Guard;
 
     fn counted<T>(value: T) -> Arc<T> {
         Arc::new(value)
@@ -45,6 +43,11 @@ macro_rules! atomics {
             #[inline]
             fn store(&self, value: $value, order: Ordering) {
                 <$atomic>::store(self, value, order);
+            }
+
+            #[inline]
+            fn swap(&self, value: $value) -> $value {
+                <$atomic>::swap(self, value, Ordering::AcqRel)
             }
 
             #[inline]
@@ -86,22 +89,5 @@ impl Latch for Mutex<()> {
 
     fn notify(signal: &Condvar) {
         signal.notify_all();
-    }
-}
-
-impl Pin for crossbeam_epoch::Guard {
-    #[inline]
-    fn new() -> Self {
-        crossbeam_epoch::pin()
-    }
-
-    fn retire(&mut self, allocation: Allocation) {
-        /// Small buffers can wait for the thread's bag of garbage to fill.
-        const FLUSH_BYTES: usize = 4096;
-        let is_big = allocation.size() >= FLUSH_BYTES;
-        self.defer(move || drop(allocation));
-        if is_big {
-            self.flush();
-        }
     }
 }

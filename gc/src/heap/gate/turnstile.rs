@@ -1,8 +1,13 @@
 //! Holds new scopes back while a pause is overdue, for a bounded share of the time.
+//!
+//! It starts with a short hold, and doubles that while scopes outlast it. After each hold it rests,
+//! so a pause that is merely due costs the threads a tenth of their time at most. An urgent pause
+//! cuts the rest short, unless the last urgent hold failed too: some scope is then blocked, and
+//! holding the others back would not help.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use crate::sys::sync::Deadline;
+use crate::sys::sync::{Deadline, Instant};
 
 const SHORTEST_HOLD: Duration = Duration::from_millis(1);
 /// Collection makes progress whenever scopes are shorter than this.
@@ -14,13 +19,21 @@ pub(super) struct Turnstile {
     closed: Option<(Instant, Deadline)>,
     resting_until: Option<Deadline>,
     hold: Duration,
+    /// Whether the longest hold has failed since the last pause.
+    is_blocked: bool,
     /// How often it reopened with scopes still in the way.
     pub(super) stalls: u64,
 }
 
 impl Turnstile {
     pub(super) fn new() -> Self {
-        Self { closed: None, resting_until: None, hold: SHORTEST_HOLD, stalls: 0 }
+        Self {
+            closed: None,
+            resting_until: None,
+            hold: SHORTEST_HOLD,
+            is_blocked: false,
+            stalls: 0,
+        }
     }
 
     #[inline]
@@ -36,16 +49,27 @@ impl Turnstile {
         }
     }
 
+    /// Closes for the longest hold, unless that has failed.
+    pub(super) fn close_urgently(&mut self) {
+        self.give_up_if_late();
+        if !self.is_blocked && (self.closed.is_none() || self.hold < LONGEST_HOLD) {
+            self.hold = LONGEST_HOLD;
+            self.closed = Some((Instant::now(), Deadline::after(self.hold)));
+        }
+    }
+
     pub(super) fn give_up_if_late(&mut self) {
         if self.closed_until().is_some_and(Deadline::has_passed) {
             self.stalls += 1;
             self.open();
+            self.is_blocked = self.hold == LONGEST_HOLD;
             self.hold = (self.hold * 2).min(LONGEST_HOLD);
         }
     }
 
     /// Opens because a pause has begun.
     pub(super) fn succeed(&mut self) {
+        self.is_blocked = false;
         if self.closed.is_some() {
             self.open();
             self.hold = (self.hold * 3 / 4).max(SHORTEST_HOLD);

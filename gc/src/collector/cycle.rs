@@ -1,0 +1,271 @@
+//! One collection, as a state machine that can stop between any two steps.
+//!
+//! 1. **Resetting** leaves marked exactly the objects that are too old to collect.
+//! 2. **Marking** follows pointers from the roots and from remembered writes. Objects made
+//!    meanwhile start unmarked, and what is written or rooted meanwhile is looked at again. No stack
+//!    needs scanning, so marking ends as soon as a pause runs out of work. That instant decides the
+//!    fate of every object.
+//! 3. **Clearing** removes the dead from weak handles, tables, listener lists and weak pointers, and
+//!    queues finalizers. Until it has, those ask an object's fate before handing it out.
+//! 4. **Sweeping** frees cells, block by block, and queues destructors.
+//!
+//! Every generation is collected by this one machine. A young collection usually fits one pause.
+
+#![forbid(unsafe_code)]
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::thread;
+
+use super::handles::Handles;
+use super::marker::CellRules;
+use super::remembered::Remembered;
+use super::{Clearing, Marker, PauseToken, Written};
+use crate::space::{Budget, ObjectPtr, Resetting, Space};
+use crate::sys::Segmented;
+
+/// When marking beside the threads has run out of work this often, a pause catches up with them.
+const MOST_ROUNDS: u32 = 12;
+
+#[derive(Clone, Copy, Default)]
+enum Phase {
+    #[default]
+    Idle,
+    Resetting(Resetting),
+    Marking,
+    Clearing,
+    Sweeping,
+}
+
+/// The rest of the heap, lent to the collector for a pause.
+pub(crate) struct Paused<'a> {
+    pub(crate) token: &'a PauseToken,
+    pub(crate) space: &'a mut Space,
+    pub(crate) handles: &'a mut Handles,
+    /// The bytes that objects have outside their cells, and that the heap's limit counts.
+    pub(crate) external: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct Collector {
+    phase: Phase,
+    marker: Marker,
+    remembered: Remembered,
+    /// An abandoned marking leaves wrong marks up to this generation, which the next must cover.
+    owed: Option<usize>,
+    /// How often marking beside the threads has run out of work in this collection.
+    rounds: u32,
+    /// The bytes that objects own, by generation, as last measured.
+    owned: [usize; 3],
+    /// Finished collections that covered each generation.
+    pub(crate) counts: [u64; 3],
+    /// The dead entries that the latest collection has removed.
+    pub(crate) removed_entries: usize,
+}
+
+impl Collector {
+    /// The generation of the collection in progress.
+    pub(crate) fn in_progress(&self) -> Option<usize> {
+        (!matches!(self.phase, Phase::Idle)).then_some(self.marker.generation)
+    }
+
+    pub(crate) fn is_marking(&self) -> bool {
+        matches!(self.phase, Phase::Marking)
+    }
+
+    /// The generation of the collection in progress, or else of the last.
+    pub(crate) fn generation(&self) -> usize {
+        self.marker.generation
+    }
+
+    pub(crate) fn owned(&self) -> usize {
+        self.owned.into_iter().fold(0, usize::saturating_add)
+    }
+
+    /// The steps of the rescans that the next collection cannot slice.
+    pub(crate) fn heavy_steps(&self) -> usize {
+        self.remembered.heavy_steps()
+    }
+
+    /// Takes in what scopes have done since the last pause.
+    pub(crate) fn absorb<'a>(
+        &mut self,
+        new_owned: usize,
+        logs: impl Iterator<Item = impl std::ops::DerefMut<Target = Segmented<Written>> + 'a>,
+    ) {
+        self.owned[0] = self.owned[0].saturating_add(new_owned);
+        let mut is_lagging =
+            self.is_marking() && (self.remembered.has_recent() || self.rounds > MOST_ROUNDS);
+        for mut log in logs.filter(|log| !log.is_empty()) {
+            if std::mem::take(&mut is_lagging) {
+                self.remembered.note_lag();
+            }
+            self.remembered.absorb(&mut log, &mut self.marker);
+        }
+    }
+
+    /// Starts a collection of `generation` or older, when none is in progress.
+    pub(crate) fn begin(&mut self, generation: usize, heap: &mut Paused<'_>) {
+        assert!(self.in_progress().is_none());
+        let owed = self.owed.take();
+        let generation = generation.max(owed.unwrap_or(0));
+        self.marker.begin(generation, CellRules::new(generation, self.counts[1], owed.is_some()));
+        (self.rounds, self.removed_entries) = (0, 0);
+        heap.handles.begin_marking(generation);
+        self.phase = match (generation, owed) {
+            (0, None) => Phase::Marking,
+            _ => Phase::Resetting(Resetting::new(generation)),
+        };
+    }
+
+    /// Continues the collection in progress, and says whether it finished. If a `trace` panics,
+    /// marking is abandoned and nothing is freed.
+    pub(crate) fn advance(
+        &mut self,
+        budget: &mut Budget,
+        heap: &mut Paused<'_>,
+    ) -> thread::Result<bool> {
+        let generation = self.marker.generation;
+        if let Phase::Resetting(place) = &mut self.phase
+            && heap.space.reset_marks(place, budget)
+        {
+            self.phase = Phase::Marking;
+        }
+        if self.is_marking() {
+            self.marker.budget = *budget;
+            let marking = catch_unwind(AssertUnwindSafe(|| self.mark(heap.handles)));
+            *budget = self.marker.budget;
+            if marking.inspect_err(|_| self.abandon_marking(heap.handles))? {
+                self.end_marking(heap);
+            }
+        }
+        if matches!(self.phase, Phase::Clearing) && self.clear(budget, heap) {
+            self.phase = Phase::Sweeping;
+        }
+        if matches!(self.phase, Phase::Sweeping) && heap.space.sweep(generation, budget) {
+            self.phase = Phase::Idle;
+            self.counts[..=generation].iter_mut().for_each(|count| *count += 1);
+        }
+        Ok(self.in_progress().is_none())
+    }
+
+    /// Marks until the budget is spent, and says whether no work is left.
+    fn mark(&mut self, handles: &mut Handles) -> bool {
+        let Self { marker, remembered, .. } = self;
+        remembered.catch_up(marker);
+        handles.catch_up(marker);
+        loop {
+            // Writes come first, so that a backlog means that the program is outrunning us.
+            while remembered.has_recent() && !marker.budget.is_spent() {
+                remembered.rescan_some(marker);
+            }
+            if !marker.drain() {
+                return false;
+            }
+            let step: fn(&mut _, &mut Handles, &mut _) = if handles.has_unmarked_roots() {
+                |_, handles, marker| handles.mark_some_roots(marker)
+            } else if remembered.has_waiting(marker.generation) {
+                |remembered, _, marker| Remembered::rescan_some(remembered, marker)
+            } else if marker.has_deferred() {
+                |_, _, marker| Marker::resume_deferred(marker)
+            } else if remembered.has_heavy() {
+                |remembered, _, marker| Remembered::rescan_heavy(remembered, marker)
+            } else if handles.has_unvisited_finalizable() {
+                |_, handles, marker| handles.revive_some(marker)
+            } else {
+                return marker.drain_revived();
+            };
+            if marker.budget.is_spent() {
+                return false;
+            }
+            step(remembered, handles, marker);
+        }
+    }
+
+    /// Whether a marker beside the threads could do most of what comes next.
+    pub(crate) fn suits_concurrent_marking(&self) -> bool {
+        match self.phase {
+            Phase::Idle => true,
+            Phase::Resetting(_) | Phase::Marking => {
+                self.generation() > 0 && self.rounds <= MOST_ROUNDS
+            }
+            Phase::Clearing | Phase::Sweeping => false,
+        }
+    }
+
+    /// Resets marks or marks while scopes run (I15), and says whether more can be done so.
+    ///
+    /// Only derived and library impls run here, and they do not panic.
+    pub(crate) fn mark_concurrently<S: std::ops::Deref<Target = Space>>(
+        &mut self,
+        budget: &mut Budget,
+        lock_space: impl FnOnce() -> S,
+    ) -> bool {
+        if let Phase::Resetting(place) = &mut self.phase {
+            if !lock_space().reset_marks(place, budget) {
+                return true;
+            }
+            self.phase = Phase::Marking;
+        }
+        if !self.is_marking() {
+            return false;
+        }
+        let Self { marker, remembered, .. } = self;
+        (marker.budget, marker.is_concurrent) = (*budget, true);
+        while marker.drain()
+            && !marker.budget.is_spent()
+            && remembered.has_waiting(marker.generation)
+        {
+            remembered.rescan_some(marker);
+        }
+        (*budget, marker.is_concurrent) = (marker.budget, false);
+        self.rounds = self.rounds.saturating_add(u32::from(!budget.is_spent()));
+        budget.is_spent()
+    }
+
+    fn end_marking(&mut self, heap: &mut Paused<'_>) {
+        let generation = self.marker.generation;
+        heap.space.condemn(generation);
+        heap.handles.end_marking(generation, self.counts[0] + 1);
+        self.remembered.end_marking(generation);
+
+        let [young, middle, old] = self.marker.owned;
+        let [_, kept_middle, kept_old] = self.owned;
+        self.owned = match generation {
+            0 => [0, kept_middle.saturating_add(young), kept_old],
+            1 => [0, young, kept_old.saturating_add(middle)],
+            _ => [0, young, middle.saturating_add(old)],
+        };
+        self.phase = Phase::Clearing;
+    }
+
+    fn clear(&mut self, budget: &mut Budget, heap: &mut Paused<'_>) -> bool {
+        let generation = self.marker.generation;
+        let Paused { space, handles, external, .. } = heap;
+        let removed = &mut self.removed_entries;
+        self.marker.clear(&mut Clearing { generation, budget, external, removed, handles, space })
+            && self.remembered.age(generation, budget)
+            // Last, so that no finalizer runs among references that have yet to be cleared.
+            && handles.clear(budget)
+    }
+
+    /// Gives up a marking in progress, whose marks may keep objects that have died since.
+    pub(crate) fn abandon_marking(&mut self, handles: &mut Handles) {
+        if matches!(self.phase, Phase::Resetting(_) | Phase::Marking) {
+            self.marker.abandon();
+            self.remembered.abandon_marking();
+            handles.abandon_marking();
+            self.owed = Some(self.marker.generation);
+            self.phase = Phase::Idle;
+        }
+    }
+
+    /// Restores every header, so that a heap can drop its objects in any phase.
+    pub(crate) fn shut_down(&mut self) {
+        self.marker.abandon();
+        *self = Self { counts: self.counts, ..Self::default() };
+    }
+
+    pub(super) fn remembered_owners(&self) -> impl Iterator<Item = ObjectPtr> {
+        self.remembered.owners()
+    }
+}

@@ -1,0 +1,175 @@
+//! The marker's side of the [barrier](crate::collector::barrier): arming cells, and rescanning no
+//! more of a written object than it must.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Marker, Reason};
+use crate::collector::barrier::Due;
+use crate::collector::trace::visit::Visit;
+use crate::collector::{Barrier, Written};
+use crate::space::ObjectPtr;
+use crate::sys::sync::{Ordering, fence};
+use crate::{MAX_GENERATION, Mode};
+
+/// A rescan of this many steps is worth a hash lookup, not to be repeated for each write.
+const COSTLY: usize = 32;
+/// One of this many is worth putting off.
+const HEAVY: usize = 4096;
+
+/// How one collection treats cells.
+#[derive(Clone, Copy, Default)]
+pub(in crate::collector) struct CellRules {
+    /// What the written cells get, and what this collection is due for.
+    written: Due,
+    due: Due,
+    /// An abandoned marking has armed cells whose contents are no longer marked.
+    follows_abandoned: bool,
+}
+
+impl CellRules {
+    /// `finished` is the number of earlier collections of generation 1 or 2.
+    pub(in crate::collector) fn new(
+        generation: usize,
+        finished: u64,
+        follows_abandoned: bool,
+    ) -> Self {
+        let next = Due::in_collection(finished + 1);
+        let (written, due) = match generation {
+            0 => (next, Due::NOTHING),
+            _ => (Due::in_collection(finished + 2), next),
+        };
+        Self { written, due, follows_abandoned }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Cells {
+    rules: CellRules,
+    /// The work in hand was begun before and cut short, and may have armed cells.
+    pub(super) is_distrusted: bool,
+    /// This is a rescan, outside any cell that has to be traced.
+    skips_armed: bool,
+    /// Counts the cells met, to tell whether one has others inside.
+    seen: usize,
+    /// Counts the elements put off by `resume_later`.
+    promised: usize,
+    /// The costly objects and elements rescanned since writes last came in.
+    rescanned: FxHashSet<(ObjectPtr, Option<usize>)>,
+    /// The steps that a heavy rescan takes, by the address of its cell or object. It only guides
+    /// pacing, so it may be out of date until the next full collection.
+    heavy: FxHashMap<usize, usize>,
+}
+
+impl Cells {
+    pub(super) fn begin(&mut self, generation: usize, rules: CellRules) {
+        self.rules = rules;
+        self.rescanned = FxHashSet::default();
+        if generation == MAX_GENERATION {
+            self.heavy = FxHashMap::default();
+        }
+    }
+
+    pub(super) fn promise(&mut self, elements: usize) {
+        self.promised = self.promised.wrapping_add(elements);
+    }
+
+    #[cold]
+    fn note_heavy(&mut self, address: usize, steps: usize) {
+        self.heavy.insert(address, steps);
+    }
+}
+
+impl Marker {
+    #[inline(always)]
+    pub(super) fn trace_cell<M: Mode>(
+        &mut self,
+        barrier: &Barrier<M>,
+        contents: impl FnOnce(&mut Self),
+    ) {
+        let (owner, word, cells) = (self.current(), barrier.word(), &mut self.cells);
+        cells.seen = cells.seen.wrapping_add(1);
+        let is_trusted = !(cells.is_distrusted | cells.rules.follows_abandoned);
+        let (due, is_unchanged) = match word.due() {
+            _ if !(word.is_armed_for(owner) && is_trusted) => (cells.rules.written, false),
+            due if due == cells.rules.due => (Due::NEVER, false),
+            due => (due, true),
+        };
+        let skipped_armed = cells.skips_armed;
+        if skipped_armed && is_unchanged && !word.has_inner_cells() {
+            return;
+        }
+        cells.skips_armed &= is_unchanged;
+        let (seen, spent) = (cells.seen, self.budget.spent());
+
+        contents(self);
+
+        self.cells.skips_armed = skipped_armed;
+        barrier.arm(owner, due, self.cells.seen != seen);
+        if self.budget.spent_since(spent) > HEAVY {
+            self.cells.note_heavy(barrier.address(), self.budget.spent_since(spent));
+        }
+    }
+
+    /// Arms a cell that has no lock, before its pointer is loaded. Its writers store and then take
+    /// the word, so with a fence on each side, one of the two sees the other (I15).
+    #[inline]
+    pub(super) fn arm_atomic_cell<M: Mode>(&mut self, barrier: &Barrier<M>) {
+        self.cells.seen = self.cells.seen.wrapping_add(1);
+        barrier.arm(self.current(), Due::NEVER, false);
+        if M::SHARED && self.is_concurrent {
+            fence(Ordering::SeqCst);
+        }
+    }
+
+    /// An unmarked owner needs nothing: if it is reached, it is traced whole.
+    pub(super) fn rescan_owner(&mut self, Written { owner, address }: Written) {
+        if !self.has_reached(owner) {
+            // The program has had a revived owner in its hands, so that was reachable.
+            if owner.is_marked() {
+                self.pointer(owner);
+            }
+            return;
+        }
+        self.reason = Reason::Written;
+        let typed = self.open(owner);
+        let element = typed.locate(address, self);
+        let rescanned = &self.cells.rescanned;
+        if address != 0 && !rescanned.is_empty() && rescanned.contains(&(owner, element)) {
+            return;
+        }
+        let (spent, promised) = (self.budget.spent(), self.cells.promised);
+        self.cells.skips_armed = true;
+        match element {
+            Some(index) => typed.resume(index..index + 1, self),
+            None => typed.trace(self),
+        }
+        self.cells.skips_armed = false;
+
+        let promised = self.cells.promised.wrapping_sub(promised);
+        let steps = self.budget.spent_since(spent).saturating_add(promised);
+        // An object that logs itself, with no address, knows what is new to it.
+        if steps > COSTLY && address != 0 && !self.needs_pause {
+            self.cells.rescanned.insert((owner, element));
+            if steps > HEAVY && !self.cells.heavy.contains_key(&address) {
+                self.cells.note_heavy(owner.addr(), steps);
+            }
+        }
+    }
+
+    /// Lets every object be rescanned again, for writes that have just come in.
+    pub(in crate::collector) fn expect_new_writes(&mut self) {
+        if !self.cells.rescanned.is_empty() {
+            self.cells.rescanned = FxHashSet::default();
+        }
+    }
+
+    /// If rescanning for `written` is known to be heavy, what stands for that rescan, and its steps.
+    #[inline]
+    pub(in crate::collector) fn heavy_rescan(&self, written: Written) -> Option<(usize, usize)> {
+        if self.cells.heavy.is_empty() {
+            return None;
+        }
+        let steps = |key| Some((key, *self.cells.heavy.get(&key)?));
+        steps(written.address).or_else(|| steps(written.owner.addr()))
+    }
+}

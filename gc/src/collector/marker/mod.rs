@@ -1,0 +1,427 @@
+//! Marking, with explicit work lists, so that it can stop anywhere and never recurses.
+//!
+//! An object is white while unmarked, grey while it is marked and on a list, and black once traced.
+//! The invariant: a black object points to no white one, unless the barrier has logged it. Long
+//! objects are traced in pieces, and stay grey until the last.
+//!
+//! There are two sets of lists. What only finalizable objects lead to is marked as *revived*, and
+//! that waits until no other work is left. The program may run meanwhile, and can get at such an
+//! object through a weak reference. If the strong marking then meets it, it is *upgraded* and
+//! traced again. So one instant, the end of all marking, decides every fate.
+//!
+//! Beside running scopes the marker does the same, but some work needs a pause: a hand-written
+//! `trace`, a cell that a writer holds, an ephemeron array. Such a piece of work is *postponed*, and
+//! done again from its start in the next pause. Marking twice is harmless.
+
+#![forbid(unsafe_code)]
+
+mod cells;
+
+use std::ops::Range;
+
+use super::parking::Parking;
+use super::trace::internal::Meter;
+use super::trace::visit::{Visit, nested};
+use super::vtable::{Header, Typed};
+use super::{Barrier, Clearing, Written};
+use crate::space::{Budget, ObjectPtr};
+use crate::sys::Segmented;
+use crate::{Mode, Trace};
+pub(super) use cells::CellRules;
+use cells::Cells;
+
+/// The most grey objects on the stack, so that it is never costly to grow or free.
+const STACK_LIMIT: usize = 8192;
+
+/// Why an object is being traced.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Reason {
+    /// This collection has reached it.
+    #[default]
+    Reached,
+    /// It was revived, and is now reachable. What it showed before does not count.
+    Upgraded,
+    /// The barrier logged it. It is older than the collection, or has been reached.
+    Written,
+}
+
+#[derive(Clone)]
+enum Task {
+    Trace(ObjectPtr, Reason),
+    Resume(ObjectPtr, Range<usize>),
+    Rescan(Written),
+    /// The values parked on a key, from this link back.
+    Release(usize),
+}
+
+#[derive(Default)]
+struct Worklists {
+    stack: Vec<ObjectPtr>,
+    overflow: Segmented<ObjectPtr>,
+    tasks: Segmented<Task>,
+    /// Objects to resume only when there is nothing else to do.
+    deferred: Segmented<ObjectPtr>,
+}
+
+#[derive(Default)]
+pub(crate) struct Marker {
+    strong: Worklists,
+    revived: Worklists,
+    postponed: Segmented<Task>,
+    parking: Parking,
+    /// Marked objects with weak references, which must hear how marking ends.
+    holders: Segmented<ObjectPtr>,
+    /// The object being traced, which owns the cells that it shows.
+    current: Option<ObjectPtr>,
+    reason: Reason,
+    /// Whether anything has been revived, and whether that is what is being traced.
+    has_revived: bool,
+    is_reviving: bool,
+    pub(super) is_concurrent: bool,
+    needs_pause: bool,
+    cells: Cells,
+    /// The bytes owned by the objects reached, by their generation before this collection.
+    pub(super) owned: [usize; 3],
+    pub(super) generation: usize,
+    pub(super) budget: Budget,
+}
+
+impl Visit for Marker {
+    #[inline(always)]
+    fn pointer(&mut self, object: ObjectPtr) {
+        if self.has_revived {
+            self.pointer_among_revived(object);
+        } else if object.mark() {
+            object.prefetch();
+            self.strong.stack.push(object);
+        }
+    }
+
+    #[inline]
+    fn cell<M: Mode>(&mut self, barrier: &Barrier<M>) {
+        self.arm_atomic_cell(barrier);
+    }
+
+    #[inline(always)]
+    fn cell_with<M: Mode>(&mut self, barrier: &Barrier<M>, contents: impl FnOnce(&mut Self)) {
+        self.trace_cell(barrier, contents);
+    }
+
+    #[inline]
+    fn work(&mut self, elements: usize) {
+        self.spend(elements);
+    }
+
+    #[inline]
+    fn is_concurrent(&self) -> bool {
+        self.is_concurrent
+    }
+
+    fn postpone(&mut self) {
+        self.needs_pause = true;
+    }
+
+    #[inline]
+    fn admits_hand_written(&mut self) -> bool {
+        self.is_in_pause_or_postpone()
+    }
+}
+
+/// For the objects that [scan](super::Scan) themselves.
+impl Marker {
+    /// The most elements that one `resume` is given.
+    pub(crate) const PIECE: usize = if cfg!(any(miri, fuzzing)) { 4 } else { 256 };
+
+    /// The oldest generation being collected.
+    pub(crate) fn generation(&self) -> usize {
+        self.generation
+    }
+
+    pub(crate) fn reason(&self) -> Reason {
+        self.reason
+    }
+
+    #[inline]
+    pub(crate) fn spend(&mut self, steps: usize) {
+        self.budget.spend(steps);
+    }
+
+    #[inline]
+    pub(crate) fn trace_elements<'gc, T: Trace<'gc>>(&mut self, elements: &[T]) {
+        self.spend(elements.len());
+        elements.iter().for_each(|element| nested(self, element));
+    }
+
+    /// Has the current object resumed over `range`, a piece at a time.
+    pub(crate) fn resume_later(&mut self, range: Range<usize>) {
+        self.cells.promise(range.len());
+        let task = Task::Resume(self.current(), range);
+        self.lists().tasks.push(task);
+    }
+
+    /// Has the current object resumed, with an empty range, when there is nothing else to do.
+    pub(crate) fn defer(&mut self) {
+        let object = self.current();
+        self.lists().deferred.push(object);
+    }
+
+    /// Has the current object settled once marking has ended.
+    pub(crate) fn hold(&mut self) {
+        self.holders.push(self.current());
+    }
+
+    /// Whether `object` is known to be reachable, and not just from a finalizable object.
+    #[inline]
+    pub(crate) fn has_reached(&self, object: ObjectPtr) -> bool {
+        object.is_marked() && !(self.has_revived && object.is_revived())
+    }
+
+    /// Marks what `value` points to, if and when `key` is reached.
+    #[inline]
+    pub(crate) fn ephemeron<'gc, V: Trace<'gc> + Copy>(&mut self, key: ObjectPtr, value: &V) {
+        if !V::NEEDS_TRACE || self.has_reached(key) {
+            return value.trace(self);
+        }
+        value.trace(&mut self.parking.on(key));
+        if self.has_revived && key.is_marked() {
+            let was_reviving = std::mem::replace(&mut self.is_reviving, true);
+            value.trace(self);
+            self.is_reviving = was_reviving;
+        }
+    }
+
+    /// Says whether this is a pause. If not, the work in hand will be done again in one.
+    #[inline]
+    pub(super) fn is_in_pause_or_postpone(&mut self) -> bool {
+        self.needs_pause |= self.is_concurrent;
+        !self.is_concurrent
+    }
+
+    /// Adds what the current object owns to its generation, once in a collection.
+    #[inline(never)]
+    pub(super) fn count_owned(&mut self) {
+        if self.reason == Reason::Reached && !self.needs_pause {
+            let (object, mut meter) = (self.current(), Meter::sampling());
+            self.parking.look_up(object).0.measure(&mut meter);
+            if meter.bytes() > 0 {
+                let owned = &mut self.owned[object.generation()];
+                *owned = owned.saturating_add(meter.bytes());
+            }
+        }
+    }
+}
+
+/// For the collection.
+impl Marker {
+    pub(super) fn begin(&mut self, generation: usize, rules: CellRules) {
+        (self.generation, self.owned, self.has_revived) = (generation, [0; 3], false);
+        self.cells.begin(generation, rules);
+    }
+
+    /// Traces strongly reachable objects, but not the deferred. Says whether none is left.
+    pub(super) fn drain(&mut self) -> bool {
+        loop {
+            self.trace_stack();
+            if self.strong.stack.len() > STACK_LIMIT {
+                self.strong.split_stack();
+                continue;
+            }
+            let has_postponed = !self.is_concurrent && !self.postponed.is_empty();
+            if self.budget.is_spent() {
+                return !has_postponed && !self.strong.has_work();
+            }
+            if has_postponed && let Some(task) = self.postponed.pop() {
+                self.cells.is_distrusted = true;
+                self.run(task);
+                self.cells.is_distrusted = false;
+            } else if !self.strong.overflow.is_empty() {
+                self.strong.refill_stack();
+            } else if let Some(task) = self.strong.tasks.pop() {
+                self.run(task);
+            } else {
+                return true;
+            }
+        }
+    }
+
+    /// The loop that a collection spends its time in.
+    fn trace_stack(&mut self) {
+        self.reason = Reason::Reached;
+        while !self.budget.is_spent()
+            && self.strong.stack.len() <= STACK_LIMIT
+            && let Some(object) = self.strong.stack.pop()
+        {
+            self.spend(1);
+            self.open(object).trace(self);
+            if self.needs_pause {
+                self.keep_for_pause(Task::Trace(object, Reason::Reached));
+            }
+        }
+    }
+
+    pub(super) fn has_deferred(&self) -> bool {
+        !self.strong.deferred.is_empty()
+    }
+
+    pub(super) fn resume_deferred(&mut self) {
+        if let Some(object) = self.strong.deferred.pop() {
+            self.run(Task::Resume(object, 0..0));
+        }
+    }
+
+    /// Traces again what `written` may have changed.
+    pub(super) fn rescan(&mut self, written: Written) {
+        self.run(Task::Rescan(written));
+    }
+
+    /// Keeps the unreachable `object` for its finalizer.
+    pub(super) fn revive(&mut self, object: ObjectPtr) {
+        (self.has_revived, self.is_reviving) = (true, true);
+        self.pointer(object);
+        self.is_reviving = false;
+    }
+
+    /// Traces revived objects, and says whether none is left.
+    pub(super) fn drain_revived(&mut self) -> bool {
+        self.is_reviving = true;
+        while !self.budget.is_spent() {
+            let lists = &mut self.revived;
+            let deferred = || Some(Task::Resume(lists.deferred.pop()?, 0..0));
+            match lists.tasks.pop().or_else(deferred) {
+                None => break,
+                // It has been upgraded since, and the strong marking has seen to it.
+                Some(Task::Trace(object, _) | Task::Resume(object, _)) if !object.is_revived() => {
+                    self.spend(1);
+                }
+                Some(task) => self.run(task),
+            }
+        }
+        self.is_reviving = false;
+        self.revived.tasks.is_empty() && self.revived.deferred.is_empty()
+    }
+
+    /// After marking: restores headers and clears weak references. Says whether it finished.
+    pub(super) fn clear(&mut self, clearing: &mut Clearing<'_>) -> bool {
+        while !clearing.budget.is_spent() {
+            if !self.parking.unpark_one() {
+                let Some(holder) = self.holders.pop() else {
+                    self.strong.stack.shrink_to(STACK_LIMIT / 8);
+                    return true;
+                };
+                if !self.parking.look_up(holder).0.settle(Some(clearing)) {
+                    self.holders.push(holder);
+                }
+            }
+            clearing.budget.spend(1);
+        }
+        false
+    }
+
+    /// Forgets a marking that will not be finished.
+    pub(super) fn abandon(&mut self) {
+        while self.parking.unpark_one() {}
+        while let Some(holder) = self.holders.pop() {
+            self.parking.look_up(holder).0.settle(None);
+        }
+        *self = Self { generation: self.generation, budget: self.budget, ..Self::default() };
+    }
+}
+
+impl Marker {
+    #[inline]
+    fn current(&self) -> ObjectPtr {
+        self.current.expect("an object is being traced")
+    }
+
+    fn lists(&mut self) -> &mut Worklists {
+        if self.is_reviving { &mut self.revived } else { &mut self.strong }
+    }
+
+    #[inline(never)]
+    fn pointer_among_revived(&mut self, object: ObjectPtr) {
+        let is_new = object.mark();
+        if is_new && self.is_reviving {
+            object.set_revived(true);
+            self.revived.tasks.push(Task::Trace(object, Reason::Reached));
+        } else if is_new {
+            self.strong.stack.push(object);
+        } else if !self.is_reviving && object.is_revived() {
+            object.set_revived(false);
+            self.strong.tasks.push(Task::Trace(object, Reason::Upgraded));
+        }
+    }
+
+    /// Starts on the marked `object`, releasing whatever waited for it.
+    #[inline(always)]
+    fn open(&mut self, object: ObjectPtr) -> Typed {
+        self.current = Some(object);
+        match Header::of(object) {
+            Header::Typed(typed) => typed,
+            Header::Parked(newest) => self.open_key(object, newest),
+        }
+    }
+
+    #[inline(never)]
+    fn open_key(&mut self, object: ObjectPtr, newest: usize) -> Typed {
+        let (key, _) = self.parking.look_up(object);
+        if !self.is_reviving {
+            key.restore_header();
+        }
+        self.lists().tasks.push(Task::Release(newest));
+        key
+    }
+
+    fn run(&mut self, task: Task) {
+        self.spend(1);
+        let done = match task {
+            Task::Trace(object, reason) => {
+                self.reason = reason;
+                self.open(object).trace(self);
+                task
+            }
+            Task::Resume(object, Range { start, end }) => {
+                let piece = start..end.min(start.saturating_add(Self::PIECE));
+                if piece.end < end {
+                    self.lists().tasks.push(Task::Resume(object, piece.end..end));
+                }
+                self.current = Some(object);
+                self.parking.look_up(object).0.resume(piece.clone(), self);
+                Task::Resume(object, piece)
+            }
+            Task::Rescan(written) => {
+                self.rescan_owner(written);
+                task
+            }
+            Task::Release(link) => {
+                let (value, previous) = self.parking.link(link);
+                previous.into_iter().for_each(|link| self.lists().tasks.push(Task::Release(link)));
+                return self.pointer(value);
+            }
+        };
+        if self.needs_pause {
+            self.keep_for_pause(done);
+        }
+    }
+
+    #[cold]
+    fn keep_for_pause(&mut self, task: Task) {
+        self.needs_pause = false;
+        self.postponed.push(task);
+    }
+}
+
+impl Worklists {
+    fn split_stack(&mut self) {
+        let excess = self.stack.len() - STACK_LIMIT / 2;
+        self.stack.drain(..excess).for_each(|object| self.overflow.push(object));
+    }
+
+    fn refill_stack(&mut self) {
+        self.stack.extend(std::iter::from_fn(|| self.overflow.pop()).take(STACK_LIMIT / 8));
+        self.stack.reverse();
+    }
+
+    fn has_work(&self) -> bool {
+        !(self.stack.is_empty() && self.overflow.is_empty() && self.tasks.is_empty())
+    }
+}

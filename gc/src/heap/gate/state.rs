@@ -1,0 +1,226 @@
+//! The gate's states and transitions, with no lock and no waiting.
+
+use super::turnstile::Turnstile;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Life {
+    Open,
+    /// The `Heap` is dropped. The last thread still at work tears it down.
+    Closed,
+    Gone,
+}
+
+/// A context, and the thread whose outermost scope has it.
+pub(super) struct Seat<C> {
+    pub(super) thread: Option<usize>,
+    pub(super) context: C,
+}
+
+/// The right to run a pause, with every context. [`Gate::resume`](super::Gate::resume) ends it.
+pub(in crate::heap) struct World<C> {
+    seats: Vec<Seat<C>>,
+    /// A collection that was asked for and put off.
+    pub(in crate::heap) requested: Option<usize>,
+    /// Whether the pausing thread is inside a destructor or finalizer.
+    pub(in crate::heap) is_cleaning: bool,
+}
+
+impl<C> World<C> {
+    pub(in crate::heap) fn contexts(&self) -> impl Iterator<Item = &C> {
+        self.seats.iter().map(|seat| &seat.context)
+    }
+}
+
+/// What a thread has to do on its way out.
+pub(super) enum Leaving<C> {
+    Nothing,
+    WakeStoppers,
+    WakeHelpers,
+    Pause(World<C>),
+    TearDown(World<C>),
+}
+
+pub(super) struct State<C> {
+    pub(super) life: Life,
+    pub(super) seats: Vec<Seat<C>>,
+    /// How many seats are taken.
+    pub(super) scopes: usize,
+    /// Threads that are running destructors and finalizers.
+    pub(super) cleaners: Vec<usize>,
+    pub(super) is_paused: bool,
+    pub(super) pauses: u64,
+    /// Threads waiting to pause the heap, and to enter it.
+    pub(super) stoppers: usize,
+    pub(super) entrants: usize,
+    /// Entrants that sat out the last pause. They get in before the next, so they cannot starve.
+    pub(super) admitted: usize,
+    pub(super) requested: Option<usize>,
+    /// The debt at which a pause is due, and at which it can wait no longer.
+    pub(super) due_at: (u64, u64),
+    pub(super) turnstile: Turnstile,
+    /// Background collectors, to which scopes leave a pause until it can wait no longer.
+    pub(super) helpers: usize,
+    pub(super) is_summoned: bool,
+}
+
+impl<C> State<C> {
+    pub(super) fn new(due_at: (u64, u64)) -> Self {
+        Self {
+            life: Life::Open,
+            seats: Vec::new(),
+            scopes: 0,
+            cleaners: Vec::new(),
+            is_paused: false,
+            pauses: 0,
+            stoppers: 0,
+            entrants: 0,
+            admitted: 0,
+            requested: None,
+            due_at,
+            turnstile: Turnstile::new(),
+            helpers: 0,
+            is_summoned: false,
+        }
+    }
+
+    #[inline]
+    pub(super) fn seat_of(&self, thread: Option<usize>) -> Option<usize> {
+        self.seats.iter().position(|seat| seat.thread == thread)
+    }
+
+    #[inline]
+    pub(super) fn sit(&mut self, thread: usize, make: impl FnOnce() -> C) -> usize {
+        let index = self.seat_of(None).unwrap_or_else(|| {
+            self.seats.push(Seat { thread: None, context: make() });
+            self.seats.len() - 1
+        });
+        self.seats[index].thread = Some(thread);
+        self.scopes += 1;
+        index
+    }
+
+    /// Ends the outermost scope of `thread`, and says whether it may have something to do.
+    #[inline]
+    pub(super) fn stand(&mut self, thread: usize, debt: u64) -> bool {
+        let index = self.seat_of(Some(thread)).expect("a scope ends on the thread that opened it");
+        self.seats[index].thread = None;
+        self.scopes -= 1;
+        debt >= self.due_at.0
+            || self.requested.is_some()
+            || self.stoppers > 0
+            || self.life != Life::Open
+    }
+
+    pub(super) fn duty(&mut self, thread: usize, debt: u64, is_unwinding: bool) -> Leaving<C> {
+        if self.life != Life::Open {
+            return self.claim_teardown().map_or(Leaving::Nothing, Leaving::TearDown);
+        }
+        let is_urgent = debt >= self.due_at.1;
+        if is_urgent && self.scopes > 0 {
+            self.turnstile.close_urgently();
+        }
+        if self.stoppers > 0 {
+            return if self.scopes == 0 { Leaving::WakeStoppers } else { Leaving::Nothing };
+        }
+        // A request is met even while unwinding, so that a retry after `HeapFull` finds room.
+        if self.requested.is_none() {
+            if self.helpers > 0 && !is_urgent && self.due_at.0 > 0 {
+                let was_summoned = std::mem::replace(&mut self.is_summoned, true);
+                return if was_summoned { Leaving::Nothing } else { Leaving::WakeHelpers };
+            }
+            // Pacing inside a finalizer that registers itself again would never end.
+            if is_unwinding || self.cleaners.contains(&thread) {
+                return Leaving::Nothing;
+            }
+        }
+        if self.can_pause() {
+            return Leaving::Pause(self.pause(thread));
+        }
+        self.turnstile.close();
+        Leaving::Nothing
+    }
+
+    pub(super) fn can_pause(&self) -> bool {
+        !self.is_paused && self.scopes == 0 && self.admitted == 0
+    }
+
+    pub(super) fn pause(&mut self, thread: usize) -> World<C> {
+        self.is_paused = true;
+        self.is_summoned = false;
+        self.turnstile.succeed();
+        let (requested, is_cleaning) = (self.requested.take(), self.cleaners.contains(&thread));
+        World { seats: std::mem::take(&mut self.seats), requested, is_cleaning }
+    }
+
+    pub(super) fn resume(&mut self, world: World<C>, due_at: (u64, u64)) {
+        self.seats = world.seats;
+        self.is_paused = false;
+        self.pauses += 1;
+        self.admitted = self.entrants;
+        self.due_at = due_at;
+    }
+
+    pub(super) fn claim_teardown(&mut self) -> Option<World<C>> {
+        let is_deserted = !self.is_paused && self.scopes == 0 && self.cleaners.is_empty();
+        (self.life == Life::Closed && is_deserted).then(|| {
+            self.life = Life::Gone;
+            self.pause(0)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const DUE: u64 = 100;
+    const URGENT: u64 = 200;
+
+    fn with_scopes(threads: usize) -> State<()> {
+        let mut state = State::new((DUE, URGENT));
+        (0..threads).for_each(|thread| _ = state.sit(thread, || ()));
+        state
+    }
+
+    fn leave(state: &mut State<()>, thread: usize, debt: u64) -> Leaving<()> {
+        if state.stand(thread, debt) { state.duty(thread, debt, false) } else { Leaving::Nothing }
+    }
+
+    #[test]
+    fn the_last_thread_out_runs_a_pause_that_is_due_and_the_others_close_the_turnstile() {
+        let mut state = with_scopes(3);
+        assert!(matches!(leave(&mut state, 0, DUE - 1), Leaving::Nothing));
+        assert!(state.turnstile.closed_until().is_none());
+        assert!(matches!(leave(&mut state, 1, DUE), Leaving::Nothing));
+        assert!(state.turnstile.closed_until().is_some());
+        let Leaving::Pause(world) = leave(&mut state, 2, DUE) else { panic!("no pause") };
+        assert!(world.contexts().count() == 3 && state.turnstile.closed_until().is_none());
+    }
+
+    #[test]
+    fn threads_that_waited_out_a_pause_get_in_before_the_next() {
+        let mut state = with_scopes(0);
+        let world = state.pause(0);
+        state.entrants = 1;
+        state.resume(world, (DUE, URGENT));
+        assert!(!state.can_pause());
+    }
+
+    #[test]
+    fn a_helper_is_summoned_once_and_gets_the_pause_until_it_is_urgent() {
+        let mut state = with_scopes(3);
+        state.helpers = 1;
+        assert!(matches!(leave(&mut state, 0, DUE), Leaving::WakeHelpers));
+        assert!(matches!(leave(&mut state, 1, URGENT - 1), Leaving::Nothing));
+        assert!(matches!(leave(&mut state, 2, URGENT), Leaving::Pause(_)));
+    }
+
+    #[test]
+    fn a_closed_heap_is_torn_down_once_by_the_last_thread_at_work() {
+        let mut state = with_scopes(1);
+        (state.life, state.cleaners) = (Life::Closed, vec![7]);
+        assert!(matches!(leave(&mut state, 0, 0), Leaving::Nothing));
+        state.cleaners.clear();
+        assert!(state.claim_teardown().is_some() && state.claim_teardown().is_none());
+    }
+}
