@@ -64,6 +64,12 @@ pub fn with_clock(mut builder: HeapBuilder, clock: fn() -> Duration) -> HeapBuil
     builder
 }
 
+/// Slices the clearing that queues finalizers however short it is, so that small tests cover that.
+pub fn with_sliced_finalizing(mut builder: HeapBuilder) -> HeapBuilder {
+    builder.finalizing_steps = 0;
+    builder
+}
+
 /// A number that no other heap in this process has.
 #[inline]
 pub fn heap_id(mc: &Mutation<'_, impl Mode>) -> u64 {

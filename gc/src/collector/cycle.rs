@@ -25,6 +25,9 @@ use crate::sys::Segmented;
 
 /// When marking beside the threads has run out of work this often, a pause catches up with them.
 const MOST_ROUNDS: u32 = 12;
+/// The clearing that is free when finalizers are due. A few of them then run after the very pause
+/// that clears their objects' short weak references.
+pub(crate) const FINALIZING_STEPS: usize = 8192;
 
 #[derive(Clone, Copy, Default)]
 enum Phase {
@@ -43,6 +46,8 @@ pub(crate) struct Paused<'a> {
     pub(crate) handles: &'a mut Handles,
     /// The bytes that objects have outside their cells, and that the heap's limit counts.
     pub(crate) external: usize,
+    /// [`FINALIZING_STEPS`], unless a test wants small heaps sliced as large ones are.
+    pub(crate) finalizing_steps: usize,
 }
 
 #[derive(Default)]
@@ -135,7 +140,7 @@ impl Collector {
             let marking = catch_unwind(AssertUnwindSafe(|| self.mark(heap.handles)));
             *budget = self.marker.budget;
             if marking.inspect_err(|_| self.abandon_marking(heap.handles))? {
-                self.end_marking(heap);
+                self.end_marking(heap, budget);
             }
         }
         if matches!(self.phase, Phase::Clearing) && self.clear(budget, heap) {
@@ -222,7 +227,7 @@ impl Collector {
         budget.is_spent()
     }
 
-    fn end_marking(&mut self, heap: &mut Paused<'_>) {
+    fn end_marking(&mut self, heap: &mut Paused<'_>, budget: &mut Budget) {
         let generation = self.marker.generation;
         heap.space.condemn(generation);
         heap.handles.end_marking(generation, self.counts[0] + 1);
@@ -236,6 +241,14 @@ impl Collector {
             _ => [0, young, middle.saturating_add(old)],
         };
         self.phase = Phase::Clearing;
+
+        if heap.handles.has_dying() {
+            let mut free = Budget::of(heap.finalizing_steps);
+            if self.clear(&mut free, heap) {
+                self.phase = Phase::Sweeping;
+            }
+            budget.spend(free.spent());
+        }
     }
 
     fn clear(&mut self, budget: &mut Budget, heap: &mut Paused<'_>) -> bool {

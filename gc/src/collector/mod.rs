@@ -16,7 +16,7 @@ mod vtable;
 pub(crate) mod walker;
 
 pub use barrier::Barrier;
-pub(crate) use cycle::{Collector, Paused};
+pub(crate) use cycle::{Collector, FINALIZING_STEPS, Paused};
 pub(crate) use marker::{Marker, Reason};
 pub use pacer::Pacing;
 pub(crate) use pacer::{Memory, Pacer, Situation};

@@ -2,6 +2,7 @@
 
 use super::{Heap, Pacing};
 use crate::Mode;
+use crate::collector::FINALIZING_STEPS;
 use crate::sys::clock::{self, Clock};
 
 /// Configures a heap.
@@ -22,6 +23,7 @@ pub struct HeapBuilder {
     pub(super) defer_destructors: bool,
     pub(super) concurrent_marking: bool,
     pub(crate) clock: Clock,
+    pub(crate) finalizing_steps: usize,
 }
 
 impl HeapBuilder {
@@ -35,6 +37,7 @@ impl HeapBuilder {
             defer_destructors: false,
             concurrent_marking: false,
             clock: clock::system,
+            finalizing_steps: FINALIZING_STEPS,
         }
     }
 

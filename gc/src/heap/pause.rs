@@ -255,10 +255,10 @@ impl<M: Mode> HeapRef<M> {
                 context.cursors.release(space);
                 state.stats.entry_steps += context.entry_steps.take();
             }
-            let external = core.external();
+            let (external, finalizing_steps) = (core.external(), core.settings.finalizing_steps);
             let mut pause = Pause {
                 state: &mut state,
-                heap: Paused { token, space, handles: &mut handles, external },
+                heap: Paused { token, space, handles: &mut handles, external, finalizing_steps },
                 garbage: &core.garbage,
                 history: core.history(),
                 verify: core.settings.verify,

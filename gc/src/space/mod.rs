@@ -74,6 +74,8 @@ impl Space {
     /// Gives a thread a block to allocate from, keeping `block_bytes` within `allowance`.
     fn lend(&mut self, class: Class, allowance: usize) -> Option<BlockPtr> {
         let block = match self.with_room.iter_mut().find_map(|lists| lists[class.index()].pop()) {
+            // It keeps its place, or a reset that is under way could miss it.
+            Some(block) if block.marks.youngest() == 0 => return Some(block),
             Some(block) => {
                 self.by_generation[block.marks.youngest()].remove(block);
                 block.marks.set_youngest(0);

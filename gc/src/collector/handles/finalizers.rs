@@ -11,6 +11,8 @@ pub(super) struct Registration {
     run: Callback,
     /// Whether the collection in progress has found the object unreachable.
     is_dying: bool,
+    /// Whether it was registered again between the end of marking and its turn to be queued.
+    is_renewed: bool,
 }
 
 #[derive(Default)]
@@ -25,8 +27,11 @@ pub(super) struct Finalizers {
 
 impl Finalizers {
     pub(super) fn register(&mut self, object: ObjectPtr, run: Callback) {
-        let register = || self.slots.insert(Registration { object, run, is_dying: false });
-        self.keys.get_or_insert_with(object.addr(), register);
+        let new = Registration { object, run, is_dying: false, is_renewed: false };
+        let key = *self.keys.get_or_insert_with(object.addr(), || self.slots.insert(new));
+        if let Some(registration) = self.slots.get_mut(key) {
+            registration.is_renewed = registration.is_dying && object.fate() == Fate::Revived;
+        }
     }
 
     pub(super) fn suppress(&mut self, object: ObjectPtr) {
@@ -58,12 +63,15 @@ impl Finalizers {
     /// Takes one dying object, and returns its finalizer unless it was reached after all.
     pub(super) fn queue_one(&mut self) -> Option<(ObjectPtr, Callback)> {
         let key = self.dying.pop_front()?;
-        let Registration { object, is_dying, .. } = self.slots.get_mut(key)?;
+        let &mut Registration { object, run, ref mut is_dying, ref mut is_renewed } =
+            self.slots.get_mut(key)?;
         if !std::mem::take(is_dying) || object.fate() != Fate::Revived {
             return None;
         }
-        let Registration { object, run, .. } = self.slots.remove(key)?;
-        self.keys.remove(object.addr());
+        if !std::mem::take(is_renewed) {
+            self.slots.remove(key);
+            self.keys.remove(object.addr());
+        }
         self.queued.get_or_insert_with(object.addr(), || self.pending += 1);
         Some((object, run))
     }

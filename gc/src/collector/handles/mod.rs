@@ -251,6 +251,10 @@ impl Handles {
         self.weak.end_marking(generation, collection);
     }
 
+    pub(super) fn has_dying(&self) -> bool {
+        self.finalizers.has_dying()
+    }
+
     /// Clears weak handles and then queues finalizers. Says whether it finished.
     pub(super) fn clear(&mut self, budget: &mut Budget) -> bool {
         while !budget.is_spent() {
