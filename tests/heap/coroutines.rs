@@ -5,7 +5,7 @@
 use std::process::Command;
 use std::rc::Rc;
 
-use ephemeron::{HeapBuilder, Pacing};
+use ephemeron::{Collection, Heap, HeapBuilder, Pacing};
 
 const IN_CHILD: &str = "EPHEMERON_TEST_COROUTINE";
 
@@ -37,4 +37,20 @@ fn ending_a_scope_before_one_nested_in_it_aborts_with_the_cause() {
     let message = String::from_utf8_lossy(&child.stderr);
     assert!(!child.status.success());
     assert!(message.contains("do not suspend a coroutine in a scope"), "{message}");
+}
+
+#[test]
+fn a_forgotten_coroutine_leaves_no_pointer_to_the_handle_that_opened_its_scope() {
+    let (heap, other) = (Heap::new(), Heap::new());
+    let mut handles = vec![heap.downgrade()];
+    let handle = &handles[0];
+    let mut task = generator::Gn::<()>::new_scoped_opt_local(0x20000, move |mut scope| {
+        handle.try_mutate(|_| scope.yield_with(())).unwrap();
+    });
+    task.resume();
+    std::mem::forget(task);
+    handles[0] = other.downgrade();
+
+    assert_eq!(heap.mutate(|mc| mc.heap()), heap.downgrade());
+    assert_eq!(heap.collect(), Collection::Deferred);
 }

@@ -123,3 +123,62 @@ pub fn panic_message<R>(body: impl FnOnce() -> R) -> String {
     let literal = payload.downcast_ref::<&str>().map(|text| text.to_string());
     literal.or_else(|| payload.downcast_ref().cloned()).expect("a panic with a message")
 }
+
+/// A clock for one test's heaps. Time passes when the test says, and a little at each reading.
+pub mod clock {
+    use std::cell::Cell;
+    use std::time::Duration;
+
+    use ephemeron::HeapBuilder;
+
+    thread_local! {
+        static NOW: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+        static READINGS: Cell<u64> = const { Cell::new(0) };
+    }
+
+    /// What a reading takes. The collector reads the clock about once for each thousand steps.
+    pub const TICK: Duration = Duration::from_micros(10);
+
+    pub fn builder() -> HeapBuilder {
+        ephemeron_gc::internal::with_clock(HeapBuilder::new(), || {
+            READINGS.set(READINGS.get() + 1);
+            wait(TICK);
+            now()
+        })
+    }
+
+    pub fn now() -> Duration {
+        NOW.get()
+    }
+
+    pub fn readings() -> u64 {
+        READINGS.get()
+    }
+
+    pub fn wait(time: Duration) {
+        NOW.set(now() + time);
+    }
+}
+
+/// Runs the tests that follow on a local heap and on a shared one, which `build` makes.
+macro_rules! in_both_modes {
+    ($($item:item)*) => {
+        mod local {
+            use ephemeron::prelude::*;
+            use super::*;
+            fn build(builder: ephemeron::HeapBuilder) -> Heap {
+                builder.build()
+            }
+            $($item)*
+        }
+        mod shared {
+            use ephemeron::sync::prelude::*;
+            use super::*;
+            fn build(builder: ephemeron::HeapBuilder) -> Heap {
+                builder.build_shared()
+            }
+            $($item)*
+        }
+    };
+}
+pub(crate) use in_both_modes;

@@ -1,0 +1,218 @@
+//! Collecting by the clock: `collect_for`, `collect_idle` with `on_garbage`, and responsive pacing.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use ephemeron::{Collection, Pacing};
+
+use crate::support::{clock, in_both_modes};
+
+const MS: Duration = Duration::from_millis(1);
+const FRAME: Duration = Duration::from_millis(16);
+
+in_both_modes! {
+    type Slot<'gc> = GcCell<'gc, Option<Gc<'gc, u64>>>;
+
+    /// An old model of `count` objects.
+    fn model(heap: &Heap, count: u64) -> Root<[Slot<'static>]> {
+        let model = heap.mutate(|mc| {
+            mc.root(mc.alloc_slice((0..count).map(|n| Slot::new(Some(mc.alloc(n))))))
+        });
+        (0..2).for_each(|_| _ = heap.collect());
+        model
+    }
+
+    fn go_idle(heap: &Heap) {
+        loop {
+            match heap.collect_idle(MS) {
+                Collection::Done => return,
+                Collection::Resting(wait) => clock::wait(wait),
+                answer => assert_eq!(answer, Collection::InProgress),
+            }
+        }
+    }
+
+    /// Registers a hook, and returns a function that takes its count of calls.
+    fn wake_ups(heap: &Heap) -> impl Fn() -> usize + use<> {
+        let count = Arc::new(AtomicUsize::new(0));
+        let counted = count.clone();
+        heap.on_garbage(move || _ = counted.fetch_add(1, Relaxed));
+        move || count.swap(0, Relaxed)
+    }
+
+    #[test]
+    fn collect_for_does_not_take_credit_for_a_collection_that_began_before_it() {
+        for slices in [1, 3, 10] {
+            let heap = build(clock::builder());
+            let (_kept, page) = (model(&heap, 20_000), model(&heap, 1));
+            (0..slices).for_each(|_| assert_eq!(heap.collect_slice(2, 1000), Collection::InProgress));
+            let closed = page.downgrade();
+            drop(page);
+            while heap.collect_for(clock::TICK) != Collection::Done {}
+            assert!(!closed.is_alive());
+        }
+    }
+
+    #[test]
+    fn collect_for_is_not_done_when_it_has_only_finished_a_young_collection() {
+        let heap = build(clock::builder());
+        let closed = model(&heap, 1).downgrade();
+        let _young = heap.mutate(|mc| mc.root(mc.alloc_slice((0..5000).map(|n| mc.alloc(n)))));
+        assert_eq!(heap.collect_slice(0, 100), Collection::InProgress);
+        assert_eq!(heap.collect_for(1000 * MS), Collection::Done);
+        assert!(!closed.is_alive());
+    }
+
+    #[test]
+    fn a_clean_heap_costs_nothing_and_wakes_nobody() {
+        let heap = build(clock::builder());
+        let (model, wake_ups) = (model(&heap, 1000), wake_ups(&heap));
+        let event = heap.mutate(|mc| {
+            let event = mc.alloc(Event::<()>::new());
+            event.listen(mc, model.get(mc)[0].get().unwrap(), |_, _, ()| {});
+            mc.root(event)
+        });
+        go_idle(&heap);
+        wake_ups();
+
+        let (before, readings) = (heap.stats(), clock::readings());
+        for _ in 0..100 {
+            assert_eq!(model.with(|_, model| *model[7].get().unwrap()), 7);
+            event.with(|mc, event| event.raise(mc, &()));
+            assert_eq!(heap.collect_idle(MS), Collection::Done);
+        }
+        assert_eq!((wake_ups(), heap.stats(), clock::readings()), (0, before, readings));
+    }
+
+    #[test]
+    fn each_way_to_make_garbage_wakes_the_loop_once_and_idle_time_frees_it() {
+        type Table<'gc> = ConditionalWeakTable<'gc, u64, Gc<'gc, u64>>;
+        let heap = build(clock::builder());
+        let (model, spare) = (model(&heap, 10), model(&heap, 1));
+        let table: Root<Table> = model.with(|mc, model| {
+            let table = mc.alloc(Table::new());
+            table.add(mc, model[1].get().unwrap(), mc.alloc(1)).unwrap();
+            mc.root(table)
+        });
+        let event = model.with(|mc, model| {
+            let event = mc.alloc(Event::<()>::new());
+            let text = String::from("a closure object");
+            event.listen(mc, model[2].get().unwrap(), move |_, _, ()| assert!(!text.is_empty()));
+            mc.root(event)
+        });
+        let wake_ups = wake_ups(&heap);
+        assert_eq!(wake_ups(), 1, "there may be garbage already");
+        (0..2).for_each(|_| _ = heap.collect());
+
+        let check = |cause: &str, action: &mut dyn FnMut()| {
+            go_idle(&heap);
+            assert_eq!(wake_ups(), 0, "before {cause}");
+            action();
+            assert_eq!(wake_ups(), 1, "{cause}");
+            heap.mutate(|mc| _ = mc.alloc(0));
+            assert_eq!(wake_ups(), 0, "more garbage after {cause}");
+            go_idle(&heap);
+            let objects = heap.stats().objects;
+            heap.collect();
+            assert_eq!(heap.stats().objects, objects, "idle time left garbage of {cause}");
+        };
+        let mut spare = Some(spare);
+        check("a dropped root", &mut || spare = None);
+        check("an allocation", &mut || heap.mutate(|mc| _ = mc.alloc(0)));
+        check("a write", &mut || model.with(|mc, model| model[0].set(mc, None)));
+        check("a removal", &mut || {
+            model.with(|mc, model| _ = table.get(mc).remove(mc, model[1].get().unwrap()));
+        });
+        check("a close", &mut || model.with(|mc, model| ephemeron::close(mc, model[2].get().unwrap())));
+        drop(event);
+    }
+
+    #[test]
+    fn idle_time_follows_a_chain_of_roots_that_destructors_drop() {
+        let heap = build(clock::builder());
+        let innermost = model(&heap, 1);
+        let outer = heap.mutate(|mc| mc.root(mc.alloc(std::sync::Mutex::new(innermost))));
+        drop(heap.mutate(|mc| mc.root(mc.alloc(std::sync::Mutex::new(outer)))));
+        go_idle(&heap);
+        assert_eq!(heap.stats().objects, 0);
+    }
+
+    #[test]
+    fn idle_collection_is_deferred_inside_a_scope_and_the_hook_waits_for_its_end() {
+        let heap = build(clock::builder());
+        let (page, wake_ups) = (model(&heap, 1), wake_ups(&heap));
+        go_idle(&heap);
+        wake_ups();
+        heap.mutate(|_| {
+            drop(page);
+            assert_eq!((heap.collect_idle(MS), wake_ups()), (Collection::Deferred, 0));
+        });
+        assert_eq!(wake_ups(), 1);
+    }
+
+    #[test]
+    fn an_endless_animation_gives_idle_collection_about_a_tenth_of_the_time() {
+        let heap = build(clock::builder());
+        let (model, started) = (model(&heap, 20_000), clock::now());
+        let (mut worked, mut rests) = (Duration::ZERO, 0);
+        while clock::now() - started < 3000 * MS {
+            model.with(|mc, model| model[0].set(mc, Some(mc.alloc(0))));
+            clock::wait(MS);
+            let before = clock::now();
+            let answer = heap.collect_idle(MS);
+            worked += clock::now() - before;
+            if let Collection::Resting(wait) = answer {
+                rests += 1;
+                clock::wait(wait);
+            }
+        }
+        assert!(rests > 5 && (250 * MS..350 * MS).contains(&worked), "{worked:?}, {rests} rests");
+    }
+
+    #[test]
+    fn responsive_pacing_frees_old_garbage_within_a_second_for_a_twentieth_of_the_time() {
+        let heap = build(clock::builder().pacing(Pacing::Responsive));
+        let (model, started) = (model(&heap, 50_000), clock::now());
+        let mut waited = Duration::ZERO;
+        for index in 0..6 {
+            let closed = model.with(|mc, model| mc.weak_root(model[index].take(mc).unwrap()));
+            let closed_at = clock::now();
+            while closed.is_alive() {
+                clock::wait(FRAME);
+                waited += FRAME;
+                heap.mutate(|_| {});
+                assert!(clock::now() - closed_at < 1000 * MS);
+            }
+        }
+        assert!((clock::now() - started - waited) * 20 < waited);
+    }
+
+    #[test]
+    fn responsive_pacing_rests_once_nothing_can_have_died() {
+        let heap = build(clock::builder().pacing(Pacing::Responsive));
+        let model = model(&heap, 1000);
+        let frames = || {
+            for _ in 0..100 {
+                clock::wait(FRAME);
+                assert_eq!(model.with(|_, model| model.len()), 1000);
+            }
+            (heap.stats().collector_steps, clock::readings())
+        };
+        assert_eq!(frames(), frames());
+    }
+
+    #[test]
+    fn default_pacing_reads_no_clock() {
+        let heap = build(clock::builder());
+        let model = model(&heap, 1000);
+        for n in 0..2000 {
+            model.with(|mc, model| {
+                mc.alloc([0_u8; 4000]);
+                model[n % 1000].set(mc, Some(mc.alloc(0)));
+            });
+        }
+        assert!(heap.stats().collections[2] > 2);
+        assert_eq!(clock::readings(), 0);
+    }
+}
