@@ -5,6 +5,8 @@
 mod properties;
 mod ranges;
 mod reentry;
+mod view_model;
+mod views;
 
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
