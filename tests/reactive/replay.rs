@@ -1,6 +1,6 @@
 //! Replays recorded programs, as `FORMAT.md` describes.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
@@ -34,11 +34,11 @@ struct World<'gc> {
 }
 
 fn number(value: &Value) -> i64 {
-    value.as_i64().unwrap_or_else(|| panic!("`{value}` is not a number"))
+    value.as_i64().expect("a number")
 }
 
 fn list(value: &Value) -> &[Value] {
-    value.as_array().unwrap_or_else(|| panic!("`{value}` is not a list"))
+    value.as_array().expect("a list")
 }
 
 impl<'gc> World<'gc> {
@@ -60,7 +60,7 @@ impl<'gc> World<'gc> {
             Some("add") => (part(1) + part(2)) % 1_000_003,
             Some("mod") => part(1) % part(2),
             Some("if") => part(if part(1) != 0 { 2 } else { 3 }),
-            Some(other) => panic!("unknown expression `{other}`"),
+            Some(other) => unimplemented!("the expression `{other}`"),
         }
     }
 }
@@ -119,14 +119,14 @@ fn perform<'gc>(
             let effect = world.effects.borrow()[&id()];
             effect.stop(mc);
         }
-        other => panic!("unknown op `{other}`"),
+        other => unimplemented!("the op `{other}`"),
     }
 }
 
 fn check(expect: &Value, got: Log) -> Result<(), String> {
     let numbers = |values: &Value| list(values).iter().map(number).collect::<Vec<_>>();
     let by_id = |key: &str| {
-        let entries = expect[key].as_object().unwrap_or_else(|| panic!("`{key}` is missing"));
+        let entries = expect[key].as_object().expect(key);
         entries.iter().map(|(id, value)| (id.parse::<i64>().expect("an id is a number"), value))
     };
     let expected = Log {
@@ -143,12 +143,12 @@ fn check(expect: &Value, got: Log) -> Result<(), String> {
     Err(format!("expected {expected:?}\n  got      {got:?}"))
 }
 
-fn replay(steps: &[Value], way: Way) -> Result<(), String> {
+/// Keeps `at` at the step that it has reached.
+fn replay(steps: &[Value], way: Way, at: &Cell<(Way, usize)>) -> Result<(), String> {
     let each_step = |run: &dyn Fn(&Value) -> Log| {
         steps.iter().enumerate().try_for_each(|(index, step)| {
-            catch_unwind(AssertUnwindSafe(|| check(&step["expect"], run(step))))
-                .unwrap_or_else(|payload| Err(HandlerPanic::new("the step", payload).to_string()))
-                .map_err(|failure| format!("step {index} ({}), {way:?}:\n  {failure}", step["op"]))
+            at.set((way, index));
+            check(&step["expect"], run(step))
         })
     };
     if way == Way::OneScope {
@@ -172,6 +172,21 @@ fn replay(steps: &[Value], way: Way) -> Result<(), String> {
     })
 }
 
+fn replay_each_way(program: &Value, at: &Cell<(Way, usize)>) -> Result<(), String> {
+    let ways = [Way::OneScope, Way::ScopePerStep, Way::OwnerPerEffect];
+    ways.into_iter().try_for_each(|way| replay(list(&program["steps"]), way, at))
+}
+
+/// There are no files to read there.
+#[cfg(target_family = "wasm")]
+#[test]
+fn bundled_programs_give_the_recorded_results() {
+    for line in include_str!("data/programs.jsonl").lines() {
+        let (program, at) = (serde_json::from_str(line).unwrap(), Cell::new((Way::OneScope, 0)));
+        assert_eq!(replay_each_way(&program, &at), Ok(()), "{}, {at:?}", program["name"]);
+    }
+}
+
 #[test]
 fn recorded_programs_give_the_recorded_results() {
     let bundled = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/reactive/data");
@@ -187,13 +202,14 @@ fn recorded_programs_give_the_recorded_results() {
         for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
             let program: Value = serde_json::from_str(line)
                 .unwrap_or_else(|error| panic!("{}, line {number}: {error}", file.display()));
-            let outcome = [Way::OneScope, Way::ScopePerStep, Way::OwnerPerEffect]
-                .into_iter()
-                .try_for_each(|way| replay(list(&program["steps"]), way));
+            let at = Cell::new((Way::OneScope, 0));
+            let outcome = catch_unwind(AssertUnwindSafe(|| replay_each_way(&program, &at)))
+                .unwrap_or_else(|payload| Err(HandlerPanic::new("the step", payload).to_string()));
             programs += 1;
             if let Err(failure) = outcome {
                 failed += 1;
-                println!("{}, {failure}", program["name"]);
+                let (way, step) = at.get();
+                println!("{}, step {step}, {way:?}:\n  {failure}", program["name"]);
             }
         }
     }

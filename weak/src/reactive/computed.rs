@@ -40,10 +40,17 @@ macro_rules! __computed {
                 let _ = $mc;
                 $value
             }),
-            $equal,
+            move |old, new| $crate::reactive::__compare(old, new, $equal),
         )
         .named(::core::stringify!($value))
     };
+}
+
+/// Part of `computed!`. A lambda around this is `'static`, as `PartialEq::eq` of a `Gc` is not.
+#[doc(hidden)]
+#[inline(always)]
+pub fn __compare<T>(old: &T, new: &T, equal: impl FnOnce(&T, &T) -> bool) -> bool {
+    equal(old, new)
 }
 
 /// A value that follows the properties and other computed values that its function reads.
@@ -95,7 +102,7 @@ impl<'gc, T: Trace<'gc>> Computed<'gc, T> {
         Self::with_equality(mc, function, |old, new| old == new)
     }
 
-    /// The value of a lambda or method on `target`, which it keeps alive.
+    /// The value of a lambda that is given `target`, which it keeps alive.
     #[track_caller]
     pub fn bound<O: Rootable<'gc> + ?Sized>(
         mc: &Mutation<'gc>,
@@ -105,7 +112,7 @@ impl<'gc, T: Trace<'gc>> Computed<'gc, T> {
     where
         T: PartialEq,
     {
-        let name = std::any::type_name_of_val(&lambda);
+        let name = super::function_name(&lambda).unwrap_or(std::any::type_name::<T>());
         let function = Callee::bound(mc, target, move |target, mc, ()| lambda(target, mc));
         Self::from_callee(mc, function, |old, new| old == new).named(name)
     }

@@ -1,6 +1,5 @@
 //! Code that runs again when what it read has changed.
 
-use std::any::type_name;
 use std::cell::Cell;
 use std::fmt::{self, Write};
 
@@ -10,8 +9,7 @@ use ephemeron::{Delegate, Gc, GcCell, GcWeak, Local, Mutation, Rootable, Trace};
 use super::cleanup::Cleanups;
 use super::frame::Frame;
 use super::graph::{self, AnyNode, Behavior, Description, Kind, Node};
-use super::retain;
-use crate::SubscriptionId;
+use crate::{CleanUp, is_closed};
 
 /// Makes an [`Effect`](crate::reactive::Effect) from an owner, the heap pointers that it captures,
 /// listed as for [`closure!`](ephemeron::closure), and an expression.
@@ -103,7 +101,7 @@ pub(super) struct Reaction<'gc> {
     function: Callee<'gc, (), (), Local>,
     cleanups: Cleanups<'gc>,
     /// What keeps it for its owner, until it is stopped.
-    tie: Cell<Option<SubscriptionId>>,
+    tie: Cell<Option<CleanUp>>,
     /// Its own handle, if it waits for frames.
     deferred: GcCell<'gc, Option<Effect<'gc>>>,
     kind: &'static str,
@@ -201,9 +199,8 @@ impl<'gc> Reaction<'gc> {
         owner: Gc<'gc, T>,
         lambda: F,
     ) -> Self {
+        let name = super::function_name(&lambda);
         let function = Callee::bound(mc, owner, move |owner, mc, ()| lambda(owner, mc));
-        // The path of a lambda says less than its line does.
-        let name = Some(type_name::<F>()).filter(|name| !name.contains("{{closure}}"));
         Self { name: Cell::new(name), ..Self::from_callee("effect", owner, function) }
     }
 
@@ -230,8 +227,10 @@ impl<'gc> Reaction<'gc> {
         let this = Node::new(mc, kind, self);
         let (effect, node) = (Effect(mc.downgrade(this)), Node::erase(this));
         let stop = Callee::opaque::<Effect<'static>, _, _>(this, Self::stop);
-        let Some(tie) = retain::until_closed(mc, this.body.owner, stop) else { return effect };
-        this.body.tie.set(Some(tie));
+        if is_closed(mc, this.body.owner) {
+            return effect;
+        }
+        this.body.tie.set(Some(CleanUp::register(mc, this.body.owner, stop)));
         if kind == Kind::Deferred {
             this.body.deferred.set(mc, Some(effect));
             Frame::prepare(mc);
@@ -245,17 +244,15 @@ impl<'gc> Reaction<'gc> {
 
     fn stop(this: ReactionNode<'gc>, mc: &Mutation<'gc>, (): &()) {
         let Some(tie) = this.body.tie.take() else { return };
-        retain::withdraw(mc, this.body.owner, tie);
+        tie.withdraw(mc);
         graph::release(mc, Node::erase(this));
-        if !this.is_running() {
-            this.graph.batch(mc, || this.body.cleanups.run(mc, &this.graph));
-        }
+        this.graph.batch(mc, || this.body.cleanups.run(mc, &this.graph));
     }
 
     /// A closed owner's hooks run one by one, and an earlier one may have woken this effect.
     #[inline]
     fn may_run(&self, mc: &Mutation<'gc>) -> bool {
-        self.tie.get().is_some() && !retain::is_closed(mc, self.owner)
+        self.tie.get().is_some() && !is_closed(mc, self.owner)
     }
 }
 

@@ -30,16 +30,23 @@
 //! | act once a frame | [`deferred_effect`], [`flush`] |
 //! | make several changes as one | [`batch`] |
 //! | read without depending | [`Computed::peek`], [`untracked`] |
+//! | keep two values in step | [`bind`], [`bind_two_way`], [`bind_converted`] |
+//! | follow `order.customer.name` | [`Path`] |
+//! | offer an action | [`Command`] |
 //! | find out why an effect ran | [`Effect::why`] |
 
+mod binding;
 mod changed;
 mod cleanup;
+mod command;
+mod command_method;
 mod computed;
 mod effect;
 mod frame;
 mod graph;
 mod identical;
 mod list;
+mod path;
 mod property;
 mod retain;
 mod value;
@@ -49,8 +56,13 @@ use ephemeron::{Delegate, Local, Mutation};
 
 #[doc(inline)]
 pub use crate::{__computed as computed, __effect as effect};
+pub use binding::{Binding, bind, bind_converted, bind_two_way};
 pub use changed::{Change, Changed};
 pub use cleanup::{on_cleanup, on_cleanup_with};
+pub use command::Command;
+pub use command_method::CommandMethod;
+#[doc(hidden)]
+pub use computed::__compare;
 pub use computed::Computed;
 pub use effect::{Effect, deferred_effect, effect};
 #[doc(hidden)]
@@ -61,13 +73,14 @@ pub use graph::{MAX_EFFECT_RERUNS, MAX_EVALUATION_DEPTH};
 pub use identical::Identical;
 #[allow(unused_imports)]
 pub use list::*;
+pub use path::Path;
 pub use property::Property;
 
 /// What a view model needs, beside the crate's own prelude: `use ephemeron::reactive::prelude::*`.
 pub mod prelude {
     pub use super::{
-        Change, Computed, Effect, Identical, Property, batch, computed, deferred_effect, effect,
-        on_cleanup, on_cleanup_with, untracked,
+        Change, Command, Computed, Effect, Identical, Property, batch, bind, bind_converted,
+        bind_two_way, computed, deferred_effect, effect, on_cleanup, on_cleanup_with, untracked,
     };
 }
 
@@ -102,4 +115,9 @@ fn single_callee<'gc, A: ?Sized, R>(
             ephemeron::closure!(mc, [delegate], |mc, args| delegate.invoke(mc, args)).callees(mc)[0]
         }
     }
+}
+
+/// The name of a function, without its module. A lambda has none: its line says more.
+fn function_name<F>(_: &F) -> Option<&'static str> {
+    std::any::type_name::<F>().rsplit("::").next().filter(|name| !name.ends_with(['}', '>']))
 }

@@ -5,7 +5,6 @@ use std::cell::Cell;
 use ephemeron::internal::MadeAt;
 use ephemeron::{Gc, GcCell, GcRef, GcRefCell, GcRefMut, Mutation, Trace, unsize};
 
-use super::Property;
 use super::changed::Announcer;
 use super::graph::{AnyNode, Behavior, Description, Kind, Node};
 
@@ -17,21 +16,22 @@ pub(super) trait Value<'gc, T: 'gc>: Behavior<'gc> {
 
     fn equal(&self, old: &T, new: &T) -> bool;
 
-    /// [`Property::set`].
+    /// `Property::set`.
     #[track_caller]
     fn set(&self, _: &Mutation<'gc>, _: AnyNode<'gc>, _: T) -> bool {
         unreachable!("only a property can be set")
     }
 
-    /// [`Property::update`]. It calls `change` once.
+    /// `Property::update`. It calls `change` once.
     #[track_caller]
     fn modify(&self, _: &Mutation<'gc>, _: AnyNode<'gc>, _change: &mut dyn FnMut(&mut T)) {
         unreachable!("only a property can be updated")
     }
 
-    /// For a property that stands for another, the one that it stands for now. The read is tracked.
-    fn destination(&self, _: &Mutation<'gc>) -> Option<Property<'gc, T>> {
-        None
+    /// The node that keeps the value: its own `node`, or the end of the path that it stands for. The
+    /// running effect comes to depend on the way there.
+    fn storage(&self, _: &Mutation<'gc>, node: AnyNode<'gc>) -> Option<AnyNode<'gc>> {
+        Some(node)
     }
 }
 

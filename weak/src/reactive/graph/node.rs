@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::fmt;
 use std::panic::Location;
 
-use ephemeron::internal::{LazyArray, Role};
+use ephemeron::internal::LazyArray;
 use ephemeron::{Gc, GcRefCell, Local, Mutation, Trace, unsize};
 
 use super::{Edge, Graph};
@@ -68,12 +68,8 @@ pub(crate) trait Behavior<'gc> {
     }
 }
 
-const fn name_of(role: Role) -> &'static str {
-    if let Role::Named(name) | Role::Storage(name) = role { name } else { "{dependency}" }
-}
-
 #[derive(Trace)]
-#[trace(role = Named(name_of(<B as Trace<'gc>>::__ROLE)))]
+#[trace(role = of::<B>())]
 pub(crate) struct Node<'gc, B: ?Sized> {
     pub(crate) graph: Gc<'gc, Graph<'gc>>,
     pub(crate) kind: Kind,
@@ -146,11 +142,6 @@ impl<'gc, B: ?Sized> Node<'gc, B> {
     #[inline]
     pub(crate) fn advance(&self) {
         self.version.set(self.graph.tick());
-    }
-
-    /// Whether it is being checked or run.
-    pub(crate) fn is_running(&self) -> bool {
-        self.has(ACTIVE)
     }
 
     /// Whether it has run, or is running.

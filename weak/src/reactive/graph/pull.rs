@@ -25,7 +25,7 @@ use super::{AnyNode, Graph, Kind, push, track};
 ///
 /// It limits a *first* evaluation, in which each value calls the one that it reads. Once a chain has
 /// been evaluated, from its start onwards, it updates at any length.
-pub const MAX_EVALUATION_DEPTH: u32 = 256;
+pub const MAX_EVALUATION_DEPTH: u32 = 128;
 
 const SPECULATION_DEPTH: u32 = 64;
 

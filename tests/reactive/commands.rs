@@ -1,0 +1,227 @@
+//! Commands, plain and async.
+
+use std::future::pending;
+
+use ephemeron::reactive::prelude::*;
+use ephemeron::testing::assert_collected;
+use ephemeron::{WeakRoot, close, prelude::*, task};
+use futures::channel::oneshot;
+use futures::executor::LocalPool;
+use futures::task::LocalSpawnExt;
+
+use crate::support::{Log, panic_message, stressed, watch, watch_for};
+
+#[derive(Trace)]
+struct Inbox<'gc> {
+    count: Property<'gc, u32>,
+}
+
+impl<'gc> Inbox<'gc> {
+    fn new(mc: &Mutation<'gc>, count: u32) -> Gc<'gc, Self> {
+        mc.alloc(Self { count: Property::new(mc, count) })
+    }
+
+    fn delete(&self, mc: &Mutation<'gc>) {
+        self.count.set(mc, self.count.get(mc) - 1);
+    }
+
+    fn delete_two(this: Gc<'gc, Self>, mc: &Mutation<'gc>) {
+        this.delete(mc);
+        this.delete(mc);
+    }
+
+    fn empty(&self, mc: &Mutation<'gc>, (): &()) {
+        self.count.set(mc, 0);
+    }
+
+    fn receive(this: Gc<'gc, Self>, mc: &Mutation<'gc>, mails: &[&'static str]) {
+        this.count.update(mc, |count| *count += mails.len() as u32);
+    }
+}
+
+#[test]
+fn a_command_takes_a_method_of_any_shape_and_runs_it_as_one_batch() {
+    Heap::new().mutate(|mc| {
+        let inbox = Inbox::new(mc, 5);
+        let counts = watch(mc, inbox.count);
+        Command::new(mc, inbox, Inbox::delete).execute(mc, &());
+        Command::new(mc, inbox, Inbox::delete_two).execute(mc, &());
+        Command::new(mc, inbox, Inbox::empty).execute(mc, &());
+        Command::new(mc, inbox, Inbox::receive).execute(mc, &["a", "b", "c"]);
+        assert_eq!(counts.take(), [5, 4, 2, 0, 3]);
+    });
+}
+
+#[test]
+fn a_command_executes_only_while_it_is_enabled() {
+    Heap::new().mutate(|mc| {
+        let inbox = Inbox::new(mc, 2);
+        let delete = Command::new(mc, inbox, Inbox::delete);
+        let enabled = watch(mc, delete.enabled(mc));
+        delete.enabled_when(mc, inbox.count.map(mc, |&count| count > 0));
+        assert_eq!([(); 3].map(|()| delete.execute(mc, &())), [true, true, false]);
+        inbox.count.set(mc, 1);
+        close(mc, inbox);
+        assert_eq!(enabled.take(), [true, false, true, false]);
+        assert!(!delete.execute(mc, &()) && !delete.running(mc).get(mc) && !delete.cancel(mc));
+        assert!(!Command::new(mc, inbox, Inbox::delete).execute(mc, &()));
+    });
+}
+
+#[test]
+fn an_effect_does_not_depend_on_a_command_that_it_executes() {
+    Heap::new().mutate(|mc| {
+        let inbox = Inbox::new(mc, 5);
+        let delete = Command::new(mc, inbox, Inbox::delete);
+        effect!(mc, inbox, [delete], delete.execute(mc, &()));
+        assert_eq!((inbox.count.get(mc), delete.enabled(mc).reader_count(mc)), (4, 0));
+    });
+}
+
+#[test]
+fn a_button_does_not_keep_the_commands_owner_alive_and_is_told_when_it_has_gone() {
+    let heap = stressed();
+    let (inbox, button, enabled) = heap.mutate(|mc| {
+        let inbox = Inbox::new(mc, 5);
+        let any = inbox.count.map(mc, |&count| count > 0);
+        let button = mc.alloc(Command::new(mc, inbox, Inbox::delete).enabled_when(mc, any));
+        (mc.root(inbox), mc.root(button), watch_for(mc, button, button.enabled(mc)))
+    });
+    heap.collect();
+    assert!(button.with(|mc, button| button.execute(mc, &())));
+    let watched = inbox.downgrade();
+    drop(inbox);
+    assert_collected(&watched);
+    assert_eq!(enabled.take(), [true, false]);
+    assert!(!button.with(|mc, button| button.execute(mc, &())));
+}
+
+#[test]
+fn a_command_without_an_owner_keeps_its_action() {
+    let heap = stressed();
+    let parts = heap.mutate(|mc| {
+        let inbox = Inbox::new(mc, 5);
+        let delete = Command::from_delegate(mc, closure!(mc, [inbox], |mc, ()| inbox.delete(mc)));
+        mc.root(mc.alloc((delete, inbox.count)))
+    });
+    heap.collect();
+    assert_eq!(parts.with(|mc, it| (it.0.execute(mc, &()), it.1.get(mc))), (true, 4));
+}
+
+/// An inbox, an async command on it, and the values that its `running` has had.
+struct Async<A: 'static> {
+    heap: Heap,
+    pool: LocalPool,
+    inbox: Root<Inbox<'static>>,
+    command: Root<Command<'static, ephemeron::Leaf<A>>>,
+    running: Log<bool>,
+    failures: Log<String>,
+}
+
+impl<A: Clone> Async<A> {
+    fn new<F: Future<Output: task::HandlerOutput> + 'static>(
+        start: impl Fn(WeakRoot<Inbox<'static>>, A) -> F + 'static,
+    ) -> Self {
+        let (heap, pool, failures) = (stressed(), LocalPool::new(), Log::new());
+        let (spawner, failed) = (pool.spawner(), failures.clone());
+        task::set_executor(&heap, move |task| _ = spawner.spawn_local(task));
+        task::on_failure(&heap, move |error, site| failed.push(format!("{error} at {site}")));
+        let (inbox, command, running) = heap.mutate(|mc| {
+            let inbox = Inbox::new(mc, 0);
+            let start = move |inbox, ephemeron::Leaf(args)| start(inbox, args);
+            let command = mc.alloc(Command::new_async(mc, inbox, start));
+            (mc.root(inbox), mc.root(command), watch_for(mc, command, command.running(mc)))
+        });
+        Self { heap, pool, inbox, command, running, failures }
+    }
+
+    fn execute(&mut self, args: A) -> bool {
+        let started = self.command.with(|mc, command| command.execute(mc, &ephemeron::Leaf(args)));
+        self.pool.run_until_stalled();
+        started
+    }
+}
+
+#[test]
+fn an_async_command_is_running_and_disabled_until_its_future_ends() {
+    let (reply, answer) = oneshot::channel();
+    let answer = futures::FutureExt::shared(answer);
+    let mut test = Async::new(move |inbox, extra: u32| {
+        let answer = answer.clone();
+        async move {
+            let count: u32 = answer.await.unwrap();
+            inbox.with(|mc, inbox| _ = inbox.count.set(mc, count + extra))
+        }
+    });
+    assert_eq!([test.execute(1), test.execute(2)], [true, false]);
+    assert_eq!(test.running.take(), [false, true]);
+    reply.send(10).unwrap();
+    test.pool.run();
+    assert_eq!(test.running.take(), [false]);
+    assert_eq!(test.inbox.with(|mc, inbox| inbox.count.get(mc)), 11);
+    assert!(test.execute(3));
+}
+
+#[test]
+fn cancelling_drops_the_future_at_once_and_frees_the_command() {
+    let mut test = Async::new(|_, held: std::rc::Rc<()>| async move {
+        let _held = held;
+        pending::<()>().await;
+    });
+    let held = std::rc::Rc::new(());
+    for _ in 0..2 {
+        assert!(test.execute(held.clone()));
+        assert_eq!(test.command.with(|mc, it| [it.cancel(mc), it.cancel(mc)]), [true, false]);
+        assert_eq!(std::rc::Rc::strong_count(&held), 1);
+    }
+    assert_eq!(test.running.take(), [false, true, false, true, false]);
+    assert_eq!(test.failures.take(), [""; 0]);
+}
+
+#[test]
+fn a_running_command_ends_with_its_owner_and_does_not_keep_it() {
+    for is_closed in [false, true] {
+        let mut test = Async::new(|_, ()| pending::<()>());
+        test.execute(());
+        if is_closed {
+            test.inbox.with(|mc, inbox| close(mc, inbox));
+        } else {
+            let watched = test.inbox.downgrade();
+            drop(test.inbox);
+            assert_collected(&watched);
+        }
+        assert_eq!(test.running.take(), [false, true, false]);
+        assert!(!test.command.with(|mc, command| command.enabled(mc).get(mc)));
+    }
+}
+
+#[test]
+fn the_heap_can_be_dropped_under_a_running_command() {
+    let mut test = Async::new(|_, ()| pending::<()>());
+    test.execute(());
+    drop(test.heap);
+    test.pool.run();
+    assert_eq!((test.running.take(), test.failures.take()), (vec![false, true], vec![]));
+}
+
+#[test]
+fn an_error_or_a_panic_is_reported_and_the_command_can_run_again() {
+    let mut test = Async::new(|_, panics: bool| async move {
+        assert!(!panics, "no socket");
+        Err::<(), _>("offline")
+    });
+    assert_eq!([test.execute(false), test.execute(true), test.execute(false)], [true; 3]);
+    let failures = test.failures.take();
+    assert_eq!(failures.len(), 3);
+    assert!(failures[0].starts_with("offline at tests"), "{failures:?}");
+    assert!(failures[1].contains("no socket"), "{failures:?}");
+}
+
+#[test]
+fn an_async_command_without_an_executor_says_so_and_is_not_left_running() {
+    Heap::new().mutate(|mc| {
+        let command = Command::new_async(mc, mc.alloc(()), |_, ()| async {});
+        assert!(panic_message(|| command.execute(mc, &())).contains("set_executor"));
+        assert!(command.enabled(mc).get(mc));
+    });
+}
