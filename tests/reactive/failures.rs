@@ -222,7 +222,7 @@ fn many_separate_loops_are_each_stopped_as_soon_as_one_would_be() {
                 mc,
                 mc.alloc(()),
                 [is_on, count],
-                is_on.get(mc) && count.set(mc, count.get(mc) + 1)
+                _ = is_on.get(mc) && count.set(mc, count.get(mc) + 1)
             );
         }
         assert_mentions(&panic_message(|| is_on.set(mc, true)), &["never settles", "because"]);

@@ -59,7 +59,7 @@ fn a_stopped_effect_lets_go_of_its_captures_while_its_owner_lives() {
     let a = number(&heap);
     let captured = a.with(|mc, a| {
         let captured = mc.alloc(1);
-        effect!(mc, a, [a, captured], a.get(mc) + *captured).stop(mc);
+        effect!(mc, a, [a, captured], _ = a.get(mc) + *captured).stop(mc);
         mc.weak_root(captured)
     });
     assert_collected(&captured);

@@ -2,6 +2,7 @@
 
 #![cfg(not(loom))]
 
+mod application;
 mod bindings;
 mod commands;
 mod cost;

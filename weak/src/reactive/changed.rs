@@ -1,16 +1,13 @@
 //! The change event of a property or computed value.
-//!
-//! It is an effect, the *announcer*, that reads the value, compares it with a clone of the last and
-//! calls the listeners. The value holds it from the first subscription until the last has ended.
 
 use std::fmt;
 
-use ephemeron::internal::{Admitted, Callee, Retention};
-use ephemeron::{Gc, GcRefCell, Local, Mutation, Trace};
+use ephemeron::{GcRefCell, Local, Mutation, Trace};
 
-use super::graph::{self, Behavior, Description, Kind, Node};
-use super::{Computed, retain};
-use crate::roster::{Array, Roster};
+use super::Computed;
+use super::announcer::{self, Announce, Seat};
+use super::graph::{Behavior, Description};
+use crate::roster::Roster;
 use crate::subscribe::Rosters;
 use crate::{ListenerList, Subscribe, SubscriptionId};
 
@@ -53,34 +50,25 @@ pub(super) struct Announcer<'gc, T> {
     listeners: ListenerList<'gc, Change<T>>,
 }
 
-type AnnouncerNode<'gc, T> = Gc<'gc, Node<'gc, Announcer<'gc, T>>>;
+impl<'gc, T: Trace<'gc> + Clone> Announce<'gc> for Announcer<'gc, T> {
+    type Change = Change<T>;
 
-impl<'gc, T: Trace<'gc> + Clone> Announcer<'gc, T> {
-    fn start(mc: &Mutation<'gc>, value: Computed<'gc, T>) -> AnnouncerNode<'gc, T> {
-        let body = Self { value, last: GcRefCell::new(None), listeners: ListenerList::new() };
-        let this = Node::new_in(mc, value.0.graph, Kind::Effect, body);
-        let on_emptied = Callee::opaque::<(), _, _>(this, |this, mc, ()| Self::stop(mc, this));
-        this.body.listeners.0.get_or_init(mc, || {
-            Array::new(mc, Retention::UntilUnreachable, Admitted::thread_safe(), Some(on_emptied))
-        });
-        value.0.body.state().changed.set(mc, Some(this));
-        this
+    fn listeners(&self) -> &ListenerList<'gc, Change<T>> {
+        &self.listeners
     }
 
-    fn stop(mc: &Mutation<'gc>, this: AnnouncerNode<'gc, T>) {
-        let current = &this.body.value.0.body.state().changed;
-        // The collector queues this call, and somebody may have subscribed since.
-        if this.body.listeners.is_empty(mc) && current.get().is_some_and(|it| Gc::ptr_eq(it, this))
-        {
-            current.set(mc, None);
-            graph::release(mc, Node::erase(this));
-        }
+    fn seat(&self) -> &Seat<'gc, Self> {
+        &self.value.0.body.state().changed
     }
 }
 
-impl<'gc, T: Clone> Behavior<'gc> for Announcer<'gc, T> {
+impl<'gc, T: Trace<'gc> + Clone> Behavior<'gc> for Announcer<'gc, T> {
     fn describe(&self) -> Description {
         self.value.0.body.describe().of_kind("change event of")
+    }
+
+    fn is_wanted(&self, mc: &Mutation<'gc>) -> bool {
+        self.keep_if_heard(mc)
     }
 
     fn update(&self, mc: &Mutation<'gc>) -> bool {
@@ -96,7 +84,7 @@ impl<'gc, T: Clone> Behavior<'gc> for Announcer<'gc, T> {
 
 impl<'gc, T: Trace<'gc> + Clone> Rosters<'gc, Change<T>, Local> for Changed<'gc, T> {
     fn weak(&self, mc: &Mutation<'gc>) -> Option<Roster<'gc, Change<T>, Local>> {
-        self.0.0.body.state().changed.get()?.body.listeners.weak(mc)
+        announcer::listeners(mc, &self.0.0.body.state().changed)
     }
 
     fn adding(
@@ -104,21 +92,10 @@ impl<'gc, T: Trace<'gc> + Clone> Rosters<'gc, Change<T>, Local> for Changed<'gc,
         mc: &Mutation<'gc>,
         add: impl FnOnce(Roster<'gc, Change<T>, Local>) -> SubscriptionId,
     ) -> SubscriptionId {
-        let existing = self.0.0.body.state().changed.get();
-        let announcer = existing.unwrap_or_else(|| Announcer::start(mc, self.0));
-        let roster = announcer.body.listeners.weak(mc).expect("it is made with the announcer");
-        let (id, node) = (add(roster), Node::erase(announcer));
-        // A property that nobody else holds will never change.
-        if self.0.0.kind != Kind::Source {
-            retain::while_subscribed(mc, roster, id, node);
-        }
-        if announcer.body.listeners.is_empty(mc) {
-            // The owner was closed.
-            Announcer::stop(mc, announcer);
-        } else if existing.is_none() {
-            graph::refresh(mc, node);
-        }
-        id
+        let value = self.0;
+        let body =
+            || Announcer { value, last: GcRefCell::new(None), listeners: ListenerList::new() };
+        announcer::subscribe(mc, value.node(), &value.0.body.state().changed, body, add)
     }
 }
 

@@ -32,9 +32,11 @@
 //! | read without depending | [`Computed::peek`], [`untracked`] |
 //! | keep two values in step | [`bind`], [`bind_two_way`], [`bind_converted`] |
 //! | follow `order.customer.name` | [`Path`] |
+//! | filter, sort or map a list | [`LiveList`] |
 //! | offer an action | [`Command`] |
 //! | find out why an effect ran | [`Effect::why`] |
 
+mod announcer;
 mod binding;
 mod changed;
 mod cleanup;
@@ -48,7 +50,6 @@ mod identical;
 mod list;
 mod path;
 mod property;
-mod retain;
 mod value;
 
 use ephemeron::internal::Callee;
@@ -71,16 +72,16 @@ pub use frame::{flush, flush_needed};
 use graph::Graph;
 pub use graph::{MAX_EFFECT_RERUNS, MAX_EVALUATION_DEPTH};
 pub use identical::Identical;
-#[allow(unused_imports)]
-pub use list::*;
+pub use list::{ListChanged, ListView, LiveList};
 pub use path::Path;
 pub use property::Property;
 
 /// What a view model needs, beside the crate's own prelude: `use ephemeron::reactive::prelude::*`.
 pub mod prelude {
     pub use super::{
-        Change, Command, Computed, Effect, Identical, Property, batch, bind, bind_converted,
-        bind_two_way, computed, deferred_effect, effect, on_cleanup, on_cleanup_with, untracked,
+        Change, Command, Computed, Effect, Identical, ListView, LiveList, Property, batch, bind,
+        bind_converted, bind_two_way, computed, deferred_effect, effect, on_cleanup,
+        on_cleanup_with, untracked,
     };
 }
 

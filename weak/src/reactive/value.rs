@@ -5,6 +5,7 @@ use std::cell::Cell;
 use ephemeron::internal::MadeAt;
 use ephemeron::{Gc, GcCell, GcRef, GcRefCell, GcRefMut, Mutation, Trace, unsize};
 
+use super::announcer::Seat;
 use super::changed::Announcer;
 use super::graph::{AnyNode, Behavior, Description, Kind, Node};
 
@@ -53,7 +54,7 @@ pub(super) fn erase<'gc, T: 'gc>(node: ValueNode<'gc, T>) -> AnyNode<'gc> {
 pub(super) struct State<'gc, T> {
     #[trace(flatten)]
     slot: GcRefCell<'gc, Slot<T>>,
-    pub(super) changed: GcCell<'gc, Option<Gc<'gc, Node<'gc, Announcer<'gc, T>>>>>,
+    pub(super) changed: Seat<'gc, Announcer<'gc, T>>,
     pub(super) name: Cell<&'static str>,
     made_at: MadeAt,
 }

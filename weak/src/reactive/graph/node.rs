@@ -27,6 +27,8 @@ pub(crate) enum Kind {
     Derived,
     /// It queues the node.
     Effect,
+    /// As for an effect, but its turn begins with [`Behavior::is_wanted`].
+    Announcer,
     /// It calls [`Behavior::on_stale`].
     Observer,
     /// As for an observer, but the node runs itself when it is [queued](Graph::enqueue).
@@ -54,6 +56,12 @@ pub(crate) trait Behavior<'gc> {
     /// This is the middle of a push: it must not call user code or use the graph.
     fn on_stale(&self, _: &Mutation<'gc>) -> Option<AnyNode<'gc>> {
         None
+    }
+
+    /// Whether an announcer still has listeners. Closing an owner tells no array, so this is asked
+    /// before anything is evaluated on their behalf.
+    fn is_wanted(&self, _: &Mutation<'gc>) -> bool {
+        true
     }
 
     /// Drops what it kept for the length of an update, and says whether it could. If not, it is

@@ -57,7 +57,9 @@ impl<'gc> Graph<'gc> {
             node.set(NOTIFIED | CHECK);
             match node.kind {
                 Kind::Source | Kind::Derived => return Some(node),
-                Kind::Effect => queue.push(Queued { node, cause: self.turn.get() }),
+                Kind::Effect | Kind::Announcer => {
+                    queue.push(Queued { node, cause: self.turn.get() })
+                }
                 Kind::Observer | Kind::Deferred => {
                     node = node.body.on_stale(mc)?;
                     node.set(DIRTY);

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::failure::{self, Payload};
 use super::node::{CHECK, DIRTY};
 use super::pull::address;
-use super::{AnyNode, Graph, push};
+use super::{AnyNode, Graph, Kind, push};
 
 /// How often an effect may cause itself to run again in one update, directly or through others.
 /// Soon after that, the update panics.
@@ -118,7 +118,9 @@ impl<'gc> Graph<'gc> {
             let end = self.queue.borrow().len();
             for turn in turn..end {
                 let node = self.queue.borrow()[turn].node;
-                if !node.has(CHECK | DIRTY) {
+                if !node.has(CHECK | DIRTY)
+                    || (node.kind == Kind::Announcer && !node.body.is_wanted(mc))
+                {
                     continue;
                 }
                 self.turn.set(Some(turn));

@@ -1,21 +1,20 @@
 //! The change event of a view.
 //!
-//! It is an effect, the *announcer*, that reads the view and calls the listeners with the changes
-//! that updates have queued. The view holds it from the first subscription until the last has ended,
-//! and describes its changes only meanwhile.
+//! Its announcer reads the view and calls the listeners with the changes that updates have queued. A
+//! view describes its changes only while it has one.
 
 use std::collections::VecDeque;
 use std::fmt;
 
-use ephemeron::internal::{Admitted, Callee, Retention, deliver};
+use ephemeron::internal::deliver;
 use ephemeron::{Gc, GcRefCell, Local, Mutation, Trace};
 
 use super::contents::Contents;
 use crate::observable::{HeldPanic, Stamped};
 use crate::pending::Pending;
-use crate::reactive::graph::{self, Behavior, Description, Kind, Node};
-use crate::reactive::retain;
-use crate::roster::{Array, Roster};
+use crate::reactive::announcer::{self, Announce, Seat};
+use crate::reactive::graph::{self, Behavior, Description, Node};
+use crate::roster::Roster;
 use crate::subscribe::Rosters;
 use crate::{ListChange, ListenerList, Subscribe, SubscriptionId};
 
@@ -49,27 +48,6 @@ impl<'gc, T: Trace<'gc>> Announcer<'gc, T> {
         !self.queue.borrow().is_empty()
     }
 
-    fn start(mc: &Mutation<'gc>, view: Gc<'gc, Contents<'gc, T>>) -> AnnouncerNode<'gc, T> {
-        let body = Self { view, queue: GcRefCell::default(), listeners: ListenerList::new() };
-        let this = Node::new_in(mc, view.node().graph, Kind::Effect, body);
-        let on_emptied = Callee::opaque::<(), _, _>(this, |this, mc, ()| Self::stop(mc, this));
-        this.body.listeners.0.get_or_init(mc, || {
-            Array::new(mc, Retention::UntilUnreachable, Admitted::thread_safe(), Some(on_emptied))
-        });
-        view.changed.set(mc, Some(this));
-        this
-    }
-
-    fn stop(mc: &Mutation<'gc>, this: AnnouncerNode<'gc, T>) {
-        let current = &this.body.view.changed;
-        // The collector queues this call, and somebody may have subscribed since.
-        if this.body.listeners.is_empty(mc) && current.get().is_some_and(|it| Gc::ptr_eq(it, this))
-        {
-            current.set(mc, None);
-            graph::release(mc, Node::erase(this));
-        }
-    }
-
     /// What listeners cause meanwhile waits for the next run, so the graph can tell if it never ends.
     fn announce_queued(&self, mc: &Mutation<'gc>) {
         let (count, mut panic) = (self.queue.borrow().len(), HeldPanic::default());
@@ -82,9 +60,25 @@ impl<'gc, T: Trace<'gc>> Announcer<'gc, T> {
     }
 }
 
+impl<'gc, T: Trace<'gc>> Announce<'gc> for Announcer<'gc, T> {
+    type Change = ListChange<T>;
+
+    fn listeners(&self) -> &ListenerList<'gc, ListChange<T>> {
+        &self.listeners
+    }
+
+    fn seat(&self) -> &Seat<'gc, Self> {
+        &self.view.changed
+    }
+}
+
 impl<'gc, T: Trace<'gc>> Behavior<'gc> for Announcer<'gc, T> {
     fn describe(&self) -> Description {
         self.view.node().body.describe().of_kind("change event of the list view")
+    }
+
+    fn is_wanted(&self, mc: &Mutation<'gc>) -> bool {
+        self.keep_if_heard(mc)
     }
 
     fn update(&self, mc: &Mutation<'gc>) -> bool {
@@ -96,7 +90,7 @@ impl<'gc, T: Trace<'gc>> Behavior<'gc> for Announcer<'gc, T> {
 
 impl<'gc, T: Trace<'gc>> Rosters<'gc, ListChange<T>, Local> for ListChanged<'gc, T> {
     fn weak(&self, mc: &Mutation<'gc>) -> Option<Roster<'gc, ListChange<T>, Local>> {
-        self.0.changed.get()?.body.listeners.weak(mc)
+        announcer::listeners(mc, &self.0.changed)
     }
 
     fn adding(
@@ -106,18 +100,10 @@ impl<'gc, T: Trace<'gc>> Rosters<'gc, ListChange<T>, Local> for ListChanged<'gc,
     ) -> SubscriptionId {
         // Or the listener would hear of changes that are older than it.
         graph::refresh(mc, self.0.node());
-        let existing = self.0.changed.get();
-        let announcer = existing.unwrap_or_else(|| Announcer::start(mc, self.0));
-        let roster = announcer.body.listeners.weak(mc).expect("it is made with the announcer");
-        let (id, node) = (add(roster), Node::erase(announcer));
-        retain::while_subscribed(mc, roster, id, node);
-        if announcer.body.listeners.is_empty(mc) {
-            // The owner was closed.
-            Announcer::stop(mc, announcer);
-        } else if existing.is_none() {
-            graph::refresh(mc, node);
-        }
-        id
+        let view = self.0;
+        let body =
+            || Announcer { view, queue: GcRefCell::default(), listeners: ListenerList::new() };
+        announcer::subscribe(mc, view.node(), &view.changed, body, add)
     }
 }
 
