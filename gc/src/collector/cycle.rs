@@ -7,7 +7,8 @@
 //!    fate of every object.
 //! 3. **Clearing** removes the dead from weak handles, tables, listener lists and weak pointers, and
 //!    queues finalizers. Until it has, those ask an object's fate before handing it out.
-//! 4. **Sweeping** frees cells, block by block, and queues destructors.
+//! 4. **Ageing** sorts out the remembered writes that a later collection will need.
+//! 5. **Sweeping** frees cells, block by block, and queues destructors.
 //!
 //! Every generation is collected by this one machine. A young collection usually fits one pause.
 
@@ -36,6 +37,7 @@ enum Phase {
     Resetting(Resetting),
     Marking,
     Clearing,
+    Ageing,
     Sweeping,
 }
 
@@ -144,8 +146,9 @@ impl Collector {
             }
         }
         if matches!(self.phase, Phase::Clearing) && self.clear(budget, heap) {
-            self.phase = Phase::Sweeping;
+            self.phase = Phase::Ageing;
         }
+        self.age(budget);
         if matches!(self.phase, Phase::Sweeping) && heap.space.sweep(generation, budget) {
             self.phase = Phase::Idle;
             self.counts[..=generation].iter_mut().for_each(|count| *count += 1);
@@ -193,11 +196,12 @@ impl Collector {
             Phase::Resetting(_) | Phase::Marking => {
                 self.generation() > 0 && self.rounds <= MOST_ROUNDS
             }
+            Phase::Ageing => self.generation() > 0,
             Phase::Clearing | Phase::Sweeping => false,
         }
     }
 
-    /// Resets marks or marks while scopes run (I15), and says whether more can be done so.
+    /// Resets marks, marks or ages while scopes run (I15), and says whether more can be done so.
     ///
     /// Only derived and library impls run here, and they do not panic.
     pub(crate) fn mark_concurrently<S: std::ops::Deref<Target = Space>>(
@@ -212,7 +216,8 @@ impl Collector {
             self.phase = Phase::Marking;
         }
         if !self.is_marking() {
-            return false;
+            self.age(budget);
+            return matches!(self.phase, Phase::Ageing);
         }
         let Self { marker, remembered, .. } = self;
         (marker.budget, marker.is_concurrent) = (*budget, true);
@@ -245,7 +250,7 @@ impl Collector {
         if heap.handles.has_dying() {
             let mut free = Budget::of(heap.finalizing_steps);
             if self.clear(&mut free, heap) {
-                self.phase = Phase::Sweeping;
+                self.phase = Phase::Ageing;
             }
             budget.spend(free.spent());
         }
@@ -256,9 +261,14 @@ impl Collector {
         let Paused { space, handles, external, .. } = heap;
         let removed = &mut self.removed_entries;
         self.marker.clear(&mut Clearing { generation, budget, external, removed, handles, space })
-            && self.remembered.age(generation, budget)
-            // Last, so that no finalizer runs among references that have yet to be cleared.
             && handles.clear(budget)
+    }
+
+    /// It only reads marks, so it needs no pause.
+    fn age(&mut self, budget: &mut Budget) {
+        if matches!(self.phase, Phase::Ageing) && self.remembered.age(self.generation(), budget) {
+            self.phase = Phase::Sweeping;
+        }
     }
 
     /// Gives up a marking in progress, whose marks may keep objects that have died since.

@@ -20,6 +20,7 @@
 
 #![forbid(unsafe_code)]
 
+use super::remembered::STEPS_PER_WRITE;
 use crate::MAX_GENERATION;
 use crate::space::Budget;
 
@@ -178,7 +179,10 @@ impl Pacer {
                 HANDOVER_STEPS
             }
             _ => {
-                let rescans = clamp(memory.writes - self.at_pause.writes).saturating_mul(2);
+                // The nursery filled before the collection began, which does not have to outrun it.
+                let new = new.saturating_sub(now.in_progress.map_or(NURSERY_BYTES, |_| 0));
+                let writes = clamp(memory.writes - self.at_pause.writes);
+                let rescans = writes.saturating_mul(STEPS_PER_WRITE);
                 self.steps_for(new, memory, headroom).saturating_add(rescans)
             }
         };

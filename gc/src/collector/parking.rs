@@ -41,6 +41,11 @@ pub(super) struct Parked {
 pub(super) struct Parking(Segmented<Parked>);
 
 impl Parking {
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// The type of `object`, and the newest link of its chain.
     #[inline]
     pub(super) fn look_up(&self, object: ObjectPtr) -> (Typed, Option<usize>) {

@@ -17,6 +17,14 @@ const FREE_WRITES: usize = 1024;
 /// When writes have come in this often with earlier ones still waiting, all new ones are free.
 const MOST_LAGS: u32 = 4;
 
+/// Owners are loaded this many at a time, so that their cache misses overlap.
+const BATCH: usize = 32;
+/// The steps that it takes to get at a written object, and at its marks alone. Neither is cached.
+const RESCAN_COST: usize = 7;
+const AGE_COST: usize = 3;
+/// The steps that a write costs a collection of generation 1 or 2, beyond its free rescan.
+pub(super) const STEPS_PER_WRITE: usize = RESCAN_COST + AGE_COST + 2;
+
 /// A write to an object that had been traced.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Written {
@@ -62,8 +70,8 @@ impl Remembered {
     pub(super) fn absorb(&mut self, writes: &mut Segmented<Written>, marker: &mut Marker) {
         let heavy = writes.iter().take(FREE_WRITES).filter_map(|&it| marker.heavy_rescan(it));
         self.heavy_steps.extend(heavy);
-        self.free +=
-            if self.lags < MOST_LAGS { writes.len().min(FREE_WRITES) } else { writes.len() };
+        let most = if self.lags < MOST_LAGS { FREE_WRITES } else { usize::MAX };
+        self.free = self.free.saturating_add(writes.len()).min(most);
         self.recent.waiting.append(writes);
         marker.expect_new_writes();
     }
@@ -75,10 +83,8 @@ impl Remembered {
     /// Rescans what is free in this pause.
     pub(super) fn catch_up(&mut self, marker: &mut Marker) {
         let (before, free) = (marker.budget.spent(), std::mem::take(&mut self.free));
-        for _ in 0..free {
-            let Some(written) = self.recent.next() else { break };
-            self.rescan(written, marker);
-        }
+        (0..free.min(self.recent.waiting.len()).div_ceil(BATCH))
+            .for_each(|_| self.rescan_some(marker));
         marker.budget.extend(marker.budget.spent_since(before));
     }
 
@@ -97,8 +103,6 @@ impl Remembered {
 
     /// Rescans some of the writes that are waiting.
     pub(super) fn rescan_some(&mut self, marker: &mut Marker) {
-        /// Owners are loaded this many at a time, so that their cache misses overlap.
-        const BATCH: usize = 32;
         let log = if self.has_recent() { &mut self.recent } else { &mut self.old };
         let mut batch = [None; BATCH];
         for slot in &mut batch {
@@ -108,8 +112,8 @@ impl Remembered {
     }
 
     fn rescan(&mut self, written: Written, marker: &mut Marker) {
+        marker.spend(RESCAN_COST);
         if marker.heavy_rescan(written).is_some() {
-            marker.spend(1);
             self.heavy.push(written);
         } else {
             marker.rescan(written);
@@ -146,7 +150,7 @@ impl Remembered {
             } else if std::iter::from_fn(|| self.old.rescanned.pop()).take(64).count() == 0 {
                 return true;
             }
-            budget.spend(1);
+            budget.spend(AGE_COST);
         }
         false
     }

@@ -12,7 +12,7 @@ use super::trace::internal::{Meter, Role};
 use super::trace::visit::nested;
 use super::walker::Walker;
 use super::{Clearing, Marker};
-use crate::space::{Doomed, ObjectPtr};
+use crate::space::{Doomed, Kind, ObjectPtr};
 use crate::{Trace, Tracer};
 
 /// Code to run on an object after a pause. Its second argument is a `&Mutation` of the heap.
@@ -74,7 +74,8 @@ pub(crate) trait Scan: Sized {
 /// Each function takes an allocated object that has this vtable.
 #[repr(align(8))]
 pub(crate) struct VTable {
-    trace: unsafe fn(ObjectPtr, &mut Marker),
+    /// Given this vtable, it may go on with the marker's next objects while they have it too.
+    trace: unsafe fn(ObjectPtr, &mut Marker, Option<&'static VTable>),
     parts: Option<&'static Parts>,
     walk: unsafe fn(ObjectPtr, &mut Walker<'_>),
     measure: Option<unsafe fn(ObjectPtr, &mut Meter)>,
@@ -82,6 +83,7 @@ pub(crate) struct VTable {
     drop: Option<unsafe fn(ObjectPtr) -> usize>,
     pub(crate) type_name: fn() -> &'static str,
     pub(crate) role: Role,
+    pub(crate) kind: Kind,
 }
 
 /// The methods of [`Scan`] that a plain object has no use for.
@@ -117,16 +119,26 @@ pub(crate) fn owned_bytes<'gc, T: Trace<'gc> + ?Sized>(value: &T) -> Meter {
     meter
 }
 
+const fn kind_of<T>(needs_trace: bool) -> Kind {
+    match (needs_drop::<T>(), needs_trace) {
+        (true, _) => Kind::Dropped,
+        (false, true) => Kind::Traced,
+        (false, false) => Kind::Leaf,
+    }
+}
+
 impl VTable {
     pub(crate) const fn of<'gc, T: Trace<'gc>>() -> Self {
         // SAFETY: I5, I9. The object is a `T`, and is dropped once.
         unsafe {
             Self {
-                trace: |object, marker| {
+                trace: |mut object, marker, run| loop {
                     nested(marker, value::<T>(object));
                     if needs_drop::<T>() {
                         marker.count_owned();
                     }
+                    let Some(next) = run.and_then(|vtable| marker.next_of(vtable)) else { return };
+                    object = next;
                 },
                 parts: None,
                 walk: |object, walker| value::<T>(object).trace(walker),
@@ -145,6 +157,7 @@ impl VTable {
                 },
                 type_name: type_name::<T>,
                 role: T::__ROLE,
+                kind: kind_of::<T>(T::NEEDS_TRACE),
             }
         }
     }
@@ -153,7 +166,7 @@ impl VTable {
         // SAFETY: I5, I9. The object is a `[T]`, and is dropped once.
         unsafe {
             Self {
-                trace: |object, marker| {
+                trace: |object, marker, _| {
                     let items = elements::<T>(object).as_ref();
                     if T::NEEDS_TRACE && items.len() > Marker::PIECE {
                         marker.resume_later(0..items.len());
@@ -198,6 +211,7 @@ impl VTable {
                 },
                 type_name: type_name::<[T]>,
                 role: <[T]>::__ROLE,
+                kind: kind_of::<T>(T::NEEDS_TRACE),
             }
         }
     }
@@ -207,7 +221,7 @@ impl VTable {
         // unless `T` needs none, and nothing else is called outside one.
         unsafe {
             Self {
-                trace: |object, marker| {
+                trace: |object, marker, _| {
                     if T::IS_CONCURRENT || marker.is_in_pause_or_postpone() {
                         value::<T>(object).trace(marker);
                         marker.count_owned();
@@ -242,6 +256,7 @@ impl VTable {
                 },
                 type_name: T::type_name,
                 role: T::ROLE,
+                kind: kind_of::<T>(true),
             }
         }
     }
@@ -277,6 +292,12 @@ pub(super) enum Header {
 }
 
 impl Header {
+    #[inline(always)]
+    pub(super) fn is(object: ObjectPtr, vtable: &VTable) -> bool {
+        // SAFETY: I3, I5. Allocation wrote the header.
+        ptr::addr_eq(unsafe { object.header().read() }, vtable)
+    }
+
     #[inline]
     pub(super) fn of(object: ObjectPtr) -> Self {
         // SAFETY: I3, I5. It is a vtable, which is aligned, unless `park` has put an odd word there.
@@ -306,7 +327,14 @@ impl Typed {
     #[inline(always)]
     pub(super) fn trace(self, marker: &mut Marker) {
         // SAFETY: I3, I5. It is the object's vtable. Only a collection has a marker.
-        unsafe { (self.vtable.trace)(self.object, marker) }
+        unsafe { (self.vtable.trace)(self.object, marker, None) }
+    }
+
+    /// Traces the object, and then those of its type that follow it, with no call for each.
+    #[inline(always)]
+    pub(super) fn trace_run(self, marker: &mut Marker) {
+        // SAFETY: I3, I5. As in `trace`, and `next_of` gives only objects that have this vtable.
+        unsafe { (self.vtable.trace)(self.object, marker, Some(self.vtable)) }
     }
 
     pub(super) fn resume(self, range: Range<usize>, marker: &mut Marker) {

@@ -9,7 +9,7 @@ use super::context::Growable;
 use super::{HeapFull, Mutation, garbage};
 use crate::collector::trace::{Meter, Role};
 use crate::collector::{VTable, owned_bytes};
-use crate::space::{BLOCK_BYTES, Class, ObjectPtr};
+use crate::space::{BLOCK_BYTES, Class, Kind, ObjectPtr};
 use crate::sys::Restore;
 use crate::sys::mode::Admitted;
 use crate::{Fits, Gc, MAX_GENERATION, Mode, Rootable, Trace};
@@ -152,16 +152,19 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
 
     /// # Safety
     ///
-    /// `vtable` describes `T`, with a destructor exactly if `T` needs one, and `T` is safe to keep
-    /// in a heap of this mode.
+    /// `vtable` describes `T`, and `T` is safe to keep in a heap of this mode.
     #[inline(always)]
     pub(crate) unsafe fn place<T: 'gc>(
         &self,
         value: T,
         vtable: &'static VTable,
     ) -> Result<Gc<'gc, T>, HeapFull> {
-        let class = const { Class::of(Layout::new::<T>(), needs_drop::<T>()) };
-        let object = self.take_cell(class, Layout::new::<T>(), needs_drop::<T>())?;
+        let class = match vtable.kind {
+            Kind::Leaf => const { Class::of(Layout::new::<T>(), Kind::Leaf) },
+            Kind::Traced => const { Class::of(Layout::new::<T>(), Kind::Traced) },
+            Kind::Dropped => const { Class::of(Layout::new::<T>(), Kind::Dropped) },
+        };
+        let object = self.take_cell(class, Layout::new::<T>(), vtable.kind)?;
         // SAFETY: I5. The cell is unused, and has the size and alignment of `T` after its header.
         unsafe {
             write_header(object, vtable);
@@ -181,8 +184,8 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
     ) -> Result<Gc<'gc, [T]>, HeapFull> {
         let with_length = Layout::for_value(items).extend(Layout::new::<usize>());
         let (layout, _) = with_length.map_err(|_| self.full(size_of_val(items)))?;
-        let class = Class::of(layout, needs_drop::<T>());
-        let object = self.take_cell(class, layout, needs_drop::<T>())?;
+        let class = Class::of(layout, vtable.kind);
+        let object = self.take_cell(class, layout, vtable.kind)?;
         // SAFETY: I5. The cell is unused, and has room for the items and, at its end, their number.
         unsafe {
             write_header(object, vtable);
@@ -197,7 +200,7 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
         &self,
         class: Option<Class>,
         layout: Layout,
-        has_drop: bool,
+        kind: Kind,
     ) -> Result<ObjectPtr, HeapFull> {
         // No closures here: their captures would be stored on the stack before the test.
         if let Some(class) = class
@@ -205,7 +208,7 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
         {
             return Ok(object);
         }
-        match self.find_cell(class, layout, has_drop) {
+        match self.find_cell(class, layout, kind) {
             Some(object) => Ok(object),
             None => Err(self.full(layout.size())),
         }
@@ -213,13 +216,13 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
 
     #[cold]
     #[inline(never)]
-    fn find_cell(&self, class: Option<Class>, layout: Layout, has_drop: bool) -> Option<ObjectPtr> {
+    fn find_cell(&self, class: Option<Class>, layout: Layout, kind: Kind) -> Option<ObjectPtr> {
         let (core, cursors) = (self.core(), &self.context.cursors);
         let allowance = self.allowance();
         // A pause empties every cursor, so the first allocation after a collection comes here.
         self.news().garbage.update(|bits| bits | garbage::YOUNG);
         let Some(class) = class else {
-            return core.with_space(|space| space.allocate_large(layout, has_drop, allowance));
+            return core.with_space(|space| space.allocate_large(layout, kind, allowance));
         };
         if !cursors.advance(class) {
             core.with_space(|space| cursors.refill(class, space, allowance));

@@ -5,7 +5,7 @@
 use std::mem::ManuallyDrop;
 use std::ops::ControlFlow;
 
-use super::context::{ContextPtr, Growable, News};
+use super::context::{Context, ContextPtr, Growable, News};
 use super::gate::{Duty, Entry};
 use super::probes::Probe;
 use super::{HeapDropped, HeapRef, Mutation, Pacing};
@@ -89,7 +89,7 @@ struct Scope<'a, M: Mode> {
 }
 
 impl<'a, M: Mode> Scope<'a, M> {
-    #[inline]
+    #[inline(always)]
     fn open(heap: &'a HeapRef<M>) -> Result<Self, HeapDropped> {
         let core = heap.core();
         let is_observed = core.probes.is_on(Probe::Scopes);
@@ -112,7 +112,7 @@ impl<'a, M: Mode> Scope<'a, M> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn end(&self, has_returned: bool) {
         let (context, core) = (&*self.context, self.heap.core());
         if !self.is_outermost {
@@ -127,30 +127,39 @@ impl<'a, M: Mode> Scope<'a, M> {
         context.is_limit_waived.set(false);
         core.reclaimer.unpin(&context.epoch);
         if context.has_news.get() || core.settings.pacing == Pacing::Responsive {
-            return self.leave_with_news(has_returned);
+            return self.heap.leave_with_news(self.context, has_returned);
         }
         if let Some(duty) = core.gate.leave(core.debt(), false) {
             self.heap.do_duty(duty).resume();
         }
         self.heap.call_garbage_hooks_if_due();
     }
+}
 
+impl<M: Mode> Drop for Scope<'_, M> {
     #[inline(never)]
-    fn leave_with_news(&self, has_returned: bool) {
-        let afterwards = self.tell_news();
-        let (core, mut panics) = (self.heap.core(), FirstPanic::default());
-        if let Some(duty) = core.gate.leave(core.debt(), self.heap.is_slice_due_by_clock()) {
-            panics = self.heap.do_duty(duty);
+    fn drop(&mut self) {
+        self.end(false);
+    }
+}
+
+impl<M: Mode> HeapRef<M> {
+    #[inline(never)]
+    fn leave_with_news(&self, context: ContextPtr<M>, has_returned: bool) {
+        let afterwards = self.tell_news(&context);
+        let (core, mut panics) = (self.core(), FirstPanic::default());
+        if let Some(duty) = core.gate.leave(core.debt(), self.is_slice_due_by_clock()) {
+            panics = self.do_duty(duty);
         }
-        panics.catch(|| self.heap.call_garbage_hooks_if_due());
+        panics.catch(|| self.call_garbage_hooks_if_due());
         for work in afterwards {
             panics.catch(|| if has_returned { work() } else { drop(work) });
         }
         panics.resume();
     }
 
-    fn tell_news(&self) -> Afterwards {
-        let (context, core) = (&*self.context, self.heap.core());
+    fn tell_news(&self, context: &Context<M>) -> Afterwards {
+        let core = self.core();
         context.has_news.set(false);
         let News { garbage, writes, calls, owned, growable, afterwards } = &context.news;
         let (mut owned, mut growable) = (owned.take(), growable.borrow_mut());
@@ -165,16 +174,7 @@ impl<'a, M: Mode> Scope<'a, M> {
         core.reclaimer.free_local(&context.epoch);
         afterwards.take()
     }
-}
 
-impl<M: Mode> Drop for Scope<'_, M> {
-    #[inline(never)]
-    fn drop(&mut self) {
-        self.end(false);
-    }
-}
-
-impl<M: Mode> HeapRef<M> {
     #[inline(never)]
     fn do_duty(&self, duty: Duty<ContextPtr<M>>) -> FirstPanic {
         match duty {

@@ -6,7 +6,7 @@ use std::ops::{Deref, Range};
 use std::ptr::NonNull;
 
 use super::bitmap::{self, Bitmap, SparseBitmap, Words};
-use super::class::{BLOCK_BYTES, Class, FIRST_PAYLOAD, HEADER_BYTES};
+use super::class::{BLOCK_BYTES, Class, FIRST_PAYLOAD, HEADER_BYTES, Kind};
 use super::marks::{Marks, Verdict};
 use super::object::ObjectPtr;
 use crate::sys::{Allocation, memory};
@@ -25,13 +25,13 @@ pub(super) enum Backing {
 pub(super) struct Block {
     /// `2^32 / cell_bytes`, rounded up, to find a cell's index without dividing.
     reciprocal: u32,
-    first_payload: u32,
+    first_payload: u16,
+    pub(super) kind: Kind,
     pub(super) marks: Marks,
     allocated: Bitmap,
     pub(super) closed: SparseBitmap,
     pub(super) cell_bytes: usize,
     pub(super) cells: u16,
-    pub(super) has_drop: bool,
     pub(super) objects: Cell<u16>,
     /// Batches of dead objects whose destructors have yet to run. Their cells look free.
     pub(super) undropped: Cell<u16>,
@@ -60,9 +60,8 @@ impl BlockPtr {
     /// Makes a block of `frame`, which the pool has just given up.
     pub(super) fn small(frame: NonNull<u8>, class: Class, verdict: &Verdict) -> Self {
         memory::allow_access(frame, size_of::<Block>());
-        let (bytes, has_drop) = (class.cell_bytes(), class.has_drop());
-        let mut block =
-            Block::single(Backing::Small(class), FIRST_PAYLOAD, bytes, has_drop, verdict);
+        let (bytes, kind) = (class.cell_bytes(), class.kind());
+        let mut block = Block::single(Backing::Small(class), FIRST_PAYLOAD, bytes, kind, verdict);
         block.reciprocal = (1_u64 << 32).div_ceil(bytes as u64) as u32;
         block.cells = class.cells() as u16;
         // SAFETY: I5. The frame is an unused, aligned block.
@@ -77,14 +76,14 @@ impl BlockPtr {
         Layout::from_size_align(size, payload.align().max(BLOCK_BYTES)).ok()
     }
 
-    pub(super) fn large(payload: Layout, has_drop: bool, verdict: &Verdict) -> Option<Self> {
+    pub(super) fn large(payload: Layout, kind: Kind, verdict: &Verdict) -> Option<Self> {
         let memory = Allocation::try_new(Self::large_layout(payload)?)?;
         let offset = FIRST_PAYLOAD.next_multiple_of(payload.align());
         // The header goes where `containing` will look, however far in the alignment puts the payload.
         let padding = (offset - 1) / BLOCK_BYTES * BLOCK_BYTES;
         let (start, cell_bytes) = (memory.start(), memory.size() - offset + HEADER_BYTES);
         let header =
-            Block::single(Backing::Large(memory), offset - padding, cell_bytes, has_drop, verdict);
+            Block::single(Backing::Large(memory), offset - padding, cell_bytes, kind, verdict);
         // SAFETY: I5. At least `FIRST_PAYLOAD` bytes lie between the padding and the payload.
         unsafe {
             let block = start.add(padding).cast();
@@ -110,6 +109,14 @@ impl BlockPtr {
         (block, index as usize)
     }
 
+    /// Starts loading the mark bits that `address` would have, if it were in a small block.
+    #[inline(always)]
+    pub(super) fn prefetch_marks(address: *const u8) {
+        let block = address.map_addr(|address| address & !(BLOCK_BYTES - 1));
+        memory::prefetch(block);
+        memory::prefetch(block.wrapping_add(64));
+    }
+
     pub(super) fn start(self) -> NonNull<u8> {
         self.0.cast()
     }
@@ -117,7 +124,9 @@ impl BlockPtr {
     /// The payload address of cell `index`, which may be one past the last.
     #[inline]
     fn payload(self, index: usize) -> *mut u8 {
-        self.start().as_ptr().wrapping_add(self.first_payload as usize + index * self.cell_bytes)
+        self.start()
+            .as_ptr()
+            .wrapping_add(usize::from(self.first_payload) + index * self.cell_bytes)
     }
 
     pub(super) fn objects_in(self, cells: Words) -> impl Iterator<Item = ObjectPtr> {
@@ -187,18 +196,18 @@ impl Block {
         backing: Backing,
         first_payload: usize,
         cell_bytes: usize,
-        has_drop: bool,
+        kind: Kind,
         verdict: &Verdict,
     ) -> Self {
         Self {
             reciprocal: 0,
-            first_payload: first_payload as u32,
+            first_payload: first_payload as u16,
             marks: Marks::new(verdict),
             allocated: Bitmap::default(),
             closed: SparseBitmap::default(),
             cell_bytes,
             cells: 1,
-            has_drop,
+            kind,
             objects: Cell::new(0),
             undropped: Cell::new(0),
             position: Cell::new(0),

@@ -2,13 +2,14 @@
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Budget {
-    limit: usize,
+    /// The most that may be spent with a step still left. No count is over `usize::MAX`.
+    last: usize,
     spent: usize,
 }
 
 impl Budget {
     pub(crate) fn of(limit: usize) -> Self {
-        Self { limit, spent: 0 }
+        Self { last: limit.saturating_sub(usize::from(limit < usize::MAX)), spent: 0 }
     }
 
     pub(crate) fn unlimited() -> Self {
@@ -16,7 +17,7 @@ impl Budget {
     }
 
     pub(crate) fn is_unlimited(&self) -> bool {
-        self.limit == usize::MAX
+        self.last == usize::MAX
     }
 
     #[inline]
@@ -26,7 +27,7 @@ impl Budget {
 
     #[inline]
     pub(crate) fn is_spent(&self) -> bool {
-        self.spent >= self.limit && !self.is_unlimited()
+        self.spent > self.last
     }
 
     #[inline]
@@ -42,6 +43,6 @@ impl Budget {
 
     /// Adds `steps` to the limit, to cover what is not charged to this pause.
     pub(crate) fn extend(&mut self, steps: usize) {
-        self.limit = self.limit.saturating_add(steps);
+        self.last = self.last.saturating_add(steps);
     }
 }

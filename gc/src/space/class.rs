@@ -17,20 +17,33 @@ const SIZES: [usize; 32] = [
 const _: () = assert!(FIRST_PAYLOAD.is_multiple_of(MAX_ALIGN));
 const _: () = assert!(BLOCK_BYTES / SIZES[0] <= super::bitmap::WORDS * 64);
 
-/// A cell size, and whether its objects have destructors.
+/// What the collector has to do for an object. Each kind has blocks of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// Nothing: marking it does not even load it.
+    Leaf,
+    /// Trace it.
+    Traced,
+    /// Trace it, and run its destructor.
+    Dropped,
+}
+
+const KINDS: [Kind; 3] = [Kind::Leaf, Kind::Traced, Kind::Dropped];
+
+/// A cell size and a kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Class(u8);
 
 impl Class {
-    pub(super) const COUNT: usize = SIZES.len() * 2;
+    pub(super) const COUNT: usize = SIZES.len() * KINDS.len();
 
     /// The smallest class for `payload`, or `None` for a large object.
     #[inline]
-    pub(crate) const fn of(payload: Layout, has_drop: bool) -> Option<Self> {
+    pub(crate) const fn of(payload: Layout, kind: Kind) -> Option<Self> {
         let mut i = 0;
         while i < SIZES.len() && payload.align() <= MAX_ALIGN {
             if SIZES[i] - HEADER_BYTES >= payload.size() && SIZES[i] & (payload.align() - 1) == 0 {
-                return Some(Self(i as u8 * 2 + has_drop as u8));
+                return Some(Self((i * KINDS.len()) as u8 + kind as u8));
             }
             i += 1;
         }
@@ -44,15 +57,15 @@ impl Class {
 
     #[inline]
     pub(super) const fn cell_bytes(self) -> usize {
-        SIZES[self.index() / 2]
+        SIZES[self.index() / KINDS.len()]
     }
 
     pub(super) const fn cells(self) -> usize {
         (BLOCK_BYTES - FIRST_PAYLOAD + HEADER_BYTES) / self.cell_bytes()
     }
 
-    pub(super) const fn has_drop(self) -> bool {
-        self.0 % 2 == 1
+    pub(super) const fn kind(self) -> Kind {
+        KINDS[self.index() % KINDS.len()]
     }
 }
 
@@ -65,12 +78,13 @@ mod tests {
         for align in (0..=8).map(|bits| 1 << bits) {
             for size in (0..9000).step_by(align) {
                 let layout = Layout::from_size_align(size, align).unwrap();
-                let Some(class) = Class::of(layout, true) else {
+                let Some(class) = Class::of(layout, Kind::Traced) else {
                     assert!(size + HEADER_BYTES > 5120, "{layout:?} has no class");
                     continue;
                 };
                 let bytes = class.cell_bytes();
-                assert!(class.has_drop() && bytes >= size + HEADER_BYTES && bytes % align == 0);
+                assert_eq!(class.kind(), Kind::Traced);
+                assert!(bytes >= size + HEADER_BYTES && bytes % align == 0);
                 assert!(FIRST_PAYLOAD - HEADER_BYTES + class.cells() * bytes <= BLOCK_BYTES);
             }
         }
@@ -78,6 +92,6 @@ mod tests {
 
     #[test]
     fn an_alignment_that_no_block_offers_makes_a_large_object() {
-        assert_eq!(Class::of(Layout::from_size_align(8, 2 * MAX_ALIGN).unwrap(), false), None);
+        assert_eq!(Class::of(Layout::from_size_align(8, 2 * MAX_ALIGN).unwrap(), Kind::Leaf), None);
     }
 }

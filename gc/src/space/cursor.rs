@@ -18,10 +18,10 @@ struct Cursor {
 pub(crate) struct Cursors {
     by_class: [Cursor; Class::COUNT],
     /// A bit for each class whose cursor may have a block.
-    used: Cell<u64>,
+    used: Cell<u128>,
 }
 
-const _: () = assert!(Class::COUNT <= u64::BITS as usize);
+const _: () = assert!(Class::COUNT <= u128::BITS as usize);
 
 impl Cursors {
     pub(crate) fn new() -> Self {
@@ -65,7 +65,7 @@ impl Cursors {
     }
 
     fn in_use(&self) -> impl Iterator<Item = &Cursor> {
-        let rest = |&bits: &u64| Some(bits & bits.wrapping_sub(1));
+        let rest = |&bits: &u128| Some(bits & bits.wrapping_sub(1));
         let bits = std::iter::successors(Some(self.used.get()), rest).take_while(|&bits| bits != 0);
         bits.map(|bits| &self.by_class[bits.trailing_zeros() as usize])
     }

@@ -21,7 +21,7 @@ use std::alloc::Layout;
 
 use block::{Backing, BlockPtr};
 pub(crate) use budget::Budget;
-pub(crate) use class::{BLOCK_BYTES, Class};
+pub(crate) use class::{BLOCK_BYTES, Class, Kind};
 pub(crate) use cursor::Cursors;
 use list::BlockList;
 pub(crate) use marks::Fate;
@@ -96,12 +96,12 @@ impl Space {
     pub(crate) fn allocate_large(
         &mut self,
         payload: Layout,
-        has_drop: bool,
+        kind: Kind,
         allowance: usize,
     ) -> Option<ObjectPtr> {
         let size = BlockPtr::large_layout(payload)?.size();
         let block_bytes = self.usage.block_bytes.checked_add(size).filter(|&n| n <= allowance)?;
-        let block = BlockPtr::large(payload, has_drop, &self.verdict)?;
+        let block = BlockPtr::large(payload, kind, &self.verdict)?;
         self.usage.block_bytes = block_bytes;
         self.by_generation[0].insert(block);
         self.commit(block, 1);

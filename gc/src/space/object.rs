@@ -3,8 +3,9 @@
 use std::ptr::NonNull;
 
 use super::block::BlockPtr;
-use super::class::HEADER_BYTES;
+use super::class::{HEADER_BYTES, Kind};
 use super::marks::{Fate, Marks};
+use crate::sys::memory;
 
 /// The payload address of an allocated object.
 ///
@@ -48,15 +49,20 @@ impl ObjectPtr {
         unsafe { self.0.sub(HEADER_BYTES).cast() }
     }
 
-    /// Starts loading the object into the cache.
+    /// Starts loading the object and its marks into the cache.
     #[inline(always)]
     pub(crate) fn prefetch(self) {
-        #[cfg(all(target_arch = "x86_64", not(miri)))]
-        // SAFETY: I5. It is only a hint, and every x86-64 has the instruction.
-        unsafe {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            _mm_prefetch::<_MM_HINT_T0>(self.header().as_ptr().cast());
-        }
+        memory::prefetch(self.header().as_ptr().cast());
+        BlockPtr::prefetch_marks(self.0.as_ptr());
+    }
+
+    /// Starts loading what marking is likely to come to soon. Parts are allocated before their whole,
+    /// and taken off the stack last first, so marking mostly runs down through memory.
+    #[inline(always)]
+    pub(crate) fn prefetch_neighbour(self) {
+        let neighbour = self.0.as_ptr().wrapping_sub(1536);
+        memory::prefetch(neighbour);
+        BlockPtr::prefetch_marks(neighbour);
     }
 
     #[inline(always)]
@@ -121,6 +127,11 @@ impl ObjectPtr {
 
     pub(crate) fn generation(self) -> usize {
         self.with_marks(Marks::generation)
+    }
+
+    #[inline]
+    pub(crate) fn is_leaf(self) -> bool {
+        BlockPtr::containing(self).0.kind == Kind::Leaf
     }
 
     /// The size of its cell, header included.

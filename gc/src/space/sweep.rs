@@ -2,7 +2,7 @@
 
 use super::bitmap::{self, Words};
 use super::block::BlockPtr;
-use super::{Budget, ObjectPtr, Space};
+use super::{Budget, Kind, ObjectPtr, Space};
 use crate::MAX_GENERATION;
 
 /// Steps, measured against marking one object.
@@ -81,7 +81,7 @@ impl Space {
             self.usage.objects -= count;
             self.usage.bytes -= count * block.cell_bytes;
             budget.spend(SWEEP_COST);
-            if block.has_drop && count > 0 {
+            if block.kind == Kind::Dropped && count > 0 {
                 budget.spend(count * DESTRUCTOR_COST);
                 block.undropped.set(block.undropped.get() + 1);
                 self.doomed.push(Doomed { block, cells: dead, undropped: dead });

@@ -57,6 +57,16 @@ impl Allocation {
     }
 }
 
+/// Starts loading `_address` into the cache. It need not be valid.
+#[inline(always)]
+pub(crate) fn prefetch(_address: *const u8) {
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    // SAFETY: I5. It is only a hint, which cannot fault, and every x86-64 has the instruction.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
+    }
+}
+
 /// Whether [`Allocation::discard`] does anything.
 pub(crate) const CAN_DISCARD: bool = cfg!(all(target_os = "linux", not(miri)));
 

@@ -22,7 +22,7 @@ use std::ops::Range;
 use super::parking::Parking;
 use super::trace::internal::Meter;
 use super::trace::visit::{Visit, nested};
-use super::vtable::{Header, Typed};
+use super::vtable::{Header, Typed, VTable};
 use super::{Barrier, Clearing, Written};
 use crate::space::{Budget, ObjectPtr};
 use crate::sys::Segmented;
@@ -92,8 +92,12 @@ impl Visit for Marker {
         if self.has_revived {
             self.pointer_among_revived(object);
         } else if object.mark() {
-            object.prefetch();
-            self.strong.stack.push(object);
+            // A key has to be loaded even if it is a leaf, for the values that wait in its header.
+            if object.is_leaf() && self.parking.is_empty() {
+                self.spend(1);
+            } else {
+                self.strong.stack.push(object);
+            }
         }
     }
 
@@ -247,16 +251,29 @@ impl Marker {
     /// The loop that a collection spends its time in.
     fn trace_stack(&mut self) {
         self.reason = Reason::Reached;
-        while !self.budget.is_spent()
-            && self.strong.stack.len() <= STACK_LIMIT
-            && let Some(object) = self.strong.stack.pop()
-        {
-            self.spend(1);
-            self.open(object).trace(self);
+        while let Some(object) = self.pop_if(|_| true) {
+            self.open(object).trace_run(self);
             if self.needs_pause {
-                self.keep_for_pause(Task::Trace(object, Reason::Reached));
+                self.keep_for_pause(Task::Trace(self.current(), Reason::Reached));
             }
         }
+    }
+
+    /// Starts on the next object of the stack, if it has `vtable`.
+    #[inline(always)]
+    pub(super) fn next_of(&mut self, vtable: &VTable) -> Option<ObjectPtr> {
+        let may_go_on = !self.needs_pause;
+        self.pop_if(|object| may_go_on && Header::is(object, vtable))
+    }
+
+    #[inline(always)]
+    fn pop_if(&mut self, accept: impl FnOnce(ObjectPtr) -> bool) -> Option<ObjectPtr> {
+        let may_go_on = !self.budget.is_spent() && self.strong.stack.len() <= STACK_LIMIT;
+        let object = self.strong.stack.pop_if(|&mut object| may_go_on && accept(object))?;
+        self.spend(1);
+        self.current = Some(object);
+        object.prefetch_neighbour();
+        Some(object)
     }
 
     pub(super) fn has_deferred(&self) -> bool {

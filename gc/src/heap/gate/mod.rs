@@ -72,8 +72,18 @@ impl<C: Copy, M: Mode> Gate<C, M> {
         Self { state, changed: Default::default(), summons: Default::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn enter(&self, make: impl FnOnce() -> C) -> Result<Entry<C>, HeapDropped> {
+        if !M::SHARED
+            && let Some(context) = self.state.lock().sit_alone(M::thread_token())
+        {
+            return Ok(Entry::Outermost(context));
+        }
+        self.enter_in_turn(make)
+    }
+
+    #[inline(never)]
+    fn enter_in_turn(&self, make: impl FnOnce() -> C) -> Result<Entry<C>, HeapDropped> {
         let (thread, mut state) = (M::thread_token(), self.state.lock());
         let own = state.seat_of(Some(thread));
         let is_held_back = M::SHARED && state.turnstile.closed_until().is_some();
@@ -110,10 +120,11 @@ impl<C: Copy, M: Mode> Gate<C, M> {
     }
 
     /// Ends this thread's outermost scope. With `is_due`, a pause is due whatever the `debt`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn leave(&self, debt: u64, is_due: bool) -> Option<Duty<C>> {
         let mut state = self.state.lock();
-        if state.stand(M::thread_token(), debt) || is_due {
+        let seat = if M::SHARED { state.seat_of(Some(M::thread_token())) } else { Some(0) };
+        if state.stand(seat.expect("a scope ends on the thread that opened it"), debt) || is_due {
             return self.duty_on_leaving(&mut state, debt);
         }
         None

@@ -99,10 +99,21 @@ impl<C> State<C> {
         index
     }
 
-    /// Ends the outermost scope of `thread`, and says whether it may have something to do.
-    #[inline]
-    pub(super) fn stand(&mut self, thread: usize, debt: u64) -> bool {
-        let index = self.seat_of(Some(thread)).expect("a scope ends on the thread that opened it");
+    /// Takes the only seat, if it is free. A pause has taken all seats away.
+    #[inline(always)]
+    pub(super) fn sit_alone(&mut self, thread: usize) -> Option<C>
+    where
+        C: Copy,
+    {
+        let seat =
+            self.seats.first_mut().filter(|_| self.scopes == 0 && self.life == Life::Open)?;
+        (seat.thread, self.scopes) = (Some(thread), 1);
+        Some(seat.context)
+    }
+
+    /// Ends the outermost scope in seat `index`, and says whether it may have something to do.
+    #[inline(always)]
+    pub(super) fn stand(&mut self, index: usize, debt: u64) -> bool {
         self.seats[index].thread = None;
         self.scopes -= 1;
         debt >= self.due_at.0
@@ -183,7 +194,8 @@ mod tests {
     }
 
     fn leave(state: &mut State<()>, thread: usize, debt: u64) -> Leaving<()> {
-        if state.stand(thread, debt) { state.duty(thread, debt, false) } else { Leaving::Nothing }
+        let seat = state.seat_of(Some(thread)).unwrap();
+        if state.stand(seat, debt) { state.duty(thread, debt, false) } else { Leaving::Nothing }
     }
 
     #[test]
