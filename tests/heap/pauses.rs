@@ -101,7 +101,8 @@ fn scattered_writes_never_build_up_to_a_long_pause() {
                 (0..200).for_each(|_| all[random.usize(..COUNT)].set(mc, Some(mc.alloc(frame))));
             });
         });
-        assert!(steps < COUNT as u64 / 2, "{steps} steps in frame {frame}");
+        // What a full nursery pays for. Generation 1 has five times that to rescan.
+        assert!(steps < 90_000, "{steps} steps in frame {frame}");
     }
     assert!(heap.stats().collections[2] > 3, "the long work was only put off");
 }
