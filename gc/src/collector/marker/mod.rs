@@ -205,7 +205,8 @@ impl Marker {
     #[inline(never)]
     pub(super) fn count_owned(&mut self) {
         if self.reason == Reason::Reached && !self.needs_pause {
-            let (object, mut meter) = (self.current(), Meter::sampling());
+            let meter = if self.is_concurrent { Meter::beside_scopes() } else { Meter::sampling() };
+            let (object, mut meter) = (self.current(), meter);
             self.parking.look_up(object).0.measure(&mut meter);
             if meter.bytes() > 0 {
                 let owned = &mut self.owned[object.generation()];

@@ -115,10 +115,10 @@ owners! {
     [T: ?Sized] RefCell<T>: (T, ()), |it, meter| cell::<T, A>(it.try_borrow().ok().as_deref(), meter);
     [T] OnceCell<T>: (T, ()), |it, meter| cell::<T, A>(it.get(), meter);
     [T] OnceLock<T>: (T, ()), |it, meter| cell::<T, A>(it.get(), meter);
-    [T: ?Sized] Mutex<T>: (T, ()), |it, meter| if needs_drop::<T>() {
+    [T: ?Sized] Mutex<T>: (T, ()), |it, meter| if needs_drop::<T>() && !meter.is_beside_scopes {
         cell::<T, A>(guard(it.try_lock()).as_deref(), meter);
     };
-    [T: ?Sized] RwLock<T>: (T, ()), |it, meter| if needs_drop::<T>() {
+    [T: ?Sized] RwLock<T>: (T, ()), |it, meter| if needs_drop::<T>() && !meter.is_beside_scopes {
         cell::<T, A>(guard(it.try_read()).as_deref(), meter);
     };
 }

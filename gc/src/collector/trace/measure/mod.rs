@@ -41,6 +41,7 @@ pub struct Meter {
     fuel: u32,
     depth: u32,
     saw_cell: bool,
+    is_beside_scopes: bool,
     /// An exact meter has one.
     survey: Option<Box<Survey>>,
 }
@@ -49,7 +50,14 @@ impl Meter {
     /// A meter for pacing. It estimates long containers from a bounded number of their elements.
     #[inline]
     pub fn sampling() -> Self {
-        Self { bytes: 0, fuel: 0, depth: 0, saw_cell: false, survey: None }
+        Self { bytes: 0, fuel: 0, depth: 0, saw_cell: false, is_beside_scopes: false, survey: None }
+    }
+
+    /// A sampling meter that runs while scopes do. It counts std's locks as empty, since holding one
+    /// would make the program's own `try_lock` fail.
+    #[inline]
+    pub(crate) fn beside_scopes() -> Self {
+        Self { is_beside_scopes: true, ..Self::sampling() }
     }
 
     /// A meter for reports. It looks at every element.
