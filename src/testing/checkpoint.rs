@@ -4,50 +4,16 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use ephemeron_gc::internal::graph::{self, Census};
+use ephemeron_gc::internal::graph::{self, Census, Hold, Label, RootKind};
 
-use super::error::{or_fail, unavailable};
-use super::model::Model;
+use super::allowed::Allowed;
+use super::error::unavailable;
+use super::model::{Model, Reached};
 use super::names::{Plain, counted};
+use super::role;
+use super::ties::Repeats;
 use super::{LeakReport, LifetimeError};
 use crate::{HeapRef, Local, Mode};
-
-/// Runs `body`, and panics with a [`LeakReport`] if anything that it allocated is still alive.
-///
-/// What `body` returns is alive during the check, so a returned `Root` counts as a leak.
-///
-/// ```
-/// use ephemeron::{prelude::*, testing::assert_no_leaks};
-///
-/// let heap = Heap::new();
-/// let tick: Root<Event<()>> = heap.mutate(|mc| mc.root(mc.alloc(Event::new())));
-/// assert_no_leaks(&heap, || {
-///     tick.with(|mc, tick| tick.listen(mc, mc.alloc("page"), |_, _, _| {}));
-/// });
-/// ```
-///
-/// # Panics
-///
-/// If [`check_no_leaks`] fails.
-#[track_caller]
-pub fn assert_no_leaks<M: Mode, R>(heap: &impl AsRef<HeapRef<M>>, body: impl FnOnce() -> R) -> R {
-    or_fail(check_no_leaks(heap, body))
-}
-
-/// [`assert_no_leaks`] as a `Result`.
-///
-/// # Errors
-///
-/// [`LifetimeError::Leaked`], or why the heap could not be checked.
-pub fn check_no_leaks<M: Mode, R>(
-    heap: &impl AsRef<HeapRef<M>>,
-    body: impl FnOnce() -> R,
-) -> Result<R, LifetimeError> {
-    let before = Checkpoint::take(heap)?;
-    let result = body();
-    let report = before.leaks()?;
-    if report.is_empty() { Ok(result) } else { Err(LifetimeError::Leaked(report)) }
-}
 
 /// Which objects a heap had at one moment. It keeps none of them alive.
 ///
@@ -67,8 +33,16 @@ pub fn check_no_leaks<M: Mode, R>(
 #[derive(Debug)]
 pub struct Checkpoint<M: Mode = Local> {
     census: Census<M>,
+    repeats: Repeats,
     /// By the type's full name, so that namesakes stay apart.
-    types: BTreeMap<&'static str, TypeChange>,
+    types: BTreeMap<&'static str, TypeTotal>,
+}
+
+/// The objects of one type.
+#[derive(Clone, Debug)]
+struct TypeTotal {
+    shown: TypeChange,
+    cell_bytes: i64,
 }
 
 impl<M: Mode> Checkpoint<M> {
@@ -83,47 +57,84 @@ impl<M: Mode> Checkpoint<M> {
         let model = Model::new(graph);
         let mut totals = vec![None; model.graph.type_names.len()];
         // Whether these are folded into their holders depends on how many holders they have.
-        let is_counted = |&node: &u32| !model.role(node).is_plumbing();
+        let is_counted = |&node: &u32| !role::is_plumbing(model.role(node));
         for node in model.user_objects().filter(is_counted) {
-            let total = totals[model.type_index(node) as usize].get_or_insert_with(|| TypeChange {
-                type_name: model.name(node).to_owned(),
-                objects: 0,
-                bytes: 0,
-            });
-            total.objects += 1;
-            total.bytes += model.own_size(node) as i64;
+            let total = totals[model.type_index(node) as usize]
+                .get_or_insert_with(|| TypeTotal::empty(model.name(node)));
+            total.shown.objects += 1;
+            total.shown.bytes =
+                total.shown.bytes.saturating_add_unsigned(model.own_size(node) as u64);
+            total.cell_bytes += model.graph.nodes[node as usize].cell as i64;
         }
         let types = model.graph.type_names.iter().zip(totals);
         Ok(Self {
             census,
+            repeats: Repeats::of(&model),
             types: types.filter_map(|(&name, total)| Some((name, total?))).collect(),
         })
     }
 
-    /// Collects, and reports what has been allocated since the checkpoint and still lives.
+    /// Collects, and reports what has been allocated since the checkpoint and still lives, and
+    /// the lines that have added two or more subscriptions or handles for the same old objects.
     ///
     /// # Errors
     ///
     /// Inside a scope, or if the heap is busy or dropped.
     pub fn leaks(&self) -> Result<LeakReport, LifetimeError> {
-        graph::collect_all(self.census.heap()).map_err(unavailable)?;
-        let (graph, is_new) = self.census.capture().map_err(unavailable)?;
-        Ok(LeakReport::new(&Model::with_new_objects(graph, &is_new), &is_new))
+        self.leaks_but(&Allowed::default())
     }
 
-    /// How the number of objects of each type changed between this checkpoint and `later`.
+    pub(super) fn leaks_but(&self, allowed: &Allowed) -> Result<LeakReport, LifetimeError> {
+        graph::collect_all(self.census.heap()).map_err(unavailable)?;
+        let (graph, mut is_new) = self.census.capture().map_err(unavailable)?;
+        let model = Model::since_checkpoint(graph, &is_new, allowed);
+        if allowed.singletons {
+            count_singletons_as_old(&model, &mut is_new);
+        }
+        Ok(LeakReport::new(&model, &is_new, &self.repeats, allowed))
+    }
+
+    /// How the number of objects of each type changed between this checkpoint and `later`. Old objects
+    /// that only own more are left to [`check_steady`](super::check_steady).
     pub fn diff(&self, later: &Self) -> TypeDiff {
         let mut types = later.types.clone();
         for (name, before) in &self.types {
-            let none = || TypeChange { objects: 0, bytes: 0, ..before.clone() };
-            let change = types.entry(name).or_insert_with(none);
-            change.objects -= before.objects;
-            change.bytes -= before.bytes;
+            let change =
+                types.entry(name).or_insert_with(|| TypeTotal::empty(&before.shown.type_name));
+            change.shown.objects -= before.shown.objects;
+            change.shown.bytes -= before.shown.bytes;
+            change.cell_bytes -= before.cell_bytes;
         }
-        let mut changes: Vec<_> = types.into_values().collect();
-        changes.retain(|change| (change.objects, change.bytes) != (0, 0));
+        types.retain(|_, change| (change.shown.objects, change.cell_bytes) != (0, 0));
+        let mut changes: Vec<_> = types.into_values().map(|change| change.shown).collect();
         changes.sort_by_key(|change| Reverse(change.bytes));
         TypeDiff { changes }
+    }
+}
+
+impl TypeTotal {
+    fn empty(name: &str) -> Self {
+        Self {
+            shown: TypeChange { type_name: name.to_owned(), objects: 0, bytes: 0 },
+            cell_bytes: 0,
+        }
+    }
+}
+
+/// Named fields can hold only so much, so what they lead to is part of the singleton. Its
+/// collections, events and delegates are where leaks go.
+fn count_singletons_as_old(model: &Model, is_new: &mut [bool]) {
+    for &node in &model.order {
+        is_new[node as usize] &= !match model.reached[node as usize] {
+            Reached::Root(root) => model.graph.roots[root as usize].kind == RootKind::Singleton,
+            Reached::Link(link) => {
+                !is_new[model.link(link).from as usize]
+                    && model.hold(link) == Hold::Strong
+                    && model.call(link).method.is_none()
+                    && model.path(link).iter().all(|label| matches!(label, Label::Field(_)))
+            }
+            Reached::No => false,
+        };
     }
 }
 
@@ -141,7 +152,7 @@ pub struct TypeChange {
     pub type_name: String,
     /// The change in their number.
     pub objects: i64,
-    /// The change in their size in the heap.
+    /// The change in their size, with what they own outside the heap.
     pub bytes: i64,
 }
 

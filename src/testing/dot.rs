@@ -16,6 +16,10 @@ const WEAK: &str = "style=dashed, color=gray50, fontcolor=gray40, arrowhead=empt
 const EPHEMERON: &str = "style=dotted, color=blue, fontcolor=blue, arrowhead=diamond";
 const CULPRIT: &str = "color=red, fontcolor=red, penwidth=2";
 
+/// Graphviz refuses a quoted string of 16,384 bytes. A label has at most four lines, and a character
+/// takes at most ten bytes once it is escaped.
+const LONGEST_LINE: usize = 240;
+
 struct Dot(String);
 
 impl Dot {
@@ -28,7 +32,12 @@ impl Dot {
     fn add(&mut self, what: &str, lines: &[impl AsRef<str>], style: &str) {
         // In a label, a backslash starts an escape and an ampersand an entity.
         let escape = |line: &str| {
-            Plain(line).to_string().replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;")
+            let line = names::abridged(line, LONGEST_LINE);
+            Plain(&line)
+                .to_string()
+                .replace('\\', "\\\\")
+                .replace('"', "\\\"")
+                .replace('&', "&amp;")
         };
         let lines: Vec<_> = lines.iter().map(|line| escape(line.as_ref())).collect();
         self.0 += &format!("  {what} [label=\"{}\", {style}];\n", lines.join("\\n"));
@@ -103,7 +112,7 @@ impl RetentionPath {
                 };
                 let caption = if index == 0 { Vec::new() } else { caption(step) };
                 let edge = format!("{from} -> n{node}");
-                if let Some(table) = step.key.and(step.holder) {
+                if let Some(table) = step.table() {
                     dot.add(&edge, &["key"], EPHEMERON);
                     if !shown.contains(&table) {
                         dot.add(&format!("n{table}"), &[&step.holder_name], OBJECT);

@@ -6,7 +6,7 @@ use std::fmt;
 use ephemeron_gc::internal::graph::Unavailable;
 
 use super::names::Plain;
-use super::{LeakReport, RetentionPath};
+use super::{GrowthReport, LeakReport, RetentionPath};
 use crate::HeapDropped;
 
 /// A check that failed, or could not be made.
@@ -25,7 +25,7 @@ pub enum LifetimeError {
         /// The collection, as from [`WeakRoot::cleared_in`](crate::WeakRoot::cleared_in).
         collection: u64,
     },
-    /// Objects outlived the code that allocated them.
+    /// Objects outlived the code that allocated them, or subscriptions or handles piled up.
     Leaked(LeakReport),
     /// The check was made inside a scope, where nothing is freed.
     InScope,
@@ -33,6 +33,8 @@ pub enum LifetimeError {
     Busy,
     /// The heap has been dropped.
     HeapDropped,
+    /// Something kept growing as an action was repeated.
+    Growing(GrowthReport),
 }
 
 pub(super) fn unavailable(why: Unavailable) -> LifetimeError {
@@ -62,6 +64,7 @@ impl fmt::Display for LifetimeError {
         match self {
             Self::Retained(path) => path.fmt(f),
             Self::Leaked(report) => report.fmt(f),
+            Self::Growing(report) => report.fmt(f),
             Self::Collected { type_name, collection } => write!(
                 f,
                 "{} was collected in collection {collection}\nhelp: keep a Root to it, or store \

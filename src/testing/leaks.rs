@@ -1,167 +1,88 @@
 //! What a stretch of code left alive, by cause.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::panic::Location;
 
-use ephemeron_gc::internal::graph::{Hold, Label, RootKind};
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 
-use super::RetentionPath;
-use super::model::{Model, Reached};
+use super::allowed::Allowed;
+use super::causes::{Cause, Causes, Tally};
+use super::model::Model;
 use super::names::{Plain, counted};
+use super::ties::{Description, Repeats, Tie};
+use super::{LifetimeError, RetentionPath};
 
 /// The most causes that a report prints, and the most types that it names for each.
 const MOST_CAUSES: usize = 10;
-const MOST_TYPES: usize = 5;
+pub(super) const MOST_TYPES: usize = 5;
 
-/// The objects that were allocated after a [`Checkpoint`](super::Checkpoint) and still live,
-/// grouped by what keeps them. It keeps none of them alive.
+/// What was left behind since a [`Checkpoint`](super::Checkpoint), by cause: new objects that still
+/// live, and subscriptions and handles that piled up on old ones. It keeps nothing alive.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LeakReport {
     causes: Vec<LeakCause>,
 }
 
-/// One root, field or line of subscribing code through which new objects are held.
+/// One root, field or line of code through which new objects are held, or one line that ties the
+/// same old objects together again and again.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LeakCause {
+    kind: LeakKind,
+    location: Option<&'static Location<'static>>,
     path: RetentionPath,
     tally: Tally,
     dependant_types: Vec<(String, usize)>,
+    /// For any kind but objects.
+    words: Option<Description>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-struct Tally {
-    instances: usize,
-    dependants: usize,
-    retained_bytes: usize,
-    shared_bytes: usize,
-}
-
-/// What makes two holds on new objects the same mistake. Positions in collections do not count.
-#[derive(PartialEq, Eq, Hash)]
-struct Signature {
-    held_type: u32,
-    root: Option<RootKind>,
-    holder_type: Option<u32>,
-    fields: Vec<Label>,
-    method: Option<&'static str>,
-    site: Option<&'static Location<'static>>,
-}
-
-impl Signature {
-    fn of(model: &Model, node: u32, how: Reached) -> Self {
-        let link = if let Reached::Link(link) = how { Some(link) } else { None };
-        let call = link.map(|link| model.call(link)).unwrap_or_default();
-        let labels = link.map(|link| model.path(link)).unwrap_or_default().iter().copied();
-        Self {
-            held_type: model.type_index(node),
-            root: match how {
-                Reached::Root(root) => Some(model.graph.roots[root as usize].kind),
-                _ => None,
-            },
-            holder_type: link.map(|link| model.type_index(model.link(link).from)),
-            fields: labels.filter(|label| matches!(label, Label::Field(_))).collect(),
-            method: call.method.map(|name| name()),
-            site: call.site,
-        }
-    }
-}
-
-/// Stand-ins for the number of a cause.
-const NO_CAUSE: u32 = u32::MAX;
-const SEVERAL: u32 = u32::MAX - 1;
-
-struct Analysis<'a> {
-    model: &'a Model,
-    /// Whether each node is new, reachable and the user's.
-    is_leak: Vec<bool>,
-    numbers: FxHashMap<Signature, u32>,
-}
-
-impl Analysis<'_> {
-    /// The leaked object that `link` depends on, if it depends on one.
-    fn leaked_holder(&self, link: u32) -> Option<u32> {
-        let holders = [self.model.before(link), self.model.link(link).from];
-        holders.into_iter().find(|&holder| self.is_leak[holder as usize])
-    }
-
-    fn number(&mut self, node: u32, how: Reached) -> u32 {
-        let next = self.numbers.len() as u32;
-        *self.numbers.entry(Signature::of(self.model, node, how)).or_insert(next)
-    }
-
-    /// For each leaked node, the one cause that leads to it, or `SEVERAL`. A node changes at most
-    /// twice, so this is linear.
-    fn sole_causes(&mut self) -> Vec<u32> {
-        let model = self.model;
-        let holds = |&link: &u32| model.hold(link) != Hold::Weak && model.is_live(link);
-        let roots = model.outer_roots().map(|(number, root)| (root.node, Reached::Root(number)));
-        let links = (0..model.links.len() as u32).filter(holds);
-        let links = links.filter(|&link| self.leaked_holder(link).is_none());
-        let entries = roots.chain(links.map(|link| (model.link(link).to, Reached::Link(link))));
-        let entries: Vec<_> = entries.filter(|&(node, _)| self.is_leak[node as usize]).collect();
-        let mut pending: Vec<_> =
-            entries.into_iter().map(|(node, how)| (node, self.number(node, how))).collect();
-
-        let mut sole = vec![NO_CAUSE; self.is_leak.len()];
-        while let Some((node, cause)) = pending.pop() {
-            let was = sole[node as usize];
-            if !self.is_leak[node as usize] || was == cause || was == SEVERAL {
-                continue;
-            }
-            let cause = if was == NO_CAUSE { cause } else { SEVERAL };
-            sole[node as usize] = cause;
-            let onward = model.links_of(node).chain(model.links_keyed_by(node).iter().copied());
-            let onward = onward.filter(holds).filter(|&l| self.leaked_holder(l) == Some(node));
-            pending.extend(onward.map(|link| (model.link(link).to, cause)));
-        }
-        sole
-    }
+/// What it is that piles up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum LeakKind {
+    /// Objects in the heap. Effects, bindings and tasks are objects.
+    Objects,
+    /// Handlers of events, and what [`on_close`](crate::on_close) has registered.
+    Subscriptions,
+    /// [`Root`](crate::Root)s.
+    Roots,
+    /// [`WeakRoot`](crate::WeakRoot)s.
+    WeakRoots,
+    /// Entries of a [`ConditionalWeakTable`](crate::ConditionalWeakTable).
+    TableEntries,
+    /// Posts that wait in a [`Dispatcher`](crate::threads::Dispatcher).
+    Posts,
+    /// Bytes that objects own outside the heap.
+    Bytes,
 }
 
 impl LeakReport {
-    pub(super) fn new(model: &Model, is_new: &[bool]) -> Self {
-        let mut is_leak = vec![false; is_new.len()];
-        model.user_objects().for_each(|node| is_leak[node as usize] = is_new[node as usize]);
-        let mut analysis = Analysis { model, is_leak, numbers: FxHashMap::default() };
-        let sole = analysis.sole_causes();
-
-        // Each object counts once, under the cause on its shortest path.
-        let mut found =
-            vec![(None, Tally::default(), FxHashMap::default()); analysis.numbers.len()];
-        let mut cause_of = vec![NO_CAUSE; is_new.len()];
-        for &node in &model.order {
-            if !analysis.is_leak[node as usize] {
-                continue;
-            }
-            let how = model.reached[node as usize];
-            let holder = if let Reached::Link(l) = how { analysis.leaked_holder(l) } else { None };
-            let cause = holder.map_or_else(|| analysis.number(node, how), |h| cause_of[h as usize]);
-            cause_of[node as usize] = cause;
-            let (first, tally, types) = &mut found[cause as usize];
-            if holder.is_some() {
-                tally.dependants += 1;
-                *types.entry(model.name(node)).or_insert(0) += 1;
-            } else {
-                tally.instances += 1;
-                first.get_or_insert(node);
-            }
-            match sole[node as usize] {
-                SEVERAL => tally.shared_bytes += model.size(node),
-                _ => tally.retained_bytes += model.size(node),
-            }
-        }
-
-        let finish = |(first, tally, types): (Option<u32>, Tally, FxHashMap<&str, usize>)| {
-            let path = first.map(|node| RetentionPath::blaming_last_step(model, node))?;
-            let mut types: Vec<_> = types.into_iter().map(|(n, c)| (n.to_owned(), c)).collect();
-            types.sort_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
-            Some(LeakCause { path, tally, dependant_types: types })
+    pub(super) fn new(model: &Model, is_new: &[bool], before: &Repeats, allowed: &Allowed) -> Self {
+        let mut objects = Causes::new(model, is_new).list;
+        objects.retain(|cause| cause.example.is_some());
+        let is_wanted = |tie: &Tie<'_>| {
+            !allowed.has_line(tie.site) && !tie.nodes().any(|node| model.is_excused(node))
         };
-        let mut causes: Vec<_> = found.into_iter().filter_map(finish).collect();
-        causes.sort_by_cached_key(|cause| (Reverse(cause.bytes()), cause.path.to_string()));
+        let mut ties = before.added(model, is_new, is_wanted);
+        // A handler with state is a new object, and has been counted as one.
+        let lines: FxHashSet<_> =
+            objects.iter().flat_map(|cause| cause.signature.lines()).collect();
+        ties.retain(|(tie, _)| !lines.contains(tie.site));
+
+        let objects = objects.into_iter().filter_map(|cause| LeakCause::of_objects(model, cause));
+        let ties = ties.iter().filter_map(|(tie, count)| LeakCause::of_ties(model, tie, *count));
+        let mut causes: Vec<_> = objects.chain(ties).collect();
+        causes.sort_by_cached_key(|cause| {
+            let repeats = if cause.words.is_some() { cause.instances() } else { 0 };
+            (Reverse((cause.bytes(), repeats)), cause.path.to_string())
+        });
         Self { causes }
+    }
+
+    pub(super) fn into_result(self) -> Result<(), LifetimeError> {
+        if self.is_empty() { Ok(()) } else { Err(LifetimeError::Leaked(self)) }
     }
 
     /// Whether nothing leaked.
@@ -176,22 +97,60 @@ impl LeakReport {
 
     /// How many objects leaked.
     pub fn objects(&self) -> usize {
-        self.causes.iter().map(|cause| cause.instances() + cause.dependants()).sum()
+        let causes = self.causes.iter().filter(|cause| cause.kind == LeakKind::Objects);
+        causes.map(|cause| cause.instances() + cause.dependants()).sum()
     }
 
-    /// Their size in the heap. What they own outside it, such as a `Vec`'s buffer, is not counted.
+    /// Their size, with what they own: buffers, reported pressure, and their events and tables.
     pub fn bytes(&self) -> usize {
-        self.causes.iter().map(LeakCause::bytes).sum()
+        self.causes.iter().map(LeakCause::bytes).fold(0, usize::saturating_add)
     }
 }
 
 impl LeakCause {
-    /// The path to one of the objects that it holds directly. The last step is the cause.
+    fn of_objects(model: &Model, cause: Cause) -> Option<Self> {
+        let path = RetentionPath::blaming_last_step(model, cause.example?);
+        Some(Self {
+            kind: LeakKind::Objects,
+            location: path.location(),
+            path,
+            dependant_types: cause.dependant_names(model),
+            tally: cause.tally,
+            words: None,
+        })
+    }
+
+    fn of_ties(model: &Model, tie: &Tie<'_>, instances: usize) -> Option<Self> {
+        let words = tie.describe(model);
+        Some(Self {
+            kind: tie.kind,
+            location: Some(tie.site),
+            path: RetentionPath::showing(model, tie.subject(model)?, words.help.clone()),
+            tally: Tally { instances, ..Tally::default() },
+            dependant_types: Vec::new(),
+            words: Some(words),
+        })
+    }
+
+    /// What leaked: objects, subscriptions, roots or weak roots.
+    pub fn kind(&self) -> LeakKind {
+        self.kind
+    }
+
+    /// The line that leaked. Storing into a field leaves no trace of its line, so for that it is the
+    /// nearest line on the [`path`](Self::path).
+    pub fn location(&self) -> Option<&'static Location<'static>> {
+        self.location
+    }
+
+    /// The path to one of the objects that it holds directly, whose last step is the cause. For
+    /// subscriptions and handles, it leads to an object that they pile up on.
     pub fn path(&self) -> &RetentionPath {
         &self.path
     }
 
-    /// How many new objects it holds directly: 100, if one line subscribed 100 pages.
+    /// How many new objects it holds directly: 100, if one line subscribed 100 pages. For
+    /// subscriptions and handles, how many the line added.
     pub fn instances(&self) -> usize {
         self.tally.instances
     }
@@ -212,12 +171,16 @@ impl LeakCause {
     }
 
     fn bytes(&self) -> usize {
-        self.retained_bytes() + self.shared_bytes()
+        self.retained_bytes().saturating_add(self.shared_bytes())
     }
 }
 
 impl fmt::Display for LeakCause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(Description { noun, detail, .. }) = &self.words {
+            writeln!(f, "{}: {}", counted(self.instances(), noun), Plain(detail))?;
+            return self.path.write_body(f);
+        }
         write!(f, "{} {}", self.instances(), Plain(self.path.target().type_name()))?;
         if self.dependants() > 0 {
             let named = self.dependant_types.iter().take(MOST_TYPES);
@@ -240,15 +203,32 @@ impl fmt::Display for LeakReport {
         if self.is_empty() {
             return f.write_str("nothing leaked");
         }
-        let (objects, causes) =
-            (counted(self.objects(), "object"), counted(self.causes.len(), "cause"));
-        write!(f, "{objects} ({} bytes) leaked, from {causes}", self.bytes())?;
-        for (number, cause) in (1..).zip(self.causes.iter().take(MOST_CAUSES)) {
-            write!(f, "\n\ncause {number}: {cause}")?;
+        let mut totals = Vec::new();
+        if self.objects() > 0 {
+            totals.push(format!("{} ({} bytes)", counted(self.objects(), "object"), self.bytes()));
         }
-        match self.causes.len().saturating_sub(MOST_CAUSES) {
-            0 => Ok(()),
-            rest => write!(f, "\n\nand {}", counted(rest, "smaller cause")),
+        let mut ties = BTreeMap::<&str, usize>::new();
+        for cause in &self.causes {
+            cause
+                .words
+                .iter()
+                .for_each(|it| *ties.entry(&it.noun).or_default() += cause.instances());
         }
+        totals.extend(ties.into_iter().map(|(noun, count)| counted(count, noun)));
+        write!(f, "{} leaked, from {}", totals.join(" and "), counted(self.causes.len(), "cause"))?;
+        write_causes(f, &self.causes)
+    }
+}
+
+pub(super) fn write_causes(
+    f: &mut fmt::Formatter<'_>,
+    causes: &[impl fmt::Display],
+) -> fmt::Result {
+    for (number, cause) in (1..).zip(causes.iter().take(MOST_CAUSES)) {
+        write!(f, "\n\ncause {number}: {cause}")?;
+    }
+    match causes.len().saturating_sub(MOST_CAUSES) {
+        0 => Ok(()),
+        rest => write!(f, "\n\nand {}", counted(rest, "smaller cause")),
     }
 }

@@ -3,7 +3,10 @@
 //! | To learn | Use |
 //! |---|---|
 //! | why an object is alive | [`assert_collected`], [`retention_path`] |
-//! | what some code leaked | [`assert_no_leaks`], [`Checkpoint`] |
+//! | what some code leaked | [`assert_no_leaks`], [`Checkpoint`], [`LeakCheck`] |
+//! | what grows each time that some code runs | [`assert_steady`] |
+//! | whether a whole test is clean | [`with_checked_heap`] |
+//! | whether closed views die, in a running program | [`LeakWatcher`] |
 //! | who listens to what | [`listeners_of`], [`subscriptions_of`] |
 //! | why a handler stopped | [`SubscriptionLog`] |
 //! | whether a dropped listener is still called | [`ZombieDetector`] |
@@ -38,10 +41,14 @@
 //! # Ok::<(), ephemeron::testing::LifetimeError>(())
 //! ```
 
+mod allowed;
+mod causes;
+mod check;
 mod checkpoint;
 mod dot;
 mod error;
 mod explorer;
+mod growth;
 #[cfg(feature = "heapsnapshot")]
 mod heapsnapshot;
 mod leaks;
@@ -49,19 +56,29 @@ mod log;
 mod model;
 mod names;
 mod path;
+mod piles;
 mod queries;
 mod role;
 mod schedule;
+mod search;
 mod snapshot;
+mod steady;
 mod step;
+mod ties;
 mod watched;
+mod watcher;
+mod wording;
 mod zombies;
 
-pub use checkpoint::{Checkpoint, TypeChange, TypeDiff, assert_no_leaks, check_no_leaks};
+pub use check::{
+    LeakCheck, assert_no_leaks, assert_steady, check_no_leaks, check_steady, with_checked_heap,
+};
+pub use checkpoint::{Checkpoint, TypeChange, TypeDiff};
 pub use ephemeron_weak::Ending;
 pub use error::LifetimeError;
 pub use explorer::{Divergence, Exploration, Explorer, Outcome};
-pub use leaks::{LeakCause, LeakReport};
+pub use growth::{Growth, GrowthReport};
+pub use leaks::{LeakCause, LeakKind, LeakReport};
 pub use log::{SubscriptionLog, SubscriptionRecord};
 pub use path::RetentionPath;
 pub use queries::{SubscriptionInfo, listeners_of, subscriptions_of};
@@ -69,4 +86,5 @@ pub use schedule::{ParseScheduleError, Schedule};
 pub use snapshot::HeapSnapshot;
 pub use step::{Step, StepKind};
 pub use watched::{assert_alive, assert_collected, check_alive, check_collected, retention_path};
+pub use watcher::{LeakWatcher, WatchedLeak};
 pub use zombies::{Zombie, ZombieDetector};

@@ -3,13 +3,16 @@
 //! Events, tables, delegates and weak pointers have objects of their own. One that has a single
 //! holder is folded into it, so that its pointers appear to leave the user's field.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 
 use ephemeron_gc::internal::graph::{Call, Graph, GraphRoot, Hold, Label, RootKind};
 use rustc_hash::FxHashMap;
 
-use super::role::Role;
+use super::allowed::Allowed;
+use super::causes::Site;
+use super::names;
+use super::role::{self, Role};
+use super::search::Excuses;
 
 /// A pointer between two objects that are not folded.
 #[derive(Clone, Copy)]
@@ -31,7 +34,8 @@ pub(super) enum Reached {
 
 pub(super) struct Model {
     pub(super) graph: Graph,
-    types: Vec<(Role, String)>,
+    /// What to call each type.
+    names: Vec<String>,
     pub(super) links: Vec<Link>,
     link_ends: Vec<u32>,
     /// The ephemeron links that depend on each key.
@@ -42,19 +46,22 @@ pub(super) struct Model {
     pub(super) reached: Vec<Reached>,
     /// The reachable nodes, each after all that its shortest way depends on.
     pub(super) order: Vec<u32>,
+    /// Whether the check allows each node. It is empty if the check allows nothing.
+    pub(super) excused: Vec<bool>,
     /// For each root that only keeps itself, the link that stores it.
     pub(super) self_sustaining: FxHashMap<u32, u32>,
 }
 
 impl Model {
     pub(super) fn new(graph: Graph) -> Self {
-        Self::with_new_objects(graph, &[])
+        Self::since_checkpoint(graph, &[], &Allowed::default())
     }
 
     /// A new delegate in an old holder is not folded, because it may be the leak.
-    pub(super) fn with_new_objects(graph: Graph, is_new: &[bool]) -> Self {
+    pub(super) fn since_checkpoint(graph: Graph, is_new: &[bool], allowed: &Allowed) -> Self {
+        let types = std::iter::zip(&graph.roles, &graph.type_names);
         let mut model = Self {
-            types: graph.type_names.iter().map(|name| Role::of(name)).collect(),
+            names: types.map(|(&role, name)| role::shown_name(role, name)).collect(),
             links: Vec::with_capacity(graph.edges.len()),
             link_ends: Vec::with_capacity(graph.nodes.len()),
             by_key: FxHashMap::default(),
@@ -62,16 +69,17 @@ impl Model {
             folded_bytes: FxHashMap::default(),
             reached: vec![Reached::No; graph.nodes.len()],
             order: Vec::new(),
+            excused: Vec::new(),
             self_sustaining: FxHashMap::default(),
             graph,
         };
         model.fold(is_new);
-        model.search();
+        model.search((!allowed.excuses_nothing()).then_some(Excuses { allowed, is_new }));
         model
     }
 
     pub(super) fn role(&self, node: u32) -> Role {
-        self.types[self.type_index(node) as usize].0
+        self.graph.roles[self.type_index(node) as usize]
     }
 
     pub(super) fn type_index(&self, node: u32) -> u32 {
@@ -79,16 +87,41 @@ impl Model {
     }
 
     pub(super) fn name(&self, node: u32) -> &str {
-        &self.types[self.type_index(node) as usize].1
+        self.name_of_type(self.type_index(node))
     }
 
+    pub(super) fn name_of_type(&self, type_index: u32) -> &str {
+        &self.names[type_index as usize]
+    }
+
+    /// The compiler's name, which tells namesakes apart and is not for showing.
+    pub(super) fn type_name(&self, node: u32) -> &'static str {
+        self.graph.type_names[self.type_index(node) as usize]
+    }
+
+    /// The line that made it, if it is an effect, a task or the like.
+    pub(super) fn made_at(&self, node: u32) -> Option<Site> {
+        self.graph.origins.get(&node)?.site
+    }
+
+    /// The way to a pointer, such as `tabs[2].page`.
+    pub(super) fn field(&self, path: &[Label]) -> String {
+        names::field(&self.graph, path)
+    }
+
+    pub(super) fn is_excused(&self, node: u32) -> bool {
+        self.excused.get(node as usize) == Some(&true)
+    }
+
+    /// The bytes of its cell, and those that it owns outside the heap.
     pub(super) fn own_size(&self, node: u32) -> usize {
-        self.graph.nodes[node as usize].size
+        let node = &self.graph.nodes[node as usize];
+        node.cell.saturating_add(node.owned)
     }
 
-    /// The bytes of its cell and of those folded into it.
+    /// Its own bytes and those of the nodes folded into it.
     pub(super) fn size(&self, node: u32) -> usize {
-        self.own_size(node) + self.folded_bytes.get(&node).unwrap_or(&0)
+        self.own_size(node).saturating_add(self.folded_bytes.get(&node).copied().unwrap_or(0))
     }
 
     pub(super) fn is_reached(&self, node: u32) -> bool {
@@ -110,6 +143,11 @@ impl Model {
         self.by_key.get(&key).map_or(&[], Vec::as_slice)
     }
 
+    /// The links that depend on `node`: its own, and those that it is the key of.
+    pub(super) fn onward_links(&self, node: u32) -> impl Iterator<Item = u32> {
+        self.links_of(node).chain(self.links_keyed_by(node).iter().copied())
+    }
+
     pub(super) fn link(&self, link: u32) -> Link {
         self.links[link as usize]
     }
@@ -124,7 +162,7 @@ impl Model {
 
     pub(super) fn path(&self, link: u32) -> &[Label] {
         let Link { from, outer, .. } = self.link(link);
-        if self.role(from).is_plumbing() { &[] } else { self.graph.path(outer) }
+        if role::is_plumbing(self.role(from)) { &[] } else { self.graph.path(outer) }
     }
 
     /// Whether both ends of the link, and its key if it has one, are reachable.
@@ -137,6 +175,24 @@ impl Model {
     /// The object that has the folded `node`, and the field.
     pub(super) fn holder(&self, node: u32) -> Option<(u32, &[Label])> {
         self.folded.get(&node).map(|&(holder, edge)| (holder, self.graph.path(edge)))
+    }
+
+    pub(super) fn folded_nodes(&self) -> impl Iterator<Item = u32> {
+        self.folded.keys().copied()
+    }
+
+    /// The object and field that the user would say have `node`, if that object is reachable.
+    pub(super) fn reached_holder(&self, node: u32) -> Option<(u32, &[Label])> {
+        let (holder, field) = self.holder(node).unwrap_or((node, &[]));
+        self.is_reached(holder).then(|| self.outermost(holder, field))
+    }
+
+    /// `node` and `field`, or if `node` is storage that several share, the field on its path.
+    pub(super) fn outermost<'a>(&'a self, node: u32, field: &'a [Label]) -> (u32, &'a [Label]) {
+        match (self.role(node), self.reached[node as usize]) {
+            (Role::Storage(_), Reached::Link(link)) => (self.link(link).from, self.path(link)),
+            _ => (node, field),
+        }
     }
 
     /// Maps each manager's record of a source, and the list in it, to that record.
@@ -156,19 +212,22 @@ impl Model {
         let mut hidden = self.attachments();
         let own_roots = self.graph.roots.iter().filter(|root| self.is_own(root));
         hidden.extend(own_roots.map(|root| (root.node, root.node)));
-        self.order.iter().copied().filter(move |node| !hidden.contains_key(node))
+        self.order.iter().copied().filter(move |&node| {
+            !hidden.contains_key(&node) && !role::is_bookkeeping(self.role(node))
+        })
     }
 
     /// Whether it is a singleton of the library's, or the cached delegate of a static function.
-    fn is_own(&self, root: &GraphRoot) -> bool {
+    pub(super) fn is_own(&self, root: &GraphRoot) -> bool {
         root.kind == RootKind::Singleton && self.role(root.node) != Role::User
     }
 
     /// The roots that keep objects from outside the heap, or that nothing else keeps. Of the
-    /// library's own, only those that own subscriptions matter.
+    /// library's own, only those on a path matter.
     pub(super) fn outer_roots(&self) -> impl Iterator<Item = (u32, &GraphRoot)> {
         (0..).zip(&self.graph.roots).filter(|(number, root)| {
-            let matters = !self.is_own(root) || self.by_key.contains_key(&root.node);
+            let matters =
+                !self.is_own(root) || self.reached[root.node as usize] == Reached::Root(*number);
             matters && (!root.is_stored || self.self_sustaining.contains_key(number))
         })
     }
@@ -205,7 +264,7 @@ impl Model {
         }
         (0..)
             .zip(holders)
-            .map(|(node, holders)| holders == 1 && self.role(node).is_plumbing())
+            .map(|(node, holders)| holders == 1 && role::is_plumbing(self.role(node)))
             .collect()
     }
 
@@ -224,75 +283,15 @@ impl Model {
                         self.links.push(Link { from, to: edge.to, outer, inner });
                     } else if edge.hold == Hold::Strong {
                         self.folded.insert(edge.to, (from, outer));
-                        *self.folded_bytes.entry(from).or_default() += self.own_size(edge.to);
+                        let size = self.own_size(edge.to);
+                        let bytes = self.folded_bytes.entry(from).or_default();
+                        *bytes = bytes.saturating_add(size);
                         pending.extend(self.forward_edges(edge.to).rev());
                     }
                 }
             }
             self.link_ends.push(self.links.len() as u32);
         }
-    }
-
-    /// A root that is stored in an object counts as a pointer from it, since that tells the user
-    /// more. Those that are left over afterwards keep their own holders alive.
-    fn search(&mut self) {
-        let roots: Vec<_> = self.outer_roots().map(|(number, _)| number).collect();
-        self.spread(&roots);
-        for (root, link) in self.stranded_roots().into_iter().rev() {
-            if !self.is_reached(self.link(link).to) {
-                self.self_sustaining.insert(root, link);
-                self.spread(&[root]);
-            }
-        }
-    }
-
-    /// Breadth first. An ephemeron's value is reached with the later of its table and its key.
-    fn spread(&mut self, roots: &[u32]) {
-        let (mut reached, mut order) =
-            (std::mem::take(&mut self.reached), std::mem::take(&mut self.order));
-        let start = |&root: &u32| (self.graph.roots[root as usize].node, Reached::Root(root));
-        let mut queue: VecDeque<_> = roots.iter().map(start).collect();
-        while let Some((node, how)) = queue.pop_front() {
-            if reached[node as usize] != Reached::No {
-                continue;
-            }
-            reached[node as usize] = how;
-            order.push(node);
-            let is_reached = |node: u32| reached[node as usize] != Reached::No;
-            for link in self.links_of(node).chain(self.links_keyed_by(node).iter().copied()) {
-                let Link { from, to, .. } = self.link(link);
-                let holds = match self.hold(link) {
-                    Hold::Weak => false,
-                    Hold::Ephemeron(key) => is_reached(key) && is_reached(from),
-                    Hold::Strong | Hold::Root(_) => true,
-                };
-                if holds && !is_reached(to) {
-                    queue.push_back((to, Reached::Link(link)));
-                }
-            }
-        }
-        (self.reached, self.order) = (reached, order);
-    }
-
-    /// Stored roots that nothing outside leads to, with their links. None leads to a later one, so
-    /// the last is the cause and not an effect.
-    fn stranded_roots(&self) -> Vec<(u32, u32)> {
-        let mut seen: Vec<_> = self.reached.iter().map(|&how| how != Reached::No).collect();
-        let (mut stranded, mut pending) = (Vec::new(), Vec::new());
-        for link in 0..self.links.len() as u32 {
-            let (Hold::Root(root), to) = (self.hold(link), self.link(link).to) else { continue };
-            if !seen[to as usize] {
-                stranded.push((root, link));
-                pending.push(to);
-            }
-            while let Some(node) = pending.pop() {
-                if !std::mem::replace(&mut seen[node as usize], true) {
-                    let own = self.links_of(node).filter(|&link| self.hold(link) != Hold::Weak);
-                    pending.extend(own.map(|link| self.link(link).to));
-                }
-            }
-        }
-        stranded
     }
 
     /// The object before `link.to` on its path. For a table's value, that is the key.

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use ephemeron_gc::internal::graph::Label;
+use ephemeron_gc::internal::graph::{Graph, Label};
 
 /// A type or function's name without its modules, lifetimes and heap mode.
 pub(super) fn short(name: &str) -> String {
@@ -29,8 +29,13 @@ pub(super) fn short(name: &str) -> String {
     short
 }
 
-/// What to call a handler: `Panel::on_theme`, or `a lambda in open_window`.
+/// What to call a handler: `Panel::on_theme`, or `a lambda in open_window`. The library's own
+/// functions go unnamed.
 pub(super) fn handler(name: &str) -> String {
+    let krate = name.trim_start_matches('<').split("::").next();
+    if matches!(krate, Some("ephemeron" | "ephemeron_gc" | "ephemeron_weak")) {
+        return "a built-in handler".into();
+    }
     let mut outer = name;
     while let Some((before, last)) = outer.rsplit_once("::")
         && last.starts_with('{')
@@ -42,13 +47,14 @@ pub(super) fn handler(name: &str) -> String {
 }
 
 /// The way to a pointer, such as `tabs[2].page`.
-pub(super) fn field(path: &[Label]) -> String {
+pub(super) fn field(graph: &Graph, path: &[Label]) -> String {
     let mut text = String::new();
     for label in path {
         match label {
             Label::Field(name) if text.is_empty() => text += name,
             Label::Field(name) => text = text + "." + name,
             Label::Index(index) => text += &format!("[{index}]"),
+            Label::Key(key) => text += &format!("[{}]", graph.key(*key)),
         }
     }
     text
@@ -82,5 +88,19 @@ pub(super) fn line(site: &std::panic::Location<'_>) -> String {
 
 /// A number with its noun, as in `1 object` and `2 objects`.
 pub(super) fn counted<N: fmt::Display + PartialEq + From<u8>>(count: N, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == N::from(1) { "" } else { "s" })
+    if count == N::from(1) { format!("1 {noun}") } else { format!("{count} {}", plural(noun)) }
+}
+
+pub(super) fn plural(noun: &str) -> String {
+    noun.strip_suffix("ry").map_or_else(|| format!("{noun}s"), |stem| format!("{stem}ries"))
+}
+
+/// `text`, or if it has over `most` characters, that many from its two ends.
+pub(super) fn abridged(text: &str, most: usize) -> String {
+    let length = text.chars().count();
+    if length <= most {
+        return text.to_owned();
+    }
+    let tail = text.chars().skip(length - most / 2);
+    text.chars().take(most / 2).chain("...".chars()).chain(tail).collect()
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::causes::Site;
 use super::model::{Model, Reached};
 use super::names::{Plain, counted};
 use super::step::{Step, StepKind, suspicion};
@@ -29,6 +30,8 @@ pub struct RetentionPath {
     side_paths: Vec<Self>,
     omitted_side_paths: usize,
     help: String,
+    /// False if it only shows where an object is, and none of its steps is the mistake.
+    has_culprit: bool,
 }
 
 impl RetentionPath {
@@ -40,12 +43,17 @@ impl RetentionPath {
         Self::with_side_paths(model, Self::alone(model, node, |_, _| 0))
     }
 
+    /// The path to an object that may well live, but on which something else piles up.
+    pub(super) fn showing(model: &Model, node: u32, help: String) -> Self {
+        Self { help, has_culprit: false, ..Self::alone(model, node, |_, _| 0) }
+    }
+
     fn with_side_paths(model: &Model, mut path: Self) -> Self {
         let mut shown = path.steps.clone();
         let mut next = 0;
         while let Some(step) = shown.get(next) {
             next += 1;
-            let Some(table) = step.key.and(step.holder) else { continue };
+            let Some(table) = step.table() else { continue };
             if shown.iter().any(|step| step.node == table) {
                 continue;
             }
@@ -76,8 +84,16 @@ impl RetentionPath {
         let steps: Vec<_> =
             positions.iter().map(|&at| Step::new(model, whole[at].0, whole[at].1)).collect();
         let culprit = positions.partition_point(|&at| at < culprit);
-        let help = steps[culprit].cure();
-        Self { steps, positions, culprit, side_paths: Vec::new(), omitted_side_paths: 0, help }
+        let help = steps[culprit].cure.clone();
+        Self {
+            steps,
+            positions,
+            culprit,
+            side_paths: Vec::new(),
+            omitted_side_paths: 0,
+            help,
+            has_culprit: true,
+        }
     }
 
     /// The objects, root first. Of a long path, only the ends and the culprit's neighbours.
@@ -109,6 +125,11 @@ impl RetentionPath {
         &self.steps[self.steps.len() - 1]
     }
 
+    /// The line nearest to the object.
+    pub(super) fn location(&self) -> Option<Site> {
+        self.steps.iter().rev().find_map(Step::location)
+    }
+
     /// How many objects are left out just before the step at `index`.
     pub(super) fn gap_before(&self, index: usize) -> usize {
         index.checked_sub(1).map_or(0, |before| self.positions[index] - self.positions[before] - 1)
@@ -116,12 +137,13 @@ impl RetentionPath {
 
     /// All but the headline.
     pub(super) fn write_body(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.write_steps(f, Some(self.culprit))?;
+        self.write_steps(f, self.has_culprit.then_some(self.culprit))?;
         for path in &self.side_paths {
-            let needs = |step: &&Step| step.key.and(step.holder) == Some(path.target().node);
+            let needs = |step: &&Step| step.table() == Some(path.target().node);
             let all = self.steps.iter().chain(self.side_paths.iter().flat_map(Self::steps));
             let what = match all.into_iter().find(needs).map(Step::kind) {
                 Some(StepKind::WeakSubscription) => "event",
+                Some(StepKind::Callback) => "target",
                 _ => "table",
             };
             writeln!(f, "and the {} with that {what} is alive:", Plain(path.target().type_name()))?;

@@ -3,13 +3,13 @@
 use std::fmt;
 use std::panic::Location;
 
-use ephemeron_gc::internal::graph::{Hold, Label, Listening};
-use rustc_hash::FxHashMap;
+use ephemeron_gc::internal::graph::{Label, Listening};
 
 use super::LifetimeError;
 use super::model::Model;
 use super::names::{self, Plain};
 use super::role::Role;
+use super::ties::Tie;
 use super::watched::locate;
 use crate::{Mode, Rebrand, WeakRoot};
 
@@ -66,48 +66,10 @@ where
     Ok(found.map_or_else(Vec::new, |(model, node)| select(&model, |_, owner| owner == Some(node))))
 }
 
-/// Finds the user's object and field behind a listener list.
-struct Sources<'a> {
-    model: &'a Model,
-    attachments: FxHashMap<u32, u32>,
-}
-
-impl<'a> Sources<'a> {
-    fn of(&self, list: u32) -> Option<(u32, &'a [Label])> {
-        let model = self.model;
-        let (holder, field) = model.holder(list).unwrap_or((list, &[]));
-        let Some(&attachment) = self.attachments.get(&holder) else {
-            return model.is_reached(holder).then_some((holder, field));
-        };
-        let source = model.links_of(attachment).find(|&link| model.hold(link) == Hold::Weak)?;
-        Some((model.link(source).to, &[]))
-    }
-
-    /// Whether the entry is a manager's proxy or a property's list, and not the user's handler.
-    fn is_proxy(&self, entry: &Listening) -> bool {
-        let is_list =
-            |node| self.attachments.contains_key(&node) || self.model.role(node) == Role::Group;
-        entry.owner.is_some_and(is_list)
-    }
-}
-
 fn select(model: &Model, is_wanted: impl Fn(u32, Option<u32>) -> bool) -> Vec<SubscriptionInfo> {
-    let sources = Sources { model, attachments: model.attachments() };
-    let describe = |entry: &Listening| {
-        let (source, field) = sources.of(entry.list)?;
-        (is_wanted(source, entry.owner) && !sources.is_proxy(entry)).then(|| SubscriptionInfo {
-            source: model.name(source).to_owned(),
-            event: names::field(field),
-            listener: (entry
-                .owner
-                .filter(|&owner| !matches!(model.role(owner), Role::Closure | Role::Service)))
-            .map(|owner| model.name(owner).to_owned()),
-            handler: entry.method.map_or("a function".into(), |name| names::handler(name())),
-            location: entry.site,
-            is_weak: entry.is_weak,
-        })
-    };
-    let mut found: Vec<_> = model.graph.subscriptions.iter().filter_map(describe).collect();
+    let ties = Tie::subscriptions(model).filter(|tie| !tie.is_clean_up(model));
+    let ties = ties.filter(|tie| tie.holder.is_some_and(|source| is_wanted(source, tie.object)));
+    let mut found: Vec<_> = ties.filter_map(|tie| tie.info(model)).collect();
     found.sort_by(|a, b| (&a.source, &a.event, a.is_weak).cmp(&(&b.source, &b.event, b.is_weak)));
     found
 }
@@ -124,6 +86,19 @@ pub struct SubscriptionInfo {
 }
 
 impl SubscriptionInfo {
+    pub(super) fn new(model: &Model, entry: &Listening, source: u32, field: &[Label]) -> Self {
+        let is_listener =
+            |&owner: &u32| !matches!(model.role(owner), Role::Closure | Role::Service(_));
+        Self {
+            source: model.name(source).to_owned(),
+            event: model.field(field),
+            listener: entry.owner.filter(is_listener).map(|owner| model.name(owner).to_owned()),
+            handler: entry.method.map_or("a function".into(), |name| names::handler(name())),
+            location: entry.site,
+            is_weak: entry.is_weak,
+        }
+    }
+
     /// The type of the object that has the event.
     pub fn source(&self) -> &str {
         &self.source

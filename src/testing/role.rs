@@ -1,50 +1,35 @@
-//! Telling the library's own objects from the user's, by the names of their types.
+//! What the roles that the library's types declare mean to reports.
+
+pub(super) use ephemeron_gc::internal::Role;
 
 use super::names;
 
-/// What kind of object a type makes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
-    User,
-    Closure,
-    Delegate,
-    /// The storage of an event, table or weak pointer.
-    Storage,
-    /// The weak listeners of one property.
-    Group,
-    /// A manager's record of one source.
-    Attachment,
-    /// What stands for a listener in an `Rc` or `Arc`.
-    StandIn,
-    /// A singleton of the library's.
-    Service,
-    /// The index behind `disconnect`.
-    Index,
+/// What to call an object of the type with this role and the compiler's `type_name`.
+pub(super) fn shown_name(role: Role, type_name: &str) -> String {
+    fixed_name(role).map_or_else(|| names::short(type_name), str::to_owned)
 }
 
-impl Role {
-    /// The role of a type, and the name to show for it.
-    pub(super) fn of(name: &str) -> (Self, String) {
-        let path = name.trim_start_matches('[').split('<').next().unwrap_or_default();
-        let krate = path.split("::").next();
-        let is_ours = matches!(krate, Some("ephemeron" | "ephemeron_gc" | "ephemeron_weak"));
-        let (role, shown) = match path.rsplit("::").next().filter(|_| is_ours) {
-            Some("Callee" | "Join") => (Self::Delegate, "Delegate"),
-            Some("EphemeronArray") => (Self::Storage, "{entries}"),
-            Some("Group") => (Self::Group, "{property}"),
-            Some("Attachment") => (Self::Attachment, "{managed event}"),
-            Some("RcListener") => (Self::StandIn, "{Rc or Arc}"),
-            Some("Unowned" | "HeapQueues") => (Self::Service, "{heap}"),
-            Some("Owners") => (Self::Index, "{owner index}"),
-            _ if name == "ephemeron::GcWeak" => (Self::Storage, "GcWeak"),
-            _ if name == "{closure}" => (Self::Closure, name),
-            _ => return (Self::User, names::short(name)),
-        };
-        (role, shown.to_owned())
-    }
+/// The name that stands in for a private type's.
+pub(super) fn fixed_name(role: Role) -> Option<&'static str> {
+    Some(match role {
+        Role::User => return None,
+        Role::Named(name) | Role::Storage(name) | Role::Service(name) => name,
+        Role::Closure => "{closure}",
+        Role::Delegate => "Delegate",
+        Role::Callback => "Callback",
+        Role::Group => "{property}",
+        Role::Attachment => "{managed event}",
+        Role::StandIn => "{Rc or Arc}",
+        Role::Index => "{owner index}",
+    })
+}
 
-    /// Whether such an object reads better as part of whatever holds it.
-    pub(super) fn is_plumbing(self) -> bool {
-        matches!(self, Self::Delegate | Self::Storage | Self::Group)
-    }
+/// Whether such an object reads better as part of whatever holds it.
+pub(super) fn is_plumbing(role: Role) -> bool {
+    matches!(role, Role::Delegate | Role::Storage(_) | Role::Group)
+}
+
+/// Whether the library keeps such an object for its own purposes.
+pub(super) fn is_bookkeeping(role: Role) -> bool {
+    matches!(role, Role::Service(_) | Role::Index)
 }

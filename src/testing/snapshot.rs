@@ -52,8 +52,11 @@ impl HeapSnapshot {
     /// The field of a link, and then its handler and the line that subscribed it, if it has them.
     pub(super) fn caption(&self, link: u32) -> Vec<String> {
         let call = self.model.call(link);
-        let field = Some(names::field(self.model.path(link))).filter(|field| !field.is_empty());
-        let handler = call.method.map(|name| names::handler(name()));
+        // What an index holds, and how, is the library's business.
+        let is_shown = self.model.role(self.model.link(link).from) != Role::Index;
+        let field =
+            Some(self.model.field(self.model.path(link))).filter(|it| is_shown && !it.is_empty());
+        let handler = call.method.filter(|_| is_shown).map(|name| names::handler(name()));
         [field, handler, call.site.map(names::line)].into_iter().flatten().collect()
     }
 

@@ -1,12 +1,12 @@
-//! One step of a retention path: what it says, how suspect it is, and its cure.
+//! One step of a retention path, and how suspect it is.
 
 use std::panic::Location;
 
 use ephemeron_gc::internal::graph::{Call, GraphRoot, Hold, Label, RootKind};
 
 use super::model::{Model, Reached};
-use super::names::{self, line};
 use super::role::Role;
+use super::{names, wording};
 
 /// One object on a [`RetentionPath`](super::RetentionPath), and what keeps it alive.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,7 +17,8 @@ pub struct Step {
     handler: Option<String>,
     location: Option<&'static Location<'static>>,
     reason: String,
-    is_plumbing: bool,
+    /// How to let go of the object.
+    pub(super) cure: String,
     /// The nodes of this object, of the one that has the field, and of the key if there is one.
     pub(super) node: u32,
     pub(super) holder: Option<u32>,
@@ -51,6 +52,12 @@ pub enum StepKind {
     WeakSubscription,
     /// A table, whose value it is. It needs both the table and the key.
     TableEntry,
+    /// A `Root` that a handler, effect or task captures, where that lives only because of the root.
+    OwnHandler,
+    /// Its owner, the object before it. It is an effect, a task or a clean-up.
+    Owned,
+    /// A [`Callback`](crate::bridge::Callback), whose target it is.
+    Callback,
 }
 
 impl StepKind {
@@ -59,9 +66,13 @@ impl StepKind {
             Reached::Link(link) => link,
             Reached::Root(root) => {
                 let GraphRoot { node, kind, .. } = model.graph.roots[root as usize];
+                let store = model.self_sustaining.get(&root).map(|&link| model.link(link).from);
                 return match kind {
                     _ if model.role(node) == Role::StandIn => Self::Foreign,
-                    _ if model.self_sustaining.contains_key(&root) => Self::StoredRoot,
+                    _ if store.is_some_and(|it| handler_of(model, it).is_some()) => {
+                        Self::OwnHandler
+                    }
+                    _ if store.is_some() => Self::StoredRoot,
                     RootKind::Handle(_) => Self::Root,
                     RootKind::Singleton => Self::Singleton,
                     RootKind::Finalizer => Self::Finalizer,
@@ -69,28 +80,48 @@ impl StepKind {
             }
             Reached::No => unreachable!("a path has only reachable objects"),
         };
+        let holder = model.role(model.link(link).from);
         match (model.hold(link), model.call(link)) {
             (Hold::Root(_), _) => Self::StoredRoot,
+            (Hold::Ephemeron(_), _) if holder == Role::Index => Self::Owned,
+            _ if holder == Role::Callback => Self::Callback,
             (Hold::Ephemeron(_), Call { site: Some(_), .. }) => Self::WeakSubscription,
             (Hold::Ephemeron(_), _) => Self::TableEntry,
             (_, Call { site: Some(_), .. }) => Self::StrongSubscription,
             (_, Call { method: Some(_), .. }) => Self::Delegate,
-            _ if model.role(model.link(link).from) == Role::Closure => Self::Capture,
+            _ if holder == Role::Closure => Self::Capture,
             _ => Self::Field,
         }
     }
 }
 
+/// If `node` is the code of a handler, effect or task that an owner keeps, the link by which it does.
+pub(super) fn handler_of(model: &Model, node: u32) -> Option<u32> {
+    let arrival = |node: u32| match model.reached[node as usize] {
+        Reached::Link(link) if model.role(node) != Role::User => Some(link),
+        _ => None,
+    };
+    // A lambda may be wrapped in a closure, a delegate and an effect.
+    let ways = std::iter::successors(arrival(node), |&link| arrival(model.link(link).from));
+    ways.take(4).find(|&link| model.call(link).site.is_some())
+}
+
 /// How likely the step is to be the mistake. Among equals, the one nearest the object is.
 pub(super) fn suspicion(model: &Model, how: Reached) -> u8 {
-    let is_element = |link| model.path(link).iter().any(|label| matches!(label, Label::Index(_)));
+    let is_element = |link| model.path(link).iter().any(|label| !matches!(label, Label::Field(_)));
     match (StepKind::of(model, how), how) {
-        (StepKind::StoredRoot | StepKind::Finalizer, Reached::Root(_)) => 5,
+        (StepKind::StoredRoot | StepKind::OwnHandler | StepKind::Finalizer, Reached::Root(_)) => 5,
         (StepKind::StrongSubscription, _) => 4,
-        (StepKind::Delegate | StepKind::StoredRoot, _) => 3,
+        // An effect is meant to hold its code. What that captures says more.
+        (StepKind::Delegate, Reached::Link(link))
+            if model.made_at(model.link(link).from).is_some() =>
+        {
+            1
+        }
+        (StepKind::Delegate | StepKind::Callback | StepKind::StoredRoot, _) => 3,
         (StepKind::Capture, _) => 2,
         (StepKind::Field, Reached::Link(link)) if is_element(link) => 2,
-        (StepKind::WeakSubscription | StepKind::TableEntry, _) => 0,
+        (StepKind::WeakSubscription | StepKind::TableEntry | StepKind::Owned, _) => 0,
         _ => 1,
     }
 }
@@ -107,17 +138,21 @@ impl Step {
         };
         let call = link.map(|link| model.call(link)).unwrap_or_default();
         let holder = link.map(|link| model.link(link).from);
+        let kind = StepKind::of(model, how);
+        // The holder of an owned object is a table of the library's, and its method is private.
+        let shown = link.filter(|_| kind != StepKind::Owned);
         let mut step = Self {
             type_name: model.name(node).to_owned(),
-            kind: StepKind::of(model, how),
-            field: link.map(|link| names::field(model.path(link))).unwrap_or_default(),
-            handler: call.method.map(|name| names::handler(name())),
+            kind,
+            field: shown.map(|link| model.field(model.path(link))).unwrap_or_default(),
+            handler: shown.and(call.method).map(|name| names::handler(name())),
             location: match root.map(|root| model.graph.roots[root as usize].kind) {
                 Some(RootKind::Handle(site)) => Some(site),
-                _ => call.site,
+                _ if kind == StepKind::Callback => holder.and_then(|it| root_site(model, it)),
+                _ => model.made_at(node).filter(|_| shown.and(call.site).is_none()).or(call.site),
             },
             reason: String::new(),
-            is_plumbing: model.role(node).is_plumbing(),
+            cure: String::new(),
             node,
             holder,
             key: link.and_then(|link| match model.hold(link) {
@@ -126,7 +161,7 @@ impl Step {
             }),
             holder_name: holder.map(|holder| model.name(holder).to_owned()).unwrap_or_default(),
         };
-        step.reason = step.explain(step.key.map_or("", |key| model.name(key)));
+        (step.reason, step.cure) = wording::explain(model, &step);
         step
     }
 
@@ -150,7 +185,7 @@ impl Step {
         self.handler.as_deref()
     }
 
-    /// Where the root or subscription that holds it was made.
+    /// Where the root or subscription that holds it was made, or else the effect or task itself.
     pub fn location(&self) -> Option<&'static Location<'static>> {
         self.location
     }
@@ -160,67 +195,25 @@ impl Step {
         &self.reason
     }
 
-    fn place(&self) -> String {
-        names::place(&self.holder_name, &self.field)
+    /// The object with the table or event that this one needs besides its key.
+    pub(super) fn table(&self) -> Option<u32> {
+        self.key.and(self.holder).filter(|_| self.kind != StepKind::Owned)
     }
+}
 
-    fn explain(&self, key: &str) -> String {
-        let (place, field) = (self.place(), &self.field);
-        let (handler, at) = (self.handler().unwrap_or("a function"), self.at());
-        match self.kind {
-            StepKind::Root => format!("held by a Root made at {at}"),
-            StepKind::StoredRoot => format!("held by a Root made at {at}, stored in {place}"),
-            StepKind::Singleton => "a singleton of the heap".into(),
-            StepKind::Finalizer => "waiting for its finalizer".into(),
-            StepKind::Foreign => format!("a listener outside the heap, first subscribed at {at}"),
-            StepKind::Field => format!("in {place}"),
-            StepKind::Capture if field.is_empty() => "the object that it is bound to".into(),
-            StepKind::Capture => format!("captured as {field}"),
-            StepKind::Delegate => format!("target of {handler}, a delegate in {place}"),
-            StepKind::StrongSubscription => {
-                format!("target of {handler}, subscribed strongly to {place} at {at}")
-            }
-            StepKind::WeakSubscription => {
-                format!("{handler}, subscribed to {place} at {at} for as long as the {key} lives")
-            }
-            StepKind::TableEntry => format!("value of the key {key} in the table {place}"),
-        }
-    }
-
-    fn at(&self) -> String {
-        self.location.map(line).unwrap_or_default()
-    }
-
-    /// How to let go of the object.
-    pub(super) fn cure(&self) -> String {
-        let (place, at) = (self.place(), self.at());
-        match self.kind {
-            StepKind::Root => format!(
-                "drop the Root made at {at}, or keep a WeakRoot instead. If a handler or another \
-                 heap object owns it, use a Gc there: a Root in the heap is still a root"
-            ),
-            StepKind::StoredRoot => {
-                format!("store a Gc in {place}: a Root in the heap is still a root")
-            }
-            StepKind::Singleton => {
-                "a singleton lives as long as its heap: allocate an ordinary object instead".into()
-            }
-            StepKind::Finalizer => "call `run_finalizers` on the heap first".into(),
-            StepKind::Foreign => "drop the listener outside the heap, or unsubscribe it".into(),
-            StepKind::Field if self.is_plumbing => format!("remove it from {place}"),
-            StepKind::Field => format!("remove it from {place}, or hold it there as a GcWeak"),
-            StepKind::Capture => "capture a GcWeak instead, or let go of the closure".into(),
-            StepKind::Delegate => format!(
-                "clear the delegate in {place}, or make that an Event and subscribe with `add_weak`"
-            ),
-            StepKind::StrongSubscription => format!(
-                "at {at}, subscribe with `add_weak`, `listen` or `add_while` instead, or \
-                 `disconnect` the listener when it closes"
-            ),
-            StepKind::WeakSubscription => {
-                format!("unsubscribe what was subscribed at {at}, or give it a shorter-lived owner")
-            }
-            StepKind::TableEntry => format!("remove the entry from {place}, or let go of its key"),
-        }
+/// Where the root that `node` is reached by was made.
+fn root_site(model: &Model, node: u32) -> Option<&'static Location<'static>> {
+    let root = match model.reached[node as usize] {
+        Reached::Root(root) => root,
+        Reached::Link(link) => match model.hold(link) {
+            Hold::Root(root) => root,
+            _ => return None,
+        },
+        Reached::No => return None,
+    };
+    if let RootKind::Handle(site) = model.graph.roots[root as usize].kind {
+        Some(site)
+    } else {
+        None
     }
 }

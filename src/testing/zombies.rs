@@ -5,10 +5,11 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use ephemeron_gc::internal::graph::{self, Attached, Graph, Probe, ScopeObserver};
-use ephemeron_weak::diagnostics::Lookout;
+use ephemeron_weak::diagnostics::ZombieCounter;
 
 use super::model::Model;
 use super::names::{self, Plain, counted};
+use super::role::{self, is_bookkeeping};
 use crate::{HeapRef, Local, Mode};
 
 /// Reports raises that reach a listener which is unreachable but not yet collected, until it is
@@ -31,26 +32,26 @@ use crate::{HeapRef, Local, Mode};
 #[derive(Debug)]
 #[must_use = "dropping the detector stops it"]
 pub struct ZombieDetector<M: Mode = Local> {
-    lookout: Arc<Lookout>,
+    counter: Arc<ZombieCounter>,
     _attached: [Attached<M>; 2],
 }
 
 impl<M: Mode> ZombieDetector<M> {
     /// Starts watching, from the next outermost scope.
     pub fn start(heap: &impl AsRef<HeapRef<M>>) -> Self {
-        let lookout = Arc::new(Lookout::default());
-        let informed = Arc::clone(&lookout);
+        let counter = Arc::new(ZombieCounter::default());
+        let informed = Arc::clone(&counter);
         let observer = ScopeObserver::graph_before::<M>(move |graph| inform(&informed, graph));
         let attached = [
             graph::attach(heap.as_ref(), Probe::Scopes, Arc::new(observer)),
-            graph::attach(heap.as_ref(), Probe::Deliveries, lookout.clone()),
+            graph::attach(heap.as_ref(), Probe::Deliveries, counter.clone()),
         ];
-        Self { lookout, _attached: attached }
+        Self { counter, _attached: attached }
     }
 
     /// What it has found so far, in the order of the lines that subscribed.
     pub fn zombies(&self) -> Vec<Zombie> {
-        let found = self.lookout.sightings().into_iter().map(|(sighting, deliveries)| Zombie {
+        let found = self.counter.sightings().into_iter().map(|(sighting, deliveries)| Zombie {
             listener: names::short(sighting.owner_type),
             handler: names::handler(sighting.method),
             location: sighting.site,
@@ -78,14 +79,15 @@ impl<M: Mode> ZombieDetector<M> {
     }
 }
 
-fn inform(lookout: &Lookout, graph: Graph) {
+fn inform(counter: &ZombieCounter, graph: Graph) {
     let model = Model::new(graph);
     let owners = model.graph.subscriptions.iter().filter_map(|subscription| subscription.owner);
-    let unreachable = owners.filter(|&owner| !model.is_reached(owner)).map(|owner| {
-        let node = model.graph.nodes[owner as usize];
-        (node.address, model.graph.type_names[node.type_index as usize])
+    let is_zombie = |&owner: &u32| !model.is_reached(owner) && !is_bookkeeping(model.role(owner));
+    let unreachable = owners.filter(is_zombie).map(|owner| {
+        let name = role::fixed_name(model.role(owner)).unwrap_or(model.type_name(owner));
+        (model.graph.nodes[owner as usize].address, name)
     });
-    lookout.set_unreachable(model.graph.epoch, unreachable.collect());
+    counter.set_unreachable(model.graph.epoch, unreachable.collect());
 }
 
 /// The unreachable listeners that one line subscribed, and that raises have reached.

@@ -3,8 +3,11 @@
 #![cfg(not(loom))]
 #![expect(clippy::duplicate_mod, reason = "the same tests run on both kinds of heap")]
 
+mod explanations;
+mod features;
 mod outsiders;
 mod scale;
+mod steady;
 mod threads;
 #[cfg(feature = "tracing")]
 mod tracing;
@@ -20,6 +23,9 @@ mod local {
     mod paths;
     mod pictures;
     mod queries;
+    mod repeats;
+    mod watcher;
+    mod whole_test;
     mod zombies;
 }
 
@@ -34,6 +40,9 @@ mod shared {
     mod paths;
     mod pictures;
     mod queries;
+    mod repeats;
+    mod watcher;
+    mod whole_test;
     mod zombies;
 }
 

@@ -137,7 +137,8 @@ fn of_several_stored_roots_the_one_in_the_cycle_is_blamed() {
 }
 
 #[test]
-fn a_root_captured_by_a_lambda_is_named_without_a_holder() {
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+fn a_root_captured_by_a_lambda_is_named_with_its_handler() {
     let (_heap, app) = start();
     let page = watch_page(&app, |mc, app, page| {
         let root = mc.root(page);
@@ -145,8 +146,8 @@ fn a_root_captured_by_a_lambda_is_named_without_a_holder() {
     });
     expect![[r#"
         Page is still alive (> marks the likeliest culprit):
-          > Page  held by a Root made at FILE:LINE
-        help: drop the Root made at FILE:LINE, or keep a WeakRoot instead. If a handler or another heap object owns it, use a Gc there: a Root in the heap is still a root"#]].assert_eq(&stable(why(&page)));
+          > Page  held by a Root made at FILE:LINE, captured by its own handler: a lambda in a_root_captured_by_a_lambda_is_named_with_its_handler, subscribed to App.changed at FILE:LINE
+        help: the Root made at FILE:LINE keeps alive the owner of the code that captures it: use the pointer or WeakRoot that the code is given, or capture a WeakRoot"#]].assert_eq(&stable(why(&page)));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The span of each collection pause.
+//! The span of each collection pause, and the event of each watched leak.
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
@@ -19,7 +19,7 @@ struct Recorder {
 
 impl Subscriber for Recorder {
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        (metadata.target(), metadata.name()) == ("ephemeron", "collection")
+        metadata.target() == "ephemeron" && (metadata.is_event() || metadata.name() == "collection")
     }
 
     fn new_span(&self, span: &Attributes<'_>) -> Id {
@@ -34,7 +34,13 @@ impl Subscriber for Recorder {
 
     fn record(&self, _: &Id, _: &Record<'_>) {}
     fn record_follows_from(&self, _: &Id, _: &Id) {}
-    fn event(&self, _: &Event<'_>) {}
+    fn event(&self, event: &Event<'_>) {
+        let mut fields = Fields::from([("level", event.metadata().level().to_string())]);
+        event.record(&mut |field: &Field, value: &dyn Debug| {
+            fields.insert(field.name(), format!("{value:?}"));
+        });
+        self.spans.lock().unwrap().push(fields);
+    }
     fn enter(&self, _: &Id) {}
     fn exit(&self, _: &Id) {}
 }
@@ -65,4 +71,24 @@ fn each_pause_has_a_span_whose_subscriber_may_use_the_heap() {
     ];
     assert_eq!(*whole, Fields::from(expected));
     assert_eq!((&*slice["generation"], &*slice["finished"]), ("2", "false"));
+}
+
+#[test]
+fn a_watched_leak_is_a_warning() {
+    let (heap, spans) = (Heap::shared(), Arc::new(Mutex::new(Vec::new())));
+    let _watcher = ephemeron::testing::LeakWatcher::tracing(&heap);
+    let tab = heap.mutate(|mc| mc.root(mc.alloc(7_u64)));
+    tab.with(|mc, tab| ephemeron::close(mc, tab));
+    let recorder = Recorder { heap: heap.downgrade(), spans: Arc::clone(&spans) };
+    tracing::subscriber::with_default(recorder, || heap.collect());
+
+    let spans = spans.lock().unwrap();
+    let event = spans.iter().find(|fields| fields.contains_key("level")).unwrap();
+    assert_eq!(
+        (&*event["level"], &*event["type_name"], &*event["instances"]),
+        ("WARN", "\"u64\"", "1")
+    );
+    assert!(
+        event["closed_at"].contains("tracing.rs") && event["message"].contains("held by a Root")
+    );
 }

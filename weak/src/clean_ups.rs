@@ -59,6 +59,7 @@ impl CleanUp {
     }
 
     /// A guard that withdraws the hook when it is dropped.
+    #[track_caller]
     pub fn guard<M: Mode>(self, mc: &Mutation<'_, M>) -> Subscription<M> {
         Subscription::new(mc, Some(table(mc).erase()), self.0)
     }

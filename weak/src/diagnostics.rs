@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use ephemeron::internal::graph::{self, Probe, Watch};
+use ephemeron::internal::graph::{self, Probe, WeakHandle};
 use ephemeron::internal::{Identity, Item, Retention};
 use ephemeron::{Gc, HeapRef, MethodKind, Mode, Mutation};
 use rustc_hash::FxHashMap;
@@ -58,8 +58,8 @@ struct Watched {
     record: Record,
     /// The owner's address, or zero.
     key: usize,
-    owner: Option<Watch>,
-    list: Watch,
+    owner: Option<WeakHandle>,
+    list: WeakHandle,
 }
 
 impl Watched {
@@ -178,8 +178,8 @@ pub(crate) fn log_added<'gc, A: ?Sized, M: Mode>(
                 ending: None,
             };
             graph::for_each_attached(mc, |journal: &Journal| {
-                let owner = owner.map(|owner| Watch::until_unreachable(mc, owner));
-                let list = Watch::until_freed(mc, list.erase());
+                let owner = owner.map(|owner| WeakHandle::until_unreachable(mc, owner));
+                let list = WeakHandle::until_freed(mc, list.erase());
                 let mut state = lock(&journal.0);
                 let key = key.map_or(0, |owner| Gc::as_ptr(owner).addr());
                 state.by_owner.insert((key, entry.serial));
@@ -234,6 +234,19 @@ pub(crate) fn note_closed<'gc, M: Mode>(
     }
 }
 
+/// Hears of each entry that is put in a table. It attaches to [`Probe::Subscriptions`].
+#[expect(missing_debug_implementations, reason = "it holds only code")]
+pub struct EntryObserver(pub Box<dyn Fn(usize, usize, Site) + Send + Sync>);
+
+/// Gives the observers the addresses of a table's storage and of a key, and the caller's place.
+#[cold]
+#[inline(never)]
+#[track_caller]
+pub(crate) fn log_entry(mc: &Mutation<'_, impl Mode>, table: usize, key: usize) {
+    let site = std::panic::Location::caller();
+    graph::for_each_attached(mc, |observer: &EntryObserver| observer.0(table, key, site));
+}
+
 /// Raises that found one line's subscriptions with unreachable owners.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Sighting {
@@ -247,17 +260,17 @@ pub struct Sighting {
 
 /// Counts deliveries to unreachable owners. It attaches to [`Probe::Deliveries`].
 #[derive(Debug, Default)]
-pub struct Lookout(Mutex<LookoutState>);
+pub struct ZombieCounter(Mutex<ZombieCounts>);
 
 #[derive(Debug, Default)]
-struct LookoutState {
+struct ZombieCounts {
     epoch: u64,
     /// The types of the unreachable objects, by address.
     unreachable: FxHashMap<usize, &'static str>,
     sightings: FxHashMap<Sighting, u64>,
 }
 
-impl Lookout {
+impl ZombieCounter {
     /// Sets which objects are unreachable, for as long as [`graph::epoch`] is `epoch`.
     pub fn set_unreachable(&self, epoch: u64, unreachable: FxHashMap<usize, &'static str>) {
         let mut state = lock(&self.0);
@@ -277,8 +290,8 @@ pub(crate) fn look_for_zombies<'gc, A: ?Sized, M: Mode>(
     mc: &Mutation<'gc, M>,
     list: &LazyRoster<'gc, A, M>,
 ) {
-    graph::for_each_attached(mc, |lookout: &Lookout| {
-        let mut state = lock(&lookout.0);
+    graph::for_each_attached(mc, |counter: &ZombieCounter| {
+        let mut state = lock(&counter.0);
         if state.epoch != graph::epoch(mc) {
             return;
         }

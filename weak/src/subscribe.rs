@@ -132,6 +132,7 @@ pub trait Subscribe<'gc, A: ?Sized + 'gc, M: Mode>: Rosters<'gc, A, M> {
 
     /// A guard that ends the subscription when it is dropped. If `id` is not subscribed to this
     /// event, the guard does nothing.
+    #[track_caller]
     fn guard(&self, mc: &Mutation<'gc, M>, id: SubscriptionId) -> Subscription<M> {
         Subscription::new(mc, holder(self, mc, id).map(|roster| roster.0.erase()), id)
     }

@@ -61,12 +61,15 @@ pub struct Subscription<M: Mode = Local> {
 }
 
 impl<M: Mode> Subscription<M> {
+    #[track_caller]
     pub(crate) fn new<'gc>(
         mc: &Mutation<'gc, M>,
         list: Option<Gc<'gc, AnyList<'gc, M>>>,
         id: SubscriptionId,
     ) -> Self {
-        Self { list: list.map(|list| mc.weak_root_long(list)), id }
+        // In a closure, the handle would be put down to this line and not the caller's.
+        let Some(list) = list else { return Self { list: None, id } };
+        Self { list: Some(mc.weak_root_long(list)), id }
     }
 
     /// The subscription that it guards.

@@ -6,6 +6,8 @@ use std::fmt;
 use ephemeron::internal::{Admitted, EphemeronArray, LazyArray, Retention};
 use ephemeron::{Fits, Gc, Local, Mode, Mutation, Trace};
 
+use crate::diagnostics;
+
 /// A map from objects, by identity, to values that live only as long as both key and table do.
 ///
 /// A value may point to its own key, or to the table, and still be collected. The collector removes
@@ -170,7 +172,11 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> ConditionalWeakTable<'gc, K,
         proof: Admitted<V, M>,
     ) -> Option<V> {
         let make = || EphemeronArray::new(mc, Retention::UntilFreed, proof, None);
-        self.0.get_or_init(mc, make).write(mc, |entries| {
+        let array = self.0.get_or_init(mc, make);
+        if diagnostics::is_logging(mc) {
+            diagnostics::log_entry(mc, array.address(), Gc::as_ptr(key).addr());
+        }
+        array.write(mc, |entries| {
             if existing == Existing::Replace {
                 // Room first, so that no reader sees the key without a value.
                 entries.reserve(1);

@@ -29,8 +29,9 @@ pub(crate) fn expand(subject: &Subject<'_>) -> TokenStream {
     let branded = brand.is_some();
     let needs_trace = quote!(#branded #(|| <#traced as #krate::Trace<#gc>>::NEEDS_TRACE)*);
 
-    let body = (!subject.is_static()).then(|| {
-        let drop_ban = drop_ban(subject, &gc);
+    // A `'static` type has no pointers, but one with a role may have fields that speak to reports.
+    let body = (!subject.is_static() || subject.role.is_some()).then(|| {
+        let drop_ban = (!subject.is_static()).then(|| drop_ban(subject, &gc));
         let arms = variants.iter().map(|variant| arm(variant, krate, &gc));
         quote!(#drop_ban match *self { #(#arms)* })
     });

@@ -109,6 +109,11 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> EphemeronArray<'gc, K, V, M> {
         self.0.buffer().map_or(0, |buffer| buffer.counts().present() as usize)
     }
 
+    /// Where it is, as reports know it.
+    pub fn address(self) -> usize {
+        self.0.object().addr()
+    }
+
     /// How it holds its keys.
     pub fn retention(self, _: &Mutation<'gc, M>) -> Retention {
         self.0.retention

@@ -1,6 +1,7 @@
 //! A delegate's entries, in a form that can be rooted whatever the types of its signature.
 
 use crate::array::{EphemeronArray, Retention};
+use crate::collector::trace::Role;
 use crate::delegate::{Callee, deliver};
 use crate::heap::Identity;
 use crate::sys::mode::Admitted;
@@ -45,6 +46,9 @@ impl<'gc, A: ?Sized, R, M: Mode> HeldCallees<'gc, A, R, M> {
 
 // SAFETY: I2. It reports its one field.
 unsafe impl<'gc, A: ?Sized, R, M: Mode> Trace<'gc> for HeldCallees<'gc, A, R, M> {
+    #[doc(hidden)]
+    const __ROLE: Role = Role::Callback;
+
     fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
         self.0.trace(tracer);
     }

@@ -52,9 +52,9 @@ macro_rules! weak_counted {
 }
 weak_counted!(rc, sync);
 
-/// The stand-in. Leak reports show its name.
+/// The stand-in.
 #[derive(Trace)]
-#[trace(crate = crate)]
+#[trace(crate = crate, role = StandIn)]
 struct RcListener;
 
 /// A handler's share in the root of its stand-in.

@@ -11,6 +11,7 @@ pub use counted::{WeakCounted, counted_handler, counted_owner};
 pub use mailbox::{Backlog, Mailbox};
 
 use crate::collector::VTable;
+use crate::collector::trace::Role;
 use crate::delegate::Callee;
 use crate::heap::or_panic;
 use crate::{Delegate, Gc, Leaf, Mode, Mutation};
@@ -26,7 +27,7 @@ unsafe fn handler_owning<'gc, S: 'static, A: ?Sized, M: Mode>(
     state: S,
     call: impl Fn(Gc<'gc, Leaf<S>>, &Mutation<'gc, M>, &A) + Copy + Send + Sync + 'gc,
 ) -> Delegate<'gc, A, (), M> {
-    let vtable = const { &VTable::of::<Leaf<S>>() };
+    let vtable = const { &VTable::of::<Leaf<S>>().shown_as(|| "{closure}", Role::Closure) };
     // SAFETY: I5, I10. It is this type's vtable, and the caller vouches for the mode.
     let state = or_panic(unsafe { mc.place(Leaf(state), vtable) });
     Delegate::from_callees(mc, &[Callee::opaque::<S, _, _>(state, call)])

@@ -10,7 +10,7 @@ use super::vtable::{Header, Typed};
 use super::{Paused, VTable};
 use crate::Mode;
 use crate::collector::Barrier;
-use crate::collector::trace::visit::{Label, Note, Visit};
+use crate::collector::trace::visit::{Key, Label, Note, Visit};
 use crate::space::ObjectPtr;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +50,14 @@ pub(crate) trait Sink {
     /// `holder` contains a root, of any heap.
     fn root(&mut self, _holder: ObjectPtr, _path: &[Label], _root: RootId) {}
     fn subscription(&mut self, _: Subscribed) {}
+    /// The label for the value under `key` in a map, if the sink keeps keys.
+    fn key(&mut self, _: Key<'_>) -> Option<Label> {
+        None
+    }
+    /// The object being walked was made at this line.
+    fn made_at(&mut self, _: &'static Location<'static>) {}
+    /// The user gave the object being walked this name.
+    fn given_name(&mut self, _: &'static str) {}
 }
 
 fn typed(object: ObjectPtr) -> Typed {
@@ -138,6 +146,19 @@ impl Visit for Walker<'_> {
 
     fn enter(&mut self, label: Label) {
         self.path.push(label);
+    }
+
+    fn enter_entry<'a>(&mut self, index: usize, key: impl FnOnce() -> Option<Key<'a>>) {
+        let label = key().and_then(|key| self.sink.key(key));
+        self.enter(label.unwrap_or(Label::Index(index)));
+    }
+
+    fn made_at(&mut self, site: &'static Location<'static>) {
+        self.sink.made_at(site);
+    }
+
+    fn given_name(&mut self, name: &'static str) {
+        self.sink.given_name(name);
     }
 
     fn leave(&mut self) {

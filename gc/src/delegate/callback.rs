@@ -46,7 +46,7 @@ struct Context<A: 'static, R: 'static, M: Mode> {
 
 /// Lets a delegate be rooted whatever its `'static` arguments are, raw pointers included.
 #[derive(Trace)]
-#[trace(crate = crate)]
+#[trace(crate = crate, role = Named("NativeCallback"))]
 struct Held<'gc, A: 'static, R: 'static, M: Mode>(Delegate<'gc, A, R, M>);
 
 /// Says that a [`CallbackFn`] takes the user data after its other parameters.

@@ -13,6 +13,7 @@ use super::Method;
 use super::closure::Closure;
 use super::code::{Calls, Code, Receiver, conjure, is_stateless};
 use super::method::sealed::{ByPointer, Call};
+use crate::collector::trace::Role;
 use crate::collector::trace::visit::Note;
 use crate::space::ObjectPtr;
 use crate::{AnyGc, Fits, Gc, Invariant, Mode, Mutation, Rebrand, Rootable, Trace, Tracer};
@@ -259,6 +260,9 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
 
 // SAFETY: I2. It reports its one pointer.
 unsafe impl<'gc, A: ?Sized, R, M: Mode> Trace<'gc> for Callee<'gc, A, R, M> {
+    #[doc(hidden)]
+    const __ROLE: Role = Role::Delegate;
+
     #[inline]
     fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
         tracer.note(Note::Method(self.code.name));

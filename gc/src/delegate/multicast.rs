@@ -68,7 +68,7 @@ enum List<'gc, A: ?Sized + 'gc, R: 'gc, M: Mode> {
 }
 
 #[derive(Trace)]
-#[trace(crate = crate)]
+#[trace(crate = crate, role = Delegate)]
 struct Join<'gc, A: ?Sized + 'gc, R: 'gc, M: Mode> {
     len: usize,
     /// Both halves, or once used, the flat whole.

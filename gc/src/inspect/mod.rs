@@ -1,16 +1,21 @@
-//! Walking the heap as a labelled graph, for verification and reports. A walk changes nothing.
+//! Copying the heap out as a labelled graph, for reports. A walk changes nothing.
+
+#![forbid(unsafe_code)]
 
 mod capture;
-mod copy;
+mod copier;
+mod following;
+mod graph;
 mod numbering;
-mod watch;
 
-pub(crate) use crate::collector::walker::{Edge, Sink, Strength, Walker};
+pub use capture::{Unavailable, capture, collect_all};
+pub use following::{Census, WeakHandle, capture_followed};
+pub use graph::{
+    Call, Graph, GraphEdge, GraphRoot, GraphWeakRoot, Hold, Listening, Node, NodeOrigin, RootKind,
+    Usage,
+};
+
+pub use crate::collector::trace::visit::Label;
 pub use crate::heap::probes::{
     Attached, CollectionObserver, Probe, ScopeObserver, attach, epoch, for_each_attached, is_on,
 };
-pub use capture::{Unavailable, capture, collect_all};
-pub use copy::{Call, Graph, GraphEdge, GraphRoot, Hold, Listening, Node, RootKind};
-pub use watch::{Census, Watch};
-
-pub use crate::collector::trace::visit::Label;

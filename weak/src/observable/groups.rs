@@ -38,6 +38,7 @@ pub(super) struct Groups<'gc, M: Mode> {
 }
 
 #[derive(Trace)]
+#[trace(role = Group)]
 struct Group<'gc, M: Mode> {
     listeners: LazyRoster<'gc, str, M>,
     name: Arc<str>,

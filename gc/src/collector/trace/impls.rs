@@ -49,6 +49,7 @@ pub(crate) use leaves;
 macro_rules! containers {
     (@one [$($T:ident),+] [$($params:tt)*] $ty:ty => $at:ty,
         |$value:ident, $tracer:ident| $trace:expr, |$meter:ident| $measure:expr
+        $(, role = $role:expr)?
     ) => {
         // SAFETY: I2. The body reports all the contents, which cannot change through `&self`, and
         // the container's `Drop` runs no code of theirs but their own `Drop`.
@@ -56,6 +57,10 @@ macro_rules! containers {
             const NEEDS_TRACE: bool = $($T::NEEDS_TRACE)||+;
             #[doc(hidden)]
             const __IS_BUILT_IN: bool = true;
+            $(
+                #[doc(hidden)]
+                const __ROLE: $crate::collector::trace::Role = $role;
+            )?
 
             #[inline]
             fn trace<Tr: Tracer<'gc>>(&self, $tracer: &mut Tr) {

@@ -134,3 +134,47 @@ pub(crate) mod internal {
     pub use super::measure::Meter;
     pub use super::role::{GivenName, MadeAt, Role};
 }
+
+/// Shows `visit` each aligned word of `value`, as a conservative collector reads them. A word may be
+/// stale or meaningless.
+///
+/// Rust cannot do that: the bytes may be padding, or be written by another thread under a lock of the
+/// value's own. To the processor they are only memory, so the load is one instruction of assembly.
+/// On other processors nothing is read, and reports do not learn who holds a captured root.
+#[cfg(all(any(target_arch = "x86_64", target_arch = "aarch64"), not(miri)))]
+fn for_each_word<T: ?Sized>(value: &T, visit: &mut dyn FnMut(u64)) {
+    #[cfg(target_arch = "x86_64")]
+    macro_rules! load {
+        () => {
+            "mov {word}, [{address}]"
+        };
+    }
+    #[cfg(target_arch = "aarch64")]
+    macro_rules! load {
+        () => {
+            "ldr {word}, [{address}]"
+        };
+    }
+
+    if align_of_val(value) < align_of::<u64>() {
+        return;
+    }
+    let start = std::ptr::from_ref(value).cast::<u64>();
+    for index in 0..size_of_val(value) / size_of::<u64>() {
+        let word;
+        // SAFETY: I3. The word is aligned and lies inside a live value. The load writes nothing,
+        // and to Rust it only picks some integer, of which any would do.
+        unsafe {
+            std::arch::asm!(
+                load!(),
+                word = lateout(reg) word,
+                address = in(reg) start.wrapping_add(index),
+                options(nostack, readonly, preserves_flags),
+            );
+        }
+        visit(word);
+    }
+}
+
+#[cfg(not(all(any(target_arch = "x86_64", target_arch = "aarch64"), not(miri))))]
+fn for_each_word<T: ?Sized>(_: &T, _: &mut dyn FnMut(u64)) {}

@@ -220,7 +220,6 @@ containers! {
     [T] [] Wrapping<T> => Wrapping<T::At>, |wrapper, tracer| visit::nested(tracer, &wrapper.0);
     [T] [] Saturating<T> => Saturating<T::At>, |wrapper, tracer| visit::nested(tracer, &wrapper.0);
 
-    [T] [] [T] => [T::At], |slice, tracer| elements(slice, tracer);
     [T] [const N: usize] [T; N] => [T::At; N], |array, tracer| elements(array, tracer);
     [T] [] Vec<T> => Vec<T::At>, |list, tracer| elements(list, tracer);
     [T] [] VecDeque<T> => VecDeque<T::At>, |list, tracer| elements(list, tracer);
@@ -232,6 +231,12 @@ containers! {
     [K, V] [] BTreeMap<K, V> => BTreeMap<K::At, V::At>, |map, tracer| entries(map, tracer);
     [K, V] [S: 'static] HashMap<K, V, S> => HashMap<K::At, V::At, S>,
         |map, tracer| entries(map, tracer);
+}
+
+// A slice of one of the library's own types must not show that type's name either.
+containers! {
+    @one [T] [] [T] => [T::At], |slice, tracer| elements(slice, tracer),
+    |meter| super::impls::measure_traced(slice, meter), role = T::__ROLE
 }
 
 /// Covers every non-empty prefix of the second list.

@@ -16,6 +16,8 @@ pub enum Label {
     Field(&'static str),
     /// A position in a collection.
     Index(usize),
+    /// The key of a map's entry, by the number that the report has given it.
+    Key(u32),
 }
 
 /// A map's key, as a report can show it without running user code.

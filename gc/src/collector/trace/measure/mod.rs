@@ -21,7 +21,6 @@ pub(crate) mod containers;
 mod measured;
 pub(crate) mod plan;
 pub(crate) mod survey;
-mod words;
 
 use std::mem::{needs_drop, take};
 

@@ -14,7 +14,8 @@ use std::mem::{needs_drop, take};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Meter, words};
+use super::Meter;
+use crate::collector::trace::for_each_word;
 
 #[derive(Debug, Default)]
 pub(super) struct Survey {
@@ -111,7 +112,7 @@ impl Meter {
         if needs_drop::<T>()
             && let Some(survey) = &mut self.survey
         {
-            words::for_each(value, &mut |word| survey.consider(word));
+            for_each_word(value, &mut |word| survey.consider(word));
         }
     }
 }

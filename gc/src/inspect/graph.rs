@@ -3,7 +3,10 @@
 use std::ops::Range;
 use std::panic::Location;
 
-use super::Label;
+use rustc_hash::FxHashMap;
+
+use crate::collector::trace::Role;
+use crate::collector::trace::visit::Label;
 
 /// Every object and pointer of a heap at one moment.
 #[derive(Debug, Default)]
@@ -14,14 +17,25 @@ pub struct Graph {
     pub edges: Vec<GraphEdge>,
     /// The handle table.
     pub roots: Vec<GraphRoot>,
+    /// The weak handles that the program has made, cleared ones too.
+    pub weak_roots: Vec<GraphWeakRoot>,
     /// The entries of every listener list.
     pub subscriptions: Vec<Listening>,
     /// The compiler's names for the types of `nodes`.
     pub type_names: Vec<&'static str>,
+    /// The role of each of those types.
+    pub roles: Vec<Role>,
+    /// Where the nodes came from that know it, such as effects and tasks.
+    pub origins: FxHashMap<u32, NodeOrigin>,
+    /// The owned bytes in use, by node and field. Only a capture that asks for them has any.
+    pub usage: Vec<Usage>,
     /// The addresses are good for as long as [`epoch`](super::epoch) returns this.
     pub epoch: u64,
     pub(super) labels: Vec<Label>,
     pub(super) calls: Vec<Call>,
+    /// The keys of maps as they are shown, end to end.
+    pub(super) keys: String,
+    pub(super) key_ends: Vec<usize>,
 }
 
 /// An object.
@@ -30,10 +44,41 @@ pub struct Node {
     /// Where it was.
     pub address: usize,
     /// The bytes of its cell.
-    pub size: usize,
+    pub cell: usize,
+    /// The bytes that it owns outside the heap.
+    pub owned: usize,
     /// An index into [`Graph::type_names`].
     pub type_index: u32,
     pub(super) edges_end: u32,
+}
+
+/// What an object says of where it came from.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NodeOrigin {
+    /// The line that made it.
+    pub site: Option<&'static Location<'static>>,
+    /// The name that the user gave it.
+    pub name: Option<&'static str>,
+}
+
+/// The bytes that one field of an object owns, without spare capacity.
+#[derive(Clone, Copy, Debug)]
+pub struct Usage {
+    /// The object's node.
+    pub node: u32,
+    /// The outermost named field, or the empty string.
+    pub field: &'static str,
+    /// The bytes.
+    pub bytes: usize,
+}
+
+/// A weak handle.
+#[derive(Clone, Copy, Debug)]
+pub struct GraphWeakRoot {
+    /// Its node, unless it has been cleared.
+    pub node: Option<u32>,
+    /// Where it was made.
+    pub site: &'static Location<'static>,
 }
 
 /// How an edge keeps its object.
@@ -117,6 +162,12 @@ impl Graph {
     pub fn path(&self, edge: u32) -> &[Label] {
         let (start, end) = self.edges[edge as usize].path;
         &self.labels[start as usize..end as usize]
+    }
+
+    /// The text of a [`Label::Key`], as a literal that is escaped and cut short.
+    pub fn key(&self, key: u32) -> &str {
+        let start = key.checked_sub(1).map_or(0, |before| self.key_ends[before as usize]);
+        &self.keys[start..self.key_ends[key as usize]]
     }
 
     /// The handler that `edge` belongs to.

@@ -1,12 +1,17 @@
 //! Following objects through collections. Addresses are reused, so this takes weak handles.
 
 use std::fmt;
+use std::time::Duration;
 
-use super::capture::{PATIENCE, capture_with};
-use super::{Graph, Unavailable};
+use super::capture::{PATIENCE, Unavailable, capture_with};
+use super::copier::Detail;
+use super::graph::Graph;
 use crate::collector::handles::Key;
 use crate::space::Weakness;
 use crate::{Gc, HeapRef, Mode, Mutation};
+
+/// How long a running program waits for other threads' scopes, to have its heap looked at.
+const BRIEF_PATIENCE: Duration = Duration::from_millis(250);
 
 /// Remembers which objects a heap had at one moment, and keeps none of them alive.
 pub struct Census<M: Mode> {
@@ -19,16 +24,25 @@ impl<M: Mode> Census<M> {
     pub fn take(heap: &HeapRef<M>) -> Result<(Self, Graph), Unavailable> {
         // Made first, so that it frees the handles should a destructor panic after the pause.
         let mut census = Self { heap: heap.clone(), handles: Vec::new() };
-        let (graph, ()) = capture_with(heap, PATIENCE, |heap, _| {
-            let watch = |object| heap.handles.add_weak(Ok(object), Weakness::Long);
-            census.handles.extend(heap.space.objects().map(watch));
+        let (graph, ()) = capture_with(heap, PATIENCE, Detail::Sizes, |heap, _| {
+            let follow = |object| heap.handles.add_weak(Ok(object), Weakness::Long);
+            census.handles.extend(heap.space.objects().map(follow));
         })?;
         Ok((census, graph))
     }
 
     /// The heap's graph, and for each node whether it was allocated since the census.
     pub fn capture(&self) -> Result<(Graph, Vec<bool>), Unavailable> {
-        capture_with(&self.heap, PATIENCE, |heap, nodes| {
+        self.capture_in(Detail::Sizes)
+    }
+
+    /// As [`capture`](Self::capture), and with [`Graph::usage`].
+    pub fn capture_with_usage(&self) -> Result<(Graph, Vec<bool>), Unavailable> {
+        self.capture_in(Detail::Usage)
+    }
+
+    fn capture_in(&self, detail: Detail) -> Result<(Graph, Vec<bool>), Unavailable> {
+        capture_with(&self.heap, PATIENCE, detail, |heap, nodes| {
             let mut is_new = vec![true; nodes.len()];
             for object in self.handles.iter().flat_map(|&key| heap.handles.weak(key).0) {
                 is_new[nodes.node(object) as usize] = false;
@@ -59,13 +73,13 @@ impl<M: Mode> fmt::Debug for Census<M> {
 /// A weak handle that tells only when its object died, and so fits any thread and mode. Its slot
 /// is taken until [`release`](Self::release). Using it with another heap panics.
 #[derive(Debug)]
-pub struct Watch {
+pub struct WeakHandle {
     heap: u64,
     key: Key,
 }
 
-impl Watch {
-    /// Watches for `gc` to become unreachable.
+impl WeakHandle {
+    /// A handle that is cleared when `gc` becomes unreachable.
     pub fn until_unreachable<'gc, T: ?Sized>(
         mc: &Mutation<'gc, impl Mode>,
         gc: Gc<'gc, T>,
@@ -73,7 +87,7 @@ impl Watch {
         Self::new(mc, gc, Weakness::Short)
     }
 
-    /// Watches for `gc` to be freed.
+    /// A handle that is cleared when `gc` is freed.
     pub fn until_freed<'gc, T: ?Sized>(mc: &Mutation<'gc, impl Mode>, gc: Gc<'gc, T>) -> Self {
         Self::new(mc, gc, Weakness::Long)
     }
@@ -94,4 +108,17 @@ impl Watch {
         assert_eq!(self.heap, heap.core().id);
         heap.core().handles.lock().remove_weak(self.key);
     }
+}
+
+/// The heap's graph, and the node of each of `handles` that has not been cleared. It is for a running
+/// program, and so gives up soon if a scope is open.
+pub fn capture_followed<'a, M: Mode>(
+    heap: &HeapRef<M>,
+    handles: impl Iterator<Item = &'a WeakHandle>,
+) -> Result<(Graph, Vec<Option<u32>>), Unavailable> {
+    let keys: Vec<_> =
+        handles.inspect(|it| assert_eq!(it.heap, heap.core().id)).map(|it| it.key).collect();
+    capture_with(heap, BRIEF_PATIENCE, Detail::Sizes, |heap, nodes| {
+        keys.iter().map(|&key| heap.handles.weak(key).0.ok().map(|it| nodes.node(it))).collect()
+    })
 }
