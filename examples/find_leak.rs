@@ -1,6 +1,8 @@
-//! Finds a leak, draws it, and fixes it.
+//! Finds three leaks and fixes them: a page that is never freed, a subscription that is made again on
+//! every visit, and a closed page that a running program still holds.
 //!
-//! `cargo run --example find_leak -- <dir>` writes `leak.heapsnapshot` and `leak.dot` to `<dir>`.
+//! `cargo run --example find_leak -- <dir>` also draws the first, as `leak.heapsnapshot` and
+//! `leak.dot` in `<dir>`.
 
 use std::cell::RefCell;
 use std::error::Error;
@@ -8,8 +10,8 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use ephemeron::prelude::*;
-use ephemeron::testing::{self, Checkpoint, HeapSnapshot};
+use ephemeron::testing::{self, Checkpoint, HeapSnapshot, LeakWatcher};
+use ephemeron::{close, prelude::*};
 
 #[derive(Trace)]
 struct App<'gc> {
@@ -88,16 +90,30 @@ fn visit_page(app: &Root<App<'static>>, version: Version) -> WeakRoot<Page<'stat
     page
 }
 
-fn run(dir: &Path) -> Result<(), Box<dyn Error>> {
-    let heap = Heap::new();
-    let app = start(&heap);
-    let before = Checkpoint::take(&heap)?;
-    let page = visit_page(&app, Version::Leaky);
+/// Shows the status bar, which lives as long as the program.
+fn show_status_bar(app: &Root<App<'static>>, version: Version) {
+    app.with(|mc, app| {
+        if let Version::Fixed = version {
+            app.theme.changed.remove_weak(mc, app.status_bar, StatusBar::on_theme);
+        }
+        app.theme.changed.add_weak(mc, app.status_bar, StatusBar::on_theme);
+    });
+}
 
-    let path = testing::retention_path(&page)?.ok_or("the planted leak did not leak")?;
-    println!("{path}\n\n{}\n", before.leaks()?);
+/// Opens a page and closes it, as a program does that has no test around it.
+fn browse(app: &Root<App<'static>>, version: Version) {
+    app.with(|mc, app| {
+        let page = mc.alloc(Page { color: RefCell::default(), buttons: Vec::new() });
+        app.pages.borrow_mut(mc).push(page);
+        close(mc, page);
+        if let Version::Fixed = version {
+            app.pages.borrow_mut(mc).pop();
+        }
+    });
+}
 
-    let snapshot = HeapSnapshot::take(&heap)?;
+fn draw(heap: &Heap, dir: &Path) -> Result<(), Box<dyn Error>> {
+    let snapshot = HeapSnapshot::take(heap)?;
     let (json, dot) = (dir.join("leak.heapsnapshot"), dir.join("leak.dot"));
     let write = || {
         fs::create_dir_all(dir)?;
@@ -106,6 +122,19 @@ fn run(dir: &Path) -> Result<(), Box<dyn Error>> {
     };
     write().map_err(|error| format!("cannot write to {}: {error}", dir.display()))?;
     println!("Wrote {} and {}\n", json.display(), dot.display());
+    Ok(())
+}
+
+fn leaked_page(dir: Option<&Path>) -> Result<(), Box<dyn Error>> {
+    println!("== A page that is never freed ==\n");
+    let heap = Heap::new();
+    let app = start(&heap);
+    let before = Checkpoint::take(&heap)?;
+    let page = visit_page(&app, Version::Leaky);
+
+    let path = testing::retention_path(&page)?.ok_or("the planted leak did not leak")?;
+    println!("{path}\n\n{}\n", before.leaks()?);
+    dir.map_or(Ok(()), |dir| draw(&heap, dir))?;
 
     let heap = Heap::new();
     let app = start(&heap);
@@ -115,11 +144,46 @@ fn run(dir: &Path) -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
+fn repeated_subscription() -> Result<(), Box<dyn Error>> {
+    println!("\n== A subscription that is made again on every visit ==\n");
+    let heap = Heap::new();
+    let app = start(&heap);
+    let growth = testing::check_steady(&heap, || show_status_bar(&app, Version::Leaky));
+    println!("{}\n", growth.err().ok_or("the planted subscription did not pile up")?);
+
+    testing::check_steady(&heap, || show_status_bar(&app, Version::Fixed))?;
+    println!("With `remove_weak` first, nothing grows.");
+    Ok(())
+}
+
+fn watched_leak() -> Result<(), Box<dyn Error>> {
+    println!("\n== A closed page that a running program still holds ==\n");
+    for (version, leaks) in [(Version::Leaky, 1), (Version::Fixed, 0)] {
+        let heap = Heap::new();
+        let watcher = LeakWatcher::start(&heap, |leak| println!("{leak}\n"));
+        let app = start(&heap);
+        (0..3).for_each(|_| browse(&app, version));
+        heap.collect();
+        if watcher.leaks().len() != leaks {
+            return Err("the watcher did not report the planted leak alone".into());
+        }
+    }
+    println!("With the page taken out of `App.pages`, the watcher stays silent.");
+    Ok(())
+}
+
+fn run(dir: Option<&Path>) -> Result<(), Box<dyn Error>> {
+    leaked_page(dir)?;
+    repeated_subscription()?;
+    watched_leak()
+}
+
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).map(PathBuf::from).collect();
     let result = match &arguments[..] {
-        [dir] if !dir.to_string_lossy().starts_with('-') => run(dir),
-        _ => Err("usage: find_leak <dir>, the directory to write the pictures to".into()),
+        [] => run(None),
+        [dir] if !dir.to_string_lossy().starts_with('-') => run(Some(dir)),
+        _ => Err("usage: find_leak [dir], where dir is to get the pictures".into()),
     };
     result.map_or_else(
         |error| {
