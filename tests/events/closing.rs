@@ -101,7 +101,7 @@ fn children_are_cleaned_up_first_and_all_are_closed_by_then() {
         on_close(mc, top, |_, _| log('T'));
         event(mc).add_weak(mc, top, Listener::shout);
         on_close(mc, second, |_, mc| event(mc).raise(mc, &()));
-        [(top, first), (first, inner), (top, second)]
+        _ = [(top, first), (first, inner), (top, second)]
             .map(|(parent, child)| adopt(mc, parent, child));
         close(mc, top);
         close(mc, top);
@@ -115,7 +115,7 @@ fn children_are_cleaned_up_first_and_all_are_closed_by_then() {
 fn adopting_again_moves_a_child_and_a_closed_parent_closes_it() {
     verified().mutate(|mc| {
         let [old, new, child, grandchild] = named(mc, ['o', 'n', 'c', 'g']);
-        [(old, child), (child, grandchild), (new, child)]
+        _ = [(old, child), (child, grandchild), (new, child)]
             .map(|(parent, child)| adopt(mc, parent, child));
         close(mc, old);
         assert!(!is_closed(mc, child));
@@ -129,7 +129,7 @@ fn cycles_of_adoption_close_each_member_once() {
     verified().mutate(|mc| {
         let all @ [a, b, c, alone] = named(mc, ['a', 'b', 'c', 's']);
         all.into_iter().for_each(|owner| log_on_close(mc, owner));
-        [(a, b), (b, c), (c, a), (alone, alone)].map(|(parent, child)| adopt(mc, parent, child));
+        _ = [(a, b), (b, c), (c, a), (alone, alone)].map(|(parent, child)| adopt(mc, parent, child));
         close(mc, b);
         close(mc, alone);
     });
@@ -188,7 +188,7 @@ fn a_panicking_clean_up_does_not_stop_the_rest() {
     verified().mutate(|mc| {
         let [parent, child] = named(mc, ['p', 'c']);
         adopt(mc, parent, child);
-        [parent, child].map(|owner| log_on_close(mc, owner));
+        _ = [parent, child].map(|owner| log_on_close(mc, owner));
         on_close(mc, child, |_, _| panic!("first"));
         on_close(mc, parent, |_, _| panic!("second"));
         assert_eq!(panic_message(|| close(mc, parent)), "first");

@@ -4,9 +4,12 @@
 
 mod closing;
 mod cost;
-mod crowds;
+
 mod delivery;
 mod lifetimes;
 mod manager;
+mod membership;
+mod one_owner;
+mod slicing;
 mod support;
 mod wpf_defects;

@@ -2,11 +2,12 @@
 
 use std::panic::Location;
 
-use ephemeron::internal::{self, Callee, Identity};
-use ephemeron::{Fits, Gc, Mode, Mutation};
+use ephemeron::internal::{self, Callee, Identity, Numbered};
+use ephemeron::{Fits, Gc, Mode, Mutation, Trace};
 
 use crate::adoption::Forest;
-use crate::{CleanUp, clean_ups, diagnostics};
+use crate::clean_ups::{self, Hook};
+use crate::{Subscription, SubscriptionId, diagnostics};
 
 /// Ends everything that belongs to `owner`, and to the owners that it has [adopted](adopt).
 ///
@@ -96,6 +97,47 @@ pub fn on_close<'gc, T: ?Sized, M: Mode>(
     clean_up: impl FnOnce(Gc<'gc, T>, &Mutation<'gc, M>) + Fits<M> + 'static,
 ) {
     CleanUp::register(mc, owner, Callee::once(mc, owner, clean_up));
+}
+
+/// A hook that runs when its owner is closed. `disconnect` leaves it alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Trace)]
+pub struct CleanUp(SubscriptionId);
+
+impl CleanUp {
+    /// Keeps `hook` for as long as `owner` lives, or runs it now if `owner` is closed.
+    #[track_caller]
+    pub fn register<'gc, T: ?Sized, M: Mode>(
+        mc: &Mutation<'gc, M>,
+        owner: Gc<'gc, T>,
+        hook: Hook<'gc, M>,
+    ) -> Self {
+        let (key, site) = (Some(internal::identity(owner)), Location::caller());
+        let serial = clean_ups::table(mc).write(mc, |entries| {
+            (!internal::is_marked_closed(mc, owner)).then(|| {
+                let serial = internal::take_serials(mc, 1);
+                // Searching keeps an index, which the first `close` would otherwise have to build.
+                entries.find(key, |_, _, _| true);
+                entries.push(key, Numbered { value: hook, serial, site });
+                serial
+            })
+        });
+        let Some(serial) = serial else {
+            internal::deliver(mc, None, || hook.call(mc, &()));
+            return Self(SubscriptionId::new(mc, 0, 0));
+        };
+        Self(SubscriptionId::new(mc, serial, 1))
+    }
+
+    /// Lets go of the hook, and says whether it had yet to run.
+    pub fn withdraw(self, mc: &Mutation<'_, impl Mode>) -> bool {
+        self.0.serials(mc).any(|serial| clean_ups::remove(mc, serial))
+    }
+
+    /// A guard that withdraws the hook when it is dropped.
+    #[track_caller]
+    pub fn guard<M: Mode>(self, mc: &Mutation<'_, M>) -> Subscription<M> {
+        Subscription::new(mc, Some(clean_ups::table(mc).erase()), self.0)
+    }
 }
 
 /// Cleans up after the owners that `mark` closes.

@@ -9,7 +9,7 @@ use ephemeron::{Gc, HeapRef, MethodKind, Mode, Mutation};
 use rustc_hash::FxHashMap;
 
 use crate::SubscriptionId;
-use crate::roster::{LazyRoster, Roster, Site, target_of};
+use crate::entry::{Array, LazyList, Site, target_of};
 
 /// What ended a subscription.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -159,7 +159,7 @@ pub(crate) fn is_logging(mc: &Mutation<'_, impl Mode>) -> bool {
 #[inline(never)]
 pub(crate) fn log_added<'gc, A: ?Sized, M: Mode>(
     mc: &Mutation<'gc, M>,
-    Roster(list): Roster<'gc, A, M>,
+    list: Array<'gc, A, M>,
     id: SubscriptionId,
 ) {
     let is_weak = list.retention(mc) != Retention::Strong;
@@ -288,7 +288,7 @@ impl ZombieCounter {
 #[inline(never)]
 pub(crate) fn look_for_zombies<'gc, A: ?Sized, M: Mode>(
     mc: &Mutation<'gc, M>,
-    list: &LazyRoster<'gc, A, M>,
+    list: &LazyList<'gc, A, M>,
 ) {
     graph::for_each_attached(mc, |counter: &ZombieCounter| {
         let mut state = lock(&counter.0);

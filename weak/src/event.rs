@@ -9,9 +9,10 @@ use ephemeron::{
     AnyGc, Delegate, Gc, HandlerPanic, Local, Method, Mode, Mutation, Rootable, Trace,
 };
 
+use crate::entry::{Handler, LazyList, target_of};
 use crate::pending::{Pending, isolate};
-use crate::roster::{Handler, LazyRoster, Roster, target_of};
-use crate::subscribe::Rosters;
+use crate::subscribe::{self, Rosters};
+use crate::subscribers::{Subscribers, has_handler};
 use crate::{ListenerList, Subscribe, SubscriptionId};
 
 /// Something that an object announces, with an `&A`: C#'s `event`, plus weak subscription.
@@ -68,7 +69,7 @@ pub struct Event<'gc, A: ?Sized + 'gc, M: Mode = Local>(EventView<'gc, A, M>);
 #[derive(Trace)]
 pub struct EventView<'gc, A: ?Sized + 'gc, M: Mode = Local> {
     #[trace(flatten)]
-    strong: LazyRoster<'gc, A, M>,
+    strong: LazyList<'gc, A, M>,
     #[trace(flatten)]
     weak: ListenerList<'gc, A, M>,
 }
@@ -76,7 +77,7 @@ pub struct EventView<'gc, A: ?Sized + 'gc, M: Mode = Local> {
 impl<'gc, A: ?Sized, M: Mode> Event<'gc, A, M> {
     /// An event with no handlers, which has allocated nothing.
     pub fn new() -> Self {
-        Self(EventView { strong: LazyRoster::default(), weak: ListenerList::new() })
+        Self(EventView { strong: LazyList::default(), weak: ListenerList::new() })
     }
 
     /// The side of the event that can only subscribe.
@@ -123,6 +124,12 @@ impl<'gc, A: ?Sized, M: Mode> Event<'gc, A, M> {
         args: &A,
     ) -> Vec<HandlerPanic> {
         isolate(mc, Some(Gc::erase(sender)), args, |call| self.for_each(mc, call))
+    }
+
+    /// Removes every handler, weak or strong: C#'s `= null`. A delivery under way still calls those
+    /// that it has begun on, as after any removal.
+    pub fn clear(&self, mc: &Mutation<'gc, M>) {
+        subscribe::lists(self, mc).for_each(|list| list.clear(mc));
     }
 
     #[inline(always)]
@@ -189,6 +196,24 @@ impl<'gc, A: ?Sized, M: Mode> EventView<'gc, A, M> {
         self.add_handlers(mc, &[Callee::method(mc, target, method)])
     }
 
+    /// As [`add_strong`](Self::add_strong), unless the event [`contains`](Subscribe::contains) that
+    /// method on that target.
+    #[track_caller]
+    pub fn add_strong_if_absent<T: Rootable<'gc> + ?Sized, Receiver>(
+        &self,
+        mc: &Mutation<'gc, M>,
+        target: Gc<'gc, T>,
+        method: impl Method<'gc, T, A, (), M, Receiver>,
+    ) -> Option<SubscriptionId> {
+        let (handler, site) = (Callee::method(mc, target, method), Location::caller());
+        if self.weak(mc).is_some_and(|list| list.has_handler(mc, handler)) {
+            return None;
+        }
+        Subscribers::of(&self.strong, mc, Retention::Strong)
+            .add_unless(mc, &[handler], target_of, site, |entries| has_handler(entries, handler))
+            .if_any()
+    }
+
     /// Short for [`remove`](Self::remove) with [`Delegate::new`].
     pub fn remove_strong<T: Rootable<'gc> + ?Sized, Receiver>(
         &self,
@@ -201,7 +226,7 @@ impl<'gc, A: ?Sized, M: Mode> EventView<'gc, A, M> {
 
     /// The number of strong handlers.
     pub fn strong_count(&self, mc: &Mutation<'gc, M>) -> usize {
-        self.strong(mc).map_or(0, |roster| roster.len(mc))
+        self.strong(mc).map_or(0, |list| list.len(mc))
     }
 
     /// Whether there are no handlers of either kind.
@@ -215,7 +240,7 @@ impl<'gc, A: ?Sized, M: Mode> EventView<'gc, A, M> {
         mc: &Mutation<'gc, M>,
         handlers: &[Handler<'gc, A, M>],
     ) -> SubscriptionId {
-        Roster::of(&self.strong, mc, Retention::Strong).add(
+        Subscribers::of(&self.strong, mc, Retention::Strong).add(
             mc,
             handlers,
             target_of,
@@ -224,7 +249,7 @@ impl<'gc, A: ?Sized, M: Mode> EventView<'gc, A, M> {
     }
 
     fn remove_handlers(&self, mc: &Mutation<'gc, M>, run: &[Handler<'gc, A, M>]) -> bool {
-        self.strong(mc).is_some_and(|roster| roster.remove_run(mc, run, self.weak_turn(mc)))
+        self.strong(mc).is_some_and(|list| list.remove_run(mc, run, self.weak_turn(mc)))
     }
 
     /// The place of the weak handlers among the serials of the strong ones.
@@ -235,20 +260,20 @@ impl<'gc, A: ?Sized, M: Mode> EventView<'gc, A, M> {
 
 impl<'gc, A: ?Sized, M: Mode> Rosters<'gc, A, M> for EventView<'gc, A, M> {
     #[inline]
-    fn weak(&self, mc: &Mutation<'gc, M>) -> Option<Roster<'gc, A, M>> {
+    fn weak(&self, mc: &Mutation<'gc, M>) -> Option<Subscribers<'gc, A, M>> {
         self.weak.weak(mc)
     }
 
     #[inline]
-    fn strong(&self, mc: &Mutation<'gc, M>) -> Option<Roster<'gc, A, M>> {
-        self.strong.get(mc).map(Roster)
+    fn strong(&self, mc: &Mutation<'gc, M>) -> Option<Subscribers<'gc, A, M>> {
+        self.strong.get(mc).map(Subscribers)
     }
 
     #[inline]
     fn adding(
         &self,
         mc: &Mutation<'gc, M>,
-        add: impl FnOnce(Roster<'gc, A, M>) -> SubscriptionId,
+        add: impl FnOnce(Subscribers<'gc, A, M>) -> SubscriptionId,
     ) -> SubscriptionId {
         self.weak.adding(mc, add)
     }
@@ -256,12 +281,12 @@ impl<'gc, A: ?Sized, M: Mode> Rosters<'gc, A, M> for EventView<'gc, A, M> {
 
 impl<'gc, A: ?Sized, M: Mode> Rosters<'gc, A, M> for Event<'gc, A, M> {
     #[inline]
-    fn weak(&self, mc: &Mutation<'gc, M>) -> Option<Roster<'gc, A, M>> {
+    fn weak(&self, mc: &Mutation<'gc, M>) -> Option<Subscribers<'gc, A, M>> {
         self.0.weak(mc)
     }
 
     #[inline]
-    fn strong(&self, mc: &Mutation<'gc, M>) -> Option<Roster<'gc, A, M>> {
+    fn strong(&self, mc: &Mutation<'gc, M>) -> Option<Subscribers<'gc, A, M>> {
         self.0.strong(mc)
     }
 
@@ -269,7 +294,7 @@ impl<'gc, A: ?Sized, M: Mode> Rosters<'gc, A, M> for Event<'gc, A, M> {
     fn adding(
         &self,
         mc: &Mutation<'gc, M>,
-        add: impl FnOnce(Roster<'gc, A, M>) -> SubscriptionId,
+        add: impl FnOnce(Subscribers<'gc, A, M>) -> SubscriptionId,
     ) -> SubscriptionId {
         self.0.adding(mc, add)
     }

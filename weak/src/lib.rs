@@ -12,7 +12,10 @@ mod closing;
 mod dependent_handle;
 #[doc(hidden)]
 pub mod diagnostics;
+mod ending;
+mod entry;
 mod event;
+mod id;
 mod listener_list;
 mod listener_object;
 mod manager;
@@ -22,24 +25,26 @@ mod pending;
 pub mod reactive;
 mod roster;
 mod subscribe;
+mod subscribers;
 mod subscription;
 mod table;
 pub mod task;
 
 #[doc(hidden)]
-pub use clean_ups::CleanUp;
+pub use closing::CleanUp;
 pub use closing::{adopt, close, is_closed, on_close};
 pub use dependent_handle::DependentHandle;
 #[doc(inline)]
 pub use diagnostics::Ending;
 pub use event::{Event, EventView};
+pub use id::SubscriptionId;
 pub use listener_list::ListenerList;
 pub use listener_object::{SubscribeListener, WeakEventListener};
 pub use manager::{ManagedEvent, WeakEventManager};
 pub use observable::*;
 pub use owners::disconnect;
 pub use subscribe::Subscribe;
-pub use subscription::{Subscription, SubscriptionId};
+pub use subscription::Subscription;
 pub use table::{ConditionalWeakTable, DuplicateKey};
 
 #[cfg(feature = "gc-arena")]

@@ -5,9 +5,10 @@ use std::fmt;
 use ephemeron::internal::{Retention, deliver};
 use ephemeron::{AnyGc, HandlerPanic, Local, Mode, Mutation, Trace};
 
+use crate::entry::{Handler, LazyList};
 use crate::pending::{Pending, isolate};
-use crate::roster::{Handler, LazyRoster, Roster};
 use crate::subscribe::Rosters;
+use crate::subscribers::Subscribers;
 use crate::{Subscribe, SubscriptionId};
 
 /// Weak listeners, in order, that take `&A`. Add to it through [`Subscribe`].
@@ -27,12 +28,12 @@ use crate::{Subscribe, SubscriptionId};
 /// });
 /// ```
 #[derive(Trace)]
-pub struct ListenerList<'gc, A: ?Sized + 'gc, M: Mode = Local>(pub(crate) LazyRoster<'gc, A, M>);
+pub struct ListenerList<'gc, A: ?Sized + 'gc, M: Mode = Local>(pub(crate) LazyList<'gc, A, M>);
 
 impl<'gc, A: ?Sized, M: Mode> ListenerList<'gc, A, M> {
     /// An empty list, which has allocated nothing.
     pub fn new() -> Self {
-        Self(LazyRoster::default())
+        Self(LazyList::default())
     }
 
     /// Calls the listeners that the list has now. A panic stops the delivery.
@@ -54,6 +55,11 @@ impl<'gc, A: ?Sized, M: Mode> ListenerList<'gc, A, M> {
         isolate(mc, sender, args, |call| self.for_each(mc, call))
     }
 
+    /// Removes every listener, as [`Event::clear`](crate::Event::clear) does.
+    pub fn clear(&self, mc: &Mutation<'gc, M>) {
+        self.weak(mc).into_iter().for_each(|list| list.clear(mc));
+    }
+
     /// Whether there are no listeners.
     pub fn is_empty(&self, mc: &Mutation<'gc, M>) -> bool {
         self.weak_count(mc) == 0
@@ -67,17 +73,17 @@ impl<'gc, A: ?Sized, M: Mode> ListenerList<'gc, A, M> {
 
 impl<'gc, A: ?Sized, M: Mode> Rosters<'gc, A, M> for ListenerList<'gc, A, M> {
     #[inline]
-    fn weak(&self, mc: &Mutation<'gc, M>) -> Option<Roster<'gc, A, M>> {
-        self.0.get(mc).map(Roster)
+    fn weak(&self, mc: &Mutation<'gc, M>) -> Option<Subscribers<'gc, A, M>> {
+        self.0.get(mc).map(Subscribers)
     }
 
     #[inline]
     fn adding(
         &self,
         mc: &Mutation<'gc, M>,
-        add: impl FnOnce(Roster<'gc, A, M>) -> SubscriptionId,
+        add: impl FnOnce(Subscribers<'gc, A, M>) -> SubscriptionId,
     ) -> SubscriptionId {
-        add(Roster::of(&self.0, mc, Retention::UntilUnreachable))
+        add(Subscribers::of(&self.0, mc, Retention::UntilUnreachable))
     }
 }
 

@@ -5,7 +5,7 @@ use std::panic::Location;
 use ephemeron::internal::Callee;
 use ephemeron::{Gc, Local, Mode, Mutation, Rootable};
 
-use crate::roster::target_of;
+use crate::entry::target_of;
 use crate::{Subscribe, SubscriptionId};
 
 /// An object that receives events with `&A`: WPF's `IWeakEventListener`.
@@ -45,7 +45,7 @@ pub trait SubscribeListener<'gc, A: ?Sized + 'gc, M: Mode>: Subscribe<'gc, A, M>
     {
         let handler = Callee::thread_safe_method(mc, listener, L::receive_weak_event);
         let site = Location::caller();
-        self.adding(mc, |roster| roster.add(mc, &[handler], target_of, site))
+        self.adding(mc, |list| list.add(mc, &[handler], target_of, site))
     }
 
     /// Undoes the last [`add_listener`](Self::add_listener) of `listener` as an `L`, and says
@@ -55,7 +55,7 @@ pub trait SubscribeListener<'gc, A: ?Sized + 'gc, M: Mode>: Subscribe<'gc, A, M>
         L: WeakEventListener<'gc, A, M> + Rootable<'gc> + ?Sized,
     {
         let handler = Callee::thread_safe_method(mc, listener, L::receive_weak_event);
-        self.weak(mc).is_some_and(|roster| roster.remove_run(mc, &[handler], None))
+        self.weak(mc).is_some_and(|list| list.remove_run(mc, &[handler], None))
     }
 }
 

@@ -6,9 +6,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use ephemeron::internal::{self, Admitted, Callee, Retention};
 use ephemeron::{Delegate, Fits, Gc, GcWeak, Local, Mode, Mutation, Trace};
 
+use crate::entry::Array;
 use crate::pending::Pending;
-use crate::roster::{Array, Roster};
 use crate::subscribe::Rosters;
+use crate::subscribers::Subscribers;
 use crate::{ConditionalWeakTable, ListenerList, Subscribe, SubscriptionId};
 
 type Hook<'gc, S, A, M> = Callee<'gc, (Gc<'gc, S>, Delegate<'gc, A, (), M>), (), M>;
@@ -68,7 +69,7 @@ struct Attachment<'gc, S: ?Sized + 'gc, A: ?Sized + 'gc, M: Mode> {
     stop: Hook<'gc, S, A, M>,
 }
 
-/// The state of a managed roster: the source has the proxy, and a thread is running a hook.
+/// The state of a managed list: the source has the proxy, and a thread is running a hook.
 const ATTACHED: u64 = 1;
 const BUSY: u64 = 2;
 
@@ -102,7 +103,12 @@ impl<'gc, S: ?Sized, A: ?Sized, M: Mode> WeakEventManager<'gc, S, A, M> {
     /// Whether `source` has this manager's proxy.
     pub fn is_listening(&self, mc: &Mutation<'gc, M>, source: Gc<'gc, S>) -> bool {
         let is_attached = |state: &mut u64, _| *state & ATTACHED != 0;
-        self.on(source).weak(mc).is_some_and(|roster| roster.update_state(mc, is_attached))
+        self.on(source).weak(mc).is_some_and(|list| list.update_state(mc, is_attached))
+    }
+
+    /// Removes every listener of `source`, and takes the proxy back.
+    pub fn clear(&self, mc: &Mutation<'gc, M>, source: Gc<'gc, S>) {
+        self.on(source).weak(mc).into_iter().for_each(|list| list.clear(mc));
     }
 
     fn attachment(
@@ -133,7 +139,7 @@ impl<'gc, S: ?Sized, A: ?Sized, M: Mode> WeakEventManager<'gc, S, A, M> {
 }
 
 impl<'gc, S: ?Sized, A: ?Sized, M: Mode> Attachment<'gc, S, A, M> {
-    fn roster(&self, mc: &Mutation<'gc, M>) -> Roster<'gc, A, M> {
+    fn list(&self, mc: &Mutation<'gc, M>) -> Subscribers<'gc, A, M> {
         self.listeners.weak(mc).expect("it is made with the attachment")
     }
 
@@ -141,7 +147,7 @@ impl<'gc, S: ?Sized, A: ?Sized, M: Mode> Attachment<'gc, S, A, M> {
     /// hook running, on this thread or another, leaves the rest to the loop that runs it.
     fn reconcile(&self, mc: &Mutation<'gc, M>) {
         let Some(source) = self.source.upgrade(mc) else { return };
-        let roster = self.roster(mc);
+        let list = self.list(mc);
         let claim = |state: &mut u64, is_empty: bool| {
             let was = *state;
             (was == if is_empty { ATTACHED } else { 0 }).then(|| {
@@ -149,11 +155,11 @@ impl<'gc, S: ?Sized, A: ?Sized, M: Mode> Attachment<'gc, S, A, M> {
                 was
             })
         };
-        while let Some(was) = roster.update_state(mc, claim) {
+        while let Some(was) = list.update_state(mc, claim) {
             let hook = if was == ATTACHED { self.stop } else { self.start };
             let outcome =
                 catch_unwind(AssertUnwindSafe(|| hook.call(mc, &(source, self.proxy(mc)))));
-            roster.update_state(mc, |state, _| *state = was ^ u64::from(outcome.is_ok()));
+            list.update_state(mc, |state, _| *state = was ^ u64::from(outcome.is_ok()));
             outcome.unwrap_or_else(|payload| resume_unwind(payload));
         }
     }
@@ -174,19 +180,19 @@ fn forward<'gc, A: ?Sized, M: Mode>(
 }
 
 impl<'gc, S: ?Sized, A: ?Sized, M: Mode> Rosters<'gc, A, M> for ManagedEvent<'_, 'gc, S, A, M> {
-    fn weak(&self, mc: &Mutation<'gc, M>) -> Option<Roster<'gc, A, M>> {
-        self.manager.sources.get(mc, self.source).map(|attachment| attachment.roster(mc))
+    fn weak(&self, mc: &Mutation<'gc, M>) -> Option<Subscribers<'gc, A, M>> {
+        self.manager.sources.get(mc, self.source).map(|attachment| attachment.list(mc))
     }
 
     fn adding(
         &self,
         mc: &Mutation<'gc, M>,
-        add: impl FnOnce(Roster<'gc, A, M>) -> SubscriptionId,
+        add: impl FnOnce(Subscribers<'gc, A, M>) -> SubscriptionId,
     ) -> SubscriptionId {
         let attachment = self.manager.attachment(mc, self.source);
-        let id = add(attachment.roster(mc));
+        let id = add(attachment.list(mc));
         if let Err(payload) = catch_unwind(AssertUnwindSafe(|| attachment.reconcile(mc))) {
-            attachment.roster(mc).remove_id(mc, id);
+            attachment.list(mc).remove_id(mc, id);
             resume_unwind(payload);
         }
         id

@@ -9,7 +9,7 @@ use ephemeron::internal::{self, Admitted, AnyList, EphemeronArray, Identity, Ret
 use ephemeron::{Gc, Mode, Mutation, Trace};
 
 use crate::diagnostics::Ending;
-use crate::roster::{ended, owner_token};
+use crate::ending::{owner_token, remove_owner};
 
 type Lists<'gc, M> = EphemeronArray<'gc, AnyList<'gc, M>, (), M>;
 type Index<'gc, M> = EphemeronArray<'gc, Identity, Lists<'gc, M>, M>;
@@ -42,9 +42,10 @@ pub(crate) fn note_unindexed<'gc, M: Mode>(mc: &Mutation<'gc, M>, list: Gc<'gc, 
 
 /// Ends every subscription of `owner`, weak or strong, on every event, and returns their number.
 ///
-/// A listener that is merely dropped goes on hearing events until it is collected. Call this when a
-/// view closes. It acts at once, in deliveries under way too: no call starts after it returns, but
-/// for one that another thread had already dispatched.
+/// A listener that is merely dropped goes on hearing events until it is collected. This stops that,
+/// and lets it subscribe again; to end a view for good, [`close`](crate::close) it. It acts at once,
+/// in deliveries under way too: no call starts after it returns, but for one that another thread
+/// had already dispatched.
 ///
 /// The owner of a subscription is its handler's target, or the object given to
 /// [`listen`](crate::Subscribe::listen) or [`add_while`](crate::Subscribe::add_while). The cost is
@@ -74,10 +75,7 @@ pub fn disconnect<'gc, T: ?Sized, M: Mode>(mc: &Mutation<'gc, M>, owner: Gc<'gc,
             let lists = keys(mc, lists);
             for &list in &lists {
                 AnyList::write(list, mc, |entries| {
-                    for serial in entries.remove_key(owner) {
-                        ended(mc, entries.tag(), serial, Ending::Disconnected);
-                        removed += 1;
-                    }
+                    removed += remove_owner(entries, mc, owner, Ending::Disconnected);
                 });
             }
             lists

@@ -4,75 +4,88 @@
 //! what is *cancelled*.
 
 use ephemeron::internal::graph::{self, Probe};
-use ephemeron::internal::{self, Identity, Item, Snapshot, Standing, Watch, deliver};
+use ephemeron::internal::{self, Cancellations, Identity, Item, Presence, Snapshot, deliver};
 use ephemeron::{AnyGc, HandlerPanic, Mode, Mutation};
 
 use crate::diagnostics;
-use crate::roster::{Entry, Handler, LazyRoster, Roster, owner_token, serial_token};
+use crate::ending::{owner_token, serial_token};
+use crate::entry::{Entry, Handler, LazyList};
+use crate::subscribers::Subscribers;
+
+type Rest<'a, 'gc, A, M> = Snapshot<'a, 'gc, Identity, Entry<'gc, A, M>, M>;
 
 /// The handlers that one delivery has yet to call.
 pub(crate) struct Pending<'a, 'gc, A: ?Sized + 'gc, M: Mode> {
     mc: &'a Mutation<'gc, M>,
-    watch: Watch<'a, 'gc, M>,
-    snapshot: Snapshot<'a, 'gc, Identity, Entry<'gc, A, M>, M>,
+    cancellations: Cancellations<'a, 'gc, M>,
+    rest: Rest<'a, 'gc, A, M>,
 }
 
 impl<'a, 'gc, A: ?Sized, M: Mode> Pending<'a, 'gc, A, M> {
-    #[inline]
-    pub(crate) fn of(slot: &LazyRoster<'gc, A, M>, mc: &'a Mutation<'gc, M>) -> Self {
-        let watch = Self::begin(slot, mc);
-        slot.get(mc).into_iter().for_each(|array| Roster(array).remove_closed(mc));
-        Self { mc, watch, snapshot: slot.snapshot(mc) }
-    }
-
-    /// Calls every handler in `slot` with `args`: the quick form of [`Self::for_each`].
     #[inline(always)]
-    pub(crate) fn call_all(slot: &LazyRoster<'gc, A, M>, mc: &'a Mutation<'gc, M>, args: &A) {
-        let watch = Self::begin(slot, mc);
-        if let Some(snapshot) = slot.call_present(mc, args) {
-            Self { mc, watch, snapshot }.call_rest(slot, args);
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn call_rest(self, slot: &LazyRoster<'gc, A, M>, args: &A) {
-        let mc = self.mc;
-        slot.get(mc).into_iter().for_each(|array| Roster(array).remove_closed(mc));
-        self.for_each(|handler| handler.call(mc, args));
-    }
-
-    #[inline(always)]
-    fn begin(slot: &LazyRoster<'gc, A, M>, mc: &'a Mutation<'gc, M>) -> Watch<'a, 'gc, M> {
+    pub(crate) fn of(slot: &LazyList<'gc, A, M>, mc: &'a Mutation<'gc, M>) -> Self {
         if graph::is_on(mc, Probe::Deliveries) {
             diagnostics::look_for_zombies(mc, slot);
         }
-        Watch::begin(mc)
+        slot.get(mc).into_iter().for_each(|array| Subscribers(array).remove_closed(mc));
+        let cancellations = Cancellations::from_now(mc);
+        let rest = slot.snapshot(mc);
+        rest.note_calls(mc);
+        Self { mc, cancellations, rest }
+    }
+
+    /// Calls every handler in `slot` with `args`. None or one is usual, and needs no loop.
+    #[inline(always)]
+    pub(crate) fn call_all(slot: &LazyList<'gc, A, M>, mc: &'a Mutation<'gc, M>, args: &A) {
+        let snapshot = slot.snapshot(mc);
+        match snapshot.sole() {
+            Some(entry) if !graph::is_on(mc, Probe::Deliveries) => entry.value.call(mc, args),
+            _ if snapshot.is_exhausted() => {}
+            _ => Self::call_several(slot, mc, args),
+        }
+    }
+
+    #[inline(never)]
+    fn call_several(slot: &LazyList<'gc, A, M>, mc: &'a Mutation<'gc, M>, args: &A) {
+        let call = |entry: Entry<'gc, A, M>, rest: &mut _, (): &mut ()| {
+            entry.value.call_run(rest, mc, args);
+        };
+        Self::of(slot, mc).deliver(&mut (), |_, ()| false, call);
     }
 
     /// Calls `before` with each handler's serial, and then `call` unless it has been cancelled.
     #[inline(always)]
-    pub(crate) fn run<C>(self, call: &mut C, mut before: impl FnMut(u64, &mut C) -> bool)
+    pub(crate) fn run<C>(self, call: &mut C, before: impl FnMut(u64, &mut C) -> bool)
     where
         C: FnMut(u64, Handler<'gc, A, M>),
     {
-        let mut cancelled = self.watch.cancellations();
-        for (Item { key, value }, standing) in self.snapshot {
-            // If `before` called anything, the standing is out of date.
-            let is_doubtful = before(value.serial, call) || standing == Standing::Doubtful;
-            let is_over = is_doubtful
-                && (cancelled.include([serial_token(value.serial), owner_token(key)])
-                    || key.is_some_and(|owner| internal::is_marked_closed(self.mc, owner)));
-            if !is_over {
-                call(value.serial, value.value);
-            }
-        }
+        self.deliver(call, before, |entry, _, call| call(entry.serial, entry.value));
     }
 
     /// Calls each handler that has not been cancelled by the time its turn comes.
     #[inline(always)]
     pub(crate) fn for_each(self, mut call: impl FnMut(Handler<'gc, A, M>)) {
         self.run(&mut |_, handler| call(handler), |_, _| false);
+    }
+
+    /// The one delivery loop. `before` says whether it ran a handler, and both share `state`.
+    #[inline(always)]
+    fn deliver<S>(
+        self,
+        state: &mut S,
+        mut before: impl FnMut(u64, &mut S) -> bool,
+        mut call: impl FnMut(Entry<'gc, A, M>, &mut Rest<'a, 'gc, A, M>, &mut S),
+    ) {
+        let Self { mc, mut cancellations, mut rest } = self;
+        while let Some((Item { key, value: entry }, presence)) = rest.next() {
+            let may_have_ended = before(entry.serial, state) || presence == Presence::Unknown;
+            let has_ended = may_have_ended
+                && (cancellations.include([serial_token(entry.serial), owner_token(key)])
+                    || key.is_some_and(|owner| internal::is_marked_closed(mc, owner)));
+            if !has_ended {
+                call(entry, &mut rest, state);
+            }
+        }
     }
 }
 

@@ -1,41 +1,11 @@
-//! Naming a subscription, and ending it on drop.
+//! Ending a subscription on drop.
 
 use std::fmt;
-use std::ops::Range;
 
-use ephemeron::internal::{self, AnyList};
+use ephemeron::internal::AnyList;
 use ephemeron::{Gc, Local, Mode, Mutation, Trace, WeakRoot};
 
-use crate::roster;
-
-/// Names one subscription, for [`unsubscribe`](crate::Subscribe::unsubscribe). Dropping it does
-/// nothing, and no other subscription ever has the same id, in this heap or another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Trace)]
-pub struct SubscriptionId {
-    heap: u64,
-    first: u64,
-    /// A multicast delegate takes one serial for each entry.
-    count: u32,
-}
-
-impl SubscriptionId {
-    #[inline]
-    pub(crate) fn new(mc: &Mutation<'_, impl Mode>, first: u64, count: u32) -> Self {
-        Self { heap: internal::heap_id(mc), first, count }
-    }
-
-    /// The serials that it covers in its own heap.
-    pub(crate) fn all_serials(self) -> Range<u64> {
-        self.first..self.first + u64::from(self.count)
-    }
-
-    /// The serials that it covers in the heap of `mc`.
-    #[inline]
-    pub(crate) fn serials(self, mc: &Mutation<'_, impl Mode>) -> Range<u64> {
-        let count = if self.heap == internal::heap_id(mc) { self.count } else { 0 };
-        self.first..self.first + u64::from(count)
-    }
-}
+use crate::{SubscriptionId, ending};
 
 /// Ends a subscription when it is dropped, at once, as [`disconnect`](crate::disconnect) does.
 ///
@@ -104,7 +74,7 @@ impl<M: Mode> Subscription<M> {
 impl<M: Mode> Drop for Subscription<M> {
     fn drop(&mut self) {
         if let Some(list) = self.list.take().filter(WeakRoot::is_alive) {
-            list.with(|mc, list| roster::cancel_id(mc, list, self.id));
+            list.with(|mc, list| ending::cancel(mc, list, self.id));
         }
     }
 }

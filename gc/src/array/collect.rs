@@ -1,24 +1,19 @@
-//! The collector's side of an ephemeron array.
-//!
-//! Entries are only appended, so two marks say which are old, and a young collection skips them.
-//! The rest are scanned, and later cleared, a chunk at a time.
+//! The collector's side of an ephemeron array: scanning, then clearing, a chunk at a time.
 
-use std::ptr::NonNull;
+#![forbid(unsafe_code)]
+
+use std::cell::Cell;
+use std::ops::Range;
 
 use super::Retention;
-use super::buffer::{Buffer, Entry};
-use super::storage::{Storage, Watermark, is_sparse};
+use super::buffer::CHUNK;
+use super::entry::Entry;
+use super::storage::{Hook, IS_TRACED, Locked, OWES_HOOK, Phase, Storage};
 use crate::collector::trace::visit::{Label, Visit};
 use crate::collector::trace::{Meter, Role};
 use crate::collector::walker::{Strength, Walker};
-use crate::collector::{Clearing, Marker, Reason, Scan, VTable};
-use crate::delegate::{Callee, deliver};
-use crate::space::ObjectPtr;
-use crate::sys::mode::primitives::Atomic;
-use crate::sys::sync::Ordering::Relaxed;
-use crate::{Mode, Mutation, Trace, Tracer};
-
-const CHUNK: u32 = if cfg!(any(miri, fuzzing)) { 2 } else { 128 };
+use crate::collector::{Clearing, Marker, Reason, Scan};
+use crate::{MAX_GENERATION, Mode, Trace, Tracer};
 
 impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Scan for Storage<'gc, K, V, M> {
     const ROLE: Role = Role::Storage("{entries}");
@@ -29,65 +24,33 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Scan for Storage<'gc, K, V, 
 
     fn trace(&self, marker: &mut Marker) {
         self.on_emptied.trace(marker);
-        self.is_traced.set(true);
-        if !self.is_enrolled.replace(true) {
-            let skipped = [Watermark::Survived, Watermark::Old].get(marker.generation()).copied();
-            let floor = skipped.map_or(0, |mark| self.watermark(mark).get());
-            self.watermark(Watermark::Floor).set(floor);
-            self.watermark(Watermark::Scanned).set(floor);
+        self.set(IS_TRACED);
+        let is_first = self.phase.replace(Phase::Enrolled) == Phase::Idle;
+        if is_first {
             marker.hold();
-        } else if marker.reason() == Reason::Upgraded {
-            self.watermark(Watermark::Scanned).set(self.watermark(Watermark::Floor).get());
         }
-        self.defer_scan(marker);
-    }
-
-    fn resume(&self, _: std::ops::Range<usize>, marker: &mut Marker) {
-        self.scan(marker);
-    }
-
-    fn settle(&self, clearing: Option<&mut Clearing<'_>>) -> bool {
-        self.settle_some(clearing)
-    }
-
-    fn walk(&self, walker: &mut Walker<'_>) {
-        self.walk_entries(walker);
-    }
-
-    fn measure(&self, meter: &mut Meter) {
-        // Pacing counts it as external.
-        if let Some(buffer) = self.buffer().filter(|_| meter.is_exact()) {
-            meter.add(Buffer::<K, V, M>::size(buffer.capacity(), buffer.index()));
+        let Some(buffer) = self.buffer() else { return };
+        let scanned = &buffer.header().scanned;
+        if is_first || marker.reason() == Reason::Upgraded {
+            scanned.set(self.floor(marker.generation()));
         }
-    }
-
-    fn free_external(&mut self) -> usize {
-        // SAFETY: I9, I13. The array is dead, so no scope can be reading its buffer.
-        self.buffer().map_or(0, |buffer| unsafe { buffer.into_allocation() }.size())
-    }
-}
-
-impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Storage<'gc, K, V, M> {
-    pub(super) const VTABLE: VTable = VTable::of_scanned::<Self>();
-
-    fn entries(&self) -> &[Entry<'gc, K, V, M>] {
-        self.buffer().map_or(&[], |buffer| buffer.read().0)
-    }
-
-    fn defer_scan(&self, marker: &mut Marker) {
-        if (self.watermark(Watermark::Scanned).get() as usize) < self.entries().len() {
+        if scanned.get() < buffer.counts().appended {
             marker.defer();
         }
     }
 
-    fn scan(&self, marker: &mut Marker) {
-        let (entries, start) = (self.entries(), self.watermark(Watermark::Scanned).get());
-        let end = (start + CHUNK).min(entries.len() as u32);
-        self.watermark(Watermark::Scanned).set(end);
-        self.defer_scan(marker);
-        marker.spend((end - start) as usize);
-        for entry in entries[start as usize..end as usize].iter().filter(|e| e.is_present()) {
+    fn resume(&self, _: Range<usize>, marker: &mut Marker) {
+        let Some(buffer) = self.buffer() else { return };
+        let ((entries, counts), scanned) = (buffer.read(), &buffer.header().scanned);
+        let end = counts.appended.min(scanned.get() + CHUNK);
+        let chunk = scanned.replace(end) as usize..end as usize;
+        if end < counts.appended {
+            marker.defer();
+        }
+        marker.spend(chunk.len());
+        for (index, entry) in chunk.clone().zip(&entries[chunk]).filter(|(_, it)| it.is_present()) {
             match entry.key.map(|key| key.object()) {
+                _ if self.is_closed(entry.key) => self.remove_closed(index),
                 Some(key) if self.retention == Retention::Strong => {
                     marker.pointer(key);
                     entry.value.trace(marker);
@@ -98,68 +61,24 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Storage<'gc, K, V, M> {
         }
     }
 
-    /// Removes a chunk of entries with lost keys, and says whether that was the last.
-    fn settle_some(&self, clearing: Option<&mut Clearing<'_>>) -> bool {
-        let Some(clearing) = clearing else {
-            self.is_enrolled.set(false);
-            return true;
-        };
-        let (start, scanned) =
-            (self.watermark(Watermark::Floor).get(), self.watermark(Watermark::Scanned).get());
-        let end = (start + CHUNK).min(scanned);
-        self.watermark(Watermark::Floor).set(end);
-        if let Some(buffer) = self.buffer() {
-            self.clear(buffer, start as usize..end as usize, clearing);
+    fn settle(&self, clearing: Option<&mut Clearing<'_>>) -> bool {
+        let mut array = self.lock();
+        if let Some(clearing) = clearing {
+            if !(array.clear_some(clearing) && array.compact_some(clearing)) {
+                return false;
+            }
+        } else {
+            drop(array.compaction().map(Cell::take));
         }
-        if end < scanned {
-            return false;
-        }
-        let survived = self.watermark(Watermark::Survived).replace(scanned);
-        if clearing.generation > 0 {
-            self.watermark(Watermark::Old).set(survived);
-        }
-        self.is_enrolled.set(false);
-
-        let counts = self.buffer().map(Buffer::counts).unwrap_or_default();
-        if (is_sparse(counts) || (counts.removed > 0 && counts.present() == 0))
-            // SAFETY: I13. This is a pause, so the old buffer has no readers either.
-            && let Some((new_size, old)) = unsafe { self.compact() }
-        {
-            clearing.budget.spend(if new_size == 0 { 1 } else { counts.appended as usize });
-            *clearing.external = (*clearing.external + new_size).saturating_sub(old.size());
-            clearing.release(old);
-        }
+        self.phase.set(Phase::Idle);
         true
     }
 
-    fn clear(
-        &self,
-        buffer: Buffer<'_, 'gc, K, V, M>,
-        range: std::ops::Range<usize>,
-        clearing: &mut Clearing<'_>,
-    ) {
-        let Some(weakness) = self.retention.weakness() else { return };
-        let (entries, before) = buffer.read();
-        let mut counts = before;
-        clearing.budget.spend(range.len());
-        for entry in &entries[range] {
-            if entry.is_present() && entry.key.is_some_and(|key| key.object().is_lost_to(weakness))
-            {
-                counts.removed += 1;
-                entry.stamp.store(counts.removed, Relaxed);
-            }
-        }
-        *clearing.removed += (counts.removed - before.removed) as usize;
-        // SAFETY: I13. Nothing was appended.
-        unsafe { buffer.publish(counts) };
-        if let Some(hook) = self.on_emptied.filter(|_| counts != before && counts.present() == 0) {
-            clearing.queue_hook(hook.object(), run_hook::<M>);
-        }
-    }
-
-    fn walk_entries(&self, walker: &mut Walker<'_>) {
+    fn walk(&self, walker: &mut Walker<'_>) {
         walker.field("on_emptied", &self.on_emptied);
-        for (index, entry) in self.entries().iter().filter(|entry| entry.is_present()).enumerate() {
+        let entries = self.buffer().map_or(&[][..], |buffer| buffer.read().0).iter();
+        let is_held = |it: &&Entry<'gc, K, V, M>| it.is_present() && !self.is_closed(it.key);
+        for (index, entry) in entries.filter(is_held).enumerate() {
             walker.enter(Label::Index(index));
             let value_strength = match entry.key.map(|key| key.object()) {
                 Some(key) if self.retention != Retention::Strong => {
@@ -175,15 +94,61 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Storage<'gc, K, V, M> {
             walker.leave();
         }
     }
+
+    fn measure(&self, meter: &mut Meter) {
+        // Pacing counts it as external.
+        if meter.is_exact() {
+            meter.add(self.buffer().map_or(0, |buffer| buffer.shape().size::<K, V, M>()));
+        }
+    }
+
+    fn free_external(&mut self) -> usize {
+        self.take_buffer().map_or(0, |buffer| buffer.size())
+    }
 }
 
-/// # Safety
-///
-/// `hook` is a live `Callee<(), (), M>`, and `mc` is a scope of its heap.
-unsafe fn run_hook<M: Mode>(hook: ObjectPtr, mc: NonNull<()>) {
-    // SAFETY: I1. Passed on from the caller.
-    let (hook, mc) = unsafe {
-        (hook.payload::<Callee<'_, (), (), M>>().read(), mc.cast::<Mutation<'_, M>>().as_ref())
-    };
-    deliver(mc, None, || hook.call(mc, &()));
+impl<K: ?Sized, V: Copy, M: Mode> Storage<'_, K, V, M> {
+    /// The first entry that a collection of `generation` has to look at.
+    fn floor(&self, generation: usize) -> u32 {
+        [&self.survived, &self.old].get(generation).map_or(0, |position| position.get())
+    }
+
+    /// Closing is final, so this need not wait for the end of marking.
+    #[cold]
+    fn remove_closed(&self, index: usize) {
+        self.lock().remove(index);
+        self.set(OWES_HOOK);
+    }
+}
+
+impl<K: ?Sized, V: Copy, M: Mode> Locked<'_, '_, K, V, M> {
+    /// Removes a chunk of entries with lost keys, and says whether none is left.
+    fn clear_some(&mut self, clearing: &mut Clearing<'_>) -> bool {
+        let (storage, header) = (self.storage, self.buffer().map(|buffer| buffer.header()));
+        if storage.phase.replace(Phase::Clearing) == Phase::Enrolled {
+            let survived = storage.survived.replace(storage.floor(clearing.generation));
+            if clearing.generation > 0 {
+                storage.old.set(survived);
+            }
+            if let Some(header) = header.filter(|_| clearing.generation == MAX_GENERATION) {
+                header.checked.set(header.scanned.get());
+            }
+        }
+        let (start, scanned) = (storage.survived.get(), header.map_or(0, |it| it.scanned.get()));
+        let start = if storage.retention == Retention::Strong { scanned } else { start };
+        let (end, before) = (scanned.min(start + CHUNK), self.counts().removed);
+        for (index, entry) in (start..end).zip(&self.entries()[start as usize..]) {
+            if entry.is_present() && storage.is_lost(entry.key) {
+                self.stamp(index as usize);
+            }
+        }
+        storage.survived.set(end);
+        let removed = (self.counts().removed - before) as usize;
+        *clearing.removed += removed;
+        clearing.budget.spend((end - start) as usize);
+        if (storage.take(OWES_HOOK) || removed > 0) && self.counts().present() == 0 {
+            storage.on_emptied.inspect(|&hook| Hook::call_after_pause(hook, clearing));
+        }
+        end == scanned
+    }
 }

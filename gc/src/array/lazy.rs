@@ -4,10 +4,8 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 
-use super::{EphemeronArray, Numbered, Snapshot, Unchanged};
+use super::{EphemeronArray, Snapshot};
 use crate::collector::Barrier;
-use crate::delegate::{Callee, call_present};
-use crate::heap::Identity;
 use crate::sys::mode::primitives::Atomic;
 use crate::sys::sync::Ordering::Acquire;
 use crate::{Gc, Mode, Mutation, Rebrand, Trace, Tracer};
@@ -15,7 +13,7 @@ use crate::{Gc, Mode, Mutation, Rebrand, Trace, Tracer};
 /// A cell that is set to an [`EphemeronArray`] once, and read without a lock.
 pub struct LazyArray<'gc, K: ?Sized + 'gc, V: 'gc, M: Mode> {
     storage: M::Pointer,
-    owner: Barrier<M>,
+    barrier: Barrier<M>,
     array: PhantomData<EphemeronArray<'gc, K, V, M>>,
 }
 
@@ -45,7 +43,7 @@ impl<'gc, K: ?Sized, V, M: Mode> LazyArray<'gc, K, V, M> {
     }
 
     /// A snapshot of the array, or an empty one.
-    #[inline]
+    #[inline(always)]
     pub fn snapshot<'a>(&self, mc: &'a Mutation<'gc, M>) -> Snapshot<'a, 'gc, K, V, M>
     where
         V: Copy,
@@ -60,7 +58,7 @@ impl<'gc, K: ?Sized, V, M: Mode> LazyArray<'gc, K, V, M> {
         array: EphemeronArray<'gc, K, V, M>,
     ) -> EphemeronArray<'gc, K, V, M> {
         let outcome = self.storage.replace_if(ptr::null_mut(), array.0.pointer().as_ptr().cast());
-        mc.after_atomic_write(&self.owner);
+        mc.after_first_write(&self.barrier);
         match outcome {
             Ok(_) => array,
             Err(_) => self.load().expect("another thread has set it"),
@@ -75,31 +73,13 @@ impl<'gc, K: ?Sized, V, M: Mode> LazyArray<'gc, K, V, M> {
     }
 }
 
-type Listener<'gc, A, M> = Numbered<Callee<'gc, A, (), M>>;
-
-impl<'gc, A: ?Sized, M: Mode> LazyArray<'gc, Identity, Listener<'gc, A, M>, M> {
-    /// Takes a snapshot and calls its entries for as long as they are known to be present. Returns
-    /// what is left of it, which is usually nothing.
-    #[inline(always)]
-    pub fn call_present<'a>(
-        &self,
-        mc: &'a Mutation<'gc, M>,
-        args: &A,
-    ) -> Option<Snapshot<'a, 'gc, Identity, Listener<'gc, A, M>, M>> {
-        let storage = Gc::get_ref(self.load()?.0);
-        let unchanged = Unchanged::of(mc, Some(storage));
-        let (entries, counts) = storage.buffer()?.read();
-        // SAFETY: I8. The test is that of their array.
-        let rest = unsafe { call_present(entries, unchanged, mc, args) };
-        (!rest.is_empty()).then(|| Snapshot::over(Some(storage), rest, counts, unchanged))
-    }
-}
-
 // SAFETY: I2, I4. It reports itself and its array, and its one write passes the barrier.
 unsafe impl<'gc, K: ?Sized, V, M: Mode> Trace<'gc> for LazyArray<'gc, K, V, M> {
+    const __IS_BUILT_IN: bool = true;
+
     #[inline]
     fn trace<T: Tracer<'gc>>(&self, tracer: &mut T) {
-        tracer.cell(&self.owner);
+        tracer.cell(&self.barrier);
         self.load().trace(tracer);
     }
 }
@@ -113,7 +93,7 @@ impl<'g, K: Rebrand<'g> + ?Sized, V: Rebrand<'g, At: Sized>, M: Mode> Rebrand<'g
 impl<K: ?Sized, V, M: Mode> Default for LazyArray<'_, K, V, M> {
     #[inline]
     fn default() -> Self {
-        Self { storage: Atomic::new(ptr::null_mut()), owner: Barrier::new(), array: PhantomData }
+        Self { storage: Atomic::new(ptr::null_mut()), barrier: Barrier::new(), array: PhantomData }
     }
 }
 

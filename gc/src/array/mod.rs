@@ -1,42 +1,66 @@
-//! The ephemeron array, the one mechanism behind tables and listener lists.
+//! Layer 5: the ephemeron array, an ordered list of `(key, value)` entries in which a value lives
+//! only as long as both the array and its key. Every weak collection of the library is one.
 //!
-//! It is an ordered list of `(key, value)` entries in which a value lives only as long as both the
-//! array and its key. Entries are appended, stamped when removed, and squeezed out when most are
-//! gone, by copying to a new buffer. So a reader needs no lock, and old entries never need a
-//! second look from a young collection.
+//! # Readers take no lock
+//!
+//! An entry is never overwritten. It is *appended*, later *stamped* with its place in the order of
+//! removal, and in the end left behind when the rest move to a new buffer:
+//!
+//! ```text
+//! append ──▶ present ──▶ removed (stamp 1, 2, ...)       by a writer, by closing or by a collection
+//!               └──────▶ moved                           its copy in the new buffer is present
+//! ```
+//!
+//! One word counts the entries appended and the entries removed, and a writer publishes it once.
+//! So whoever loads that word has a [`Snapshot`]: the entries before the first count whose stamps
+//! are not within the second. A replaced buffer lasts until the scopes that could read it end.
+//!
+//! # Collections skip old entries
+//!
+//! Since entries are only appended, age is a position. Each is kept in step when entries move:
+//!
+//! ```text
+//! 0 ───────── old ───────── survived ───────── scanned ───────── appended
+//!   generation 2   generation 1     being collected     added since
+//! ```
+//!
+//! The first push after a trace logs the array, and a collection scans it from the first entry that
+//! is young enough. An entry whose key is closed is removed there and then. Once marking has ended,
+//! the same range is cleared of lost keys, and a mostly empty array is compacted. All three go a
+//! chunk at a time, with scopes in between.
+//!
+//! The invariant (I8): no entry is handed out that clearing will remove. Until an array is cleared,
+//! readers ask the fate of the keys before `scanned`. They do not ask about later ones, which a
+//! scope had in its hands: a key that was kept for its finalizer loses its old entries, and keeps
+//! the new.
 
 mod buffer;
-mod cancellation;
 mod closed;
 mod collect;
-mod crowd;
-mod erased;
+mod compaction;
+mod entry;
 mod lazy;
-mod numbered;
 mod snapshot;
 mod storage;
+mod value_index;
 mod writer;
 
 use std::fmt;
 
-pub(crate) use buffer::Entry;
-use buffer::{Buffer, address};
-pub use cancellation::{Cancellations, Watch, cancel};
 use closed::close_count;
 pub use closed::{is_marked_closed, mark_closed};
-pub use erased::{AnyList, AnyWriter};
+pub(crate) use entry::Entry;
+pub use entry::Item;
+use entry::address;
 pub use lazy::LazyArray;
-pub use numbered::Numbered;
 pub(crate) use snapshot::Unchanged;
-pub use snapshot::{Snapshot, Standing};
+pub use snapshot::{Presence, Snapshot};
+pub(crate) use storage::Hook;
 use storage::Storage;
 pub use writer::Writer;
 
-use crate::delegate::Callee;
-use crate::heap::or_panic;
 use crate::space::Weakness;
-use crate::sys::mode::Admitted;
-use crate::sys::mode::primitives::{Atomic, Latch};
+use crate::sys::mode::primitives::Atomic;
 use crate::sys::sync::Ordering::Acquire;
 use crate::{Gc, Mode, Mutation, Trace};
 
@@ -65,42 +89,10 @@ impl Retention {
     }
 }
 
-/// A copy of an entry.
-#[expect(missing_debug_implementations, reason = "keys need not be `Debug`")]
-pub struct Item<'gc, K: ?Sized + 'gc, V> {
-    /// What the entry's life depends on.
-    pub key: Option<Gc<'gc, K>>,
-    /// What it holds.
-    pub value: V,
-}
-
 /// A pointer to an ephemeron array. Values are `Copy`, so they have no cells and no destructors.
 #[derive(Trace)]
 #[trace(crate = crate)]
 pub struct EphemeronArray<'gc, K: ?Sized + 'gc, V: 'gc, M: Mode>(Gc<'gc, Storage<'gc, K, V, M>>);
-
-// SAFETY: I10. Every use takes a `Mutation`, and the values were admitted to its mode.
-unsafe impl<K: ?Sized, V, M: Mode> Send for EphemeronArray<'_, K, V, M> {}
-// SAFETY: I10. As for `Send`.
-unsafe impl<K: ?Sized, V, M: Mode> Sync for EphemeronArray<'_, K, V, M> {}
-
-impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> EphemeronArray<'gc, K, V, M> {
-    /// An empty array. `on_emptied` runs after a collection that removed its last entry.
-    #[track_caller]
-    pub fn new(
-        mc: &Mutation<'gc, M>,
-        retention: Retention,
-        _: Admitted<V, M>,
-        on_emptied: Option<Callee<'gc, (), (), M>>,
-    ) -> Self {
-        let on_emptied = on_emptied.map(|hook| mc.alloc_admitted(hook, Admitted::thread_safe()));
-        let vtable = const { &Storage::<K, V, M>::VTABLE };
-        // SAFETY: I5, I10. It is the vtable of this storage, whose values are admitted.
-        Self(or_panic(unsafe {
-            mc.place(Storage::new(retention, on_emptied, close_count(mc)), vtable)
-        }))
-    }
-}
 
 impl<'gc, K: ?Sized, V: Copy, M: Mode> EphemeronArray<'gc, K, V, M> {
     /// The number of entries, including dead ones that the collector has not reached.
@@ -137,18 +129,16 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> EphemeronArray<'gc, K, V, M> {
             let is_match = |entry: &Entry<'gc, K, V, M>| {
                 entry.address() == wanted && counts.includes(entry.stamp.load(Acquire))
             };
-            let Some(mut link) = buffer.bucket(wanted) else {
+            let Some(mut chain) = buffer.chain(wanted) else {
                 return entries.iter().rev().find(|entry| is_match(entry)).map(|entry| entry.value);
             };
-            // SAFETY: I13. The links are this buffer's.
-            while let Some((_, entry)) = unsafe { buffer.follow(link) } {
+            while let Some((_, entry)) = chain.next() {
                 if is_match(entry) {
                     return Some(entry.value);
                 }
-                link = &entry.next;
             }
             // A writer may have unlinked the entry under us, after adding its replacement.
-            if !M::SHARED || Buffer::counts(buffer) == counts {
+            if !M::SHARED || buffer.counts() == counts {
                 return None;
             }
         }
@@ -170,7 +160,7 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> EphemeronArray<'gc, K, V, M> {
     #[inline]
     pub fn notify_if_empty(self, mc: &Mutation<'gc, M>) {
         if let Some(hook) = self.0.on_emptied.filter(|_| self.len(mc) == 0) {
-            hook.call(mc, &());
+            hook.call(mc);
         }
     }
 
@@ -181,10 +171,7 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> EphemeronArray<'gc, K, V, M> {
         mc: &Mutation<'gc, M>,
         change: impl FnOnce(&mut Writer<'_, 'gc, K, V, M>) -> R,
     ) -> R {
-        let _held = self.0.latch.acquire();
-        // SAFETY: I13. The writer is dropped before the latch, and cannot leave `change`.
-        let mut writer = unsafe { Writer::new(mc, self.0) };
-        change(&mut writer)
+        change(&mut Writer::new(mc, self.0))
     }
 }
 

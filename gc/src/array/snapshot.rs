@@ -1,10 +1,11 @@
 //! Reading all of an ephemeron array, as it was at one moment, without a lock.
 
-use std::slice;
+#![forbid(unsafe_code)]
 
-use super::Item;
-use super::buffer::{Counts, Entry, PRESENT};
-use super::storage::Storage;
+use super::Retention;
+use super::buffer::Buffer;
+use super::entry::{Counts, Entry, Item, PRESENT};
+use super::storage::{Phase, Storage};
 use crate::sys::mode::primitives::Atomic;
 use crate::sys::sync::Ordering::Acquire;
 use crate::{Mode, Mutation};
@@ -26,18 +27,7 @@ impl<M: Mode> Clone for Unchanged<'_, M> {
 
 impl<M: Mode> Copy for Unchanged<'_, M> {}
 
-impl<'a, M: Mode> Unchanged<'a, M> {
-    /// Make it before reading the entries. It fails them all if some are waiting to be cleared.
-    #[inline(always)]
-    pub(super) fn of<'gc, K: ?Sized, V>(
-        mc: &'a Mutation<'gc, M>,
-        storage: Option<&Storage<'gc, K, V, M>>,
-    ) -> Self {
-        let storage = storage.filter(|storage| !storage.is_enrolled.get());
-        let sum = storage.map_or(u64::MAX, |storage| storage.closes_seen.load(Acquire));
-        Self { closes: &mc.core().closes, sum }
-    }
-
+impl<M: Mode> Unchanged<'_, M> {
     /// Whether `entry` is present, with a key that is neither closed nor found dead.
     #[inline(always)]
     pub(crate) fn holds_for<K: ?Sized, V>(self, entry: &Entry<'_, K, V, M>) -> bool {
@@ -48,59 +38,78 @@ impl<'a, M: Mode> Unchanged<'a, M> {
 /// The entries that were present when it was taken, in order, whatever has happened since.
 #[expect(missing_debug_implementations, reason = "it lives inside one call")]
 pub struct Snapshot<'a, 'gc, K: ?Sized + 'gc, V, M: Mode> {
-    entries: slice::Iter<'a, Entry<'gc, K, V, M>>,
-    unchanged: Unchanged<'a, M>,
+    /// Those that are left. A caller may skip some.
+    pub(crate) entries: &'a [Entry<'gc, K, V, M>],
+    pub(crate) unchanged: Unchanged<'a, M>,
     counts: Counts,
-    storage: Option<&'a Storage<'gc, K, V, M>>,
+    source: Option<Source<'a, 'gc, K, V, M>>,
 }
+
+type Source<'a, 'gc, K, V, M> = (&'a Storage<'gc, K, V, M>, Buffer<'a, 'gc, K, V, M>);
 
 /// Whether an entry of a snapshot is known to be in its array still.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum Presence {
     /// It is.
     Present,
     /// It may have been removed since.
-    Doubtful,
+    Unknown,
 }
 
 impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Snapshot<'a, 'gc, K, V, M> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn of(mc: &'a Mutation<'gc, M>, storage: Option<&'a Storage<'gc, K, V, M>>) -> Self {
-        let unchanged = Unchanged::of(mc, storage);
-        let buffer = storage.and_then(Storage::buffer);
-        let (entries, counts) = buffer.map(|buffer| buffer.read()).unwrap_or_default();
-        Self::over(storage, entries, counts, unchanged)
+        // Read before the entries. It fails them all if some may be waiting to be cleared.
+        let settled = storage.filter(|storage| storage.phase.get() == Phase::Idle);
+        let sum = settled.map_or(u64::MAX, |storage| storage.closes_seen.load(Acquire));
+        let source = storage.and_then(|storage| Some((storage, storage.buffer()?)));
+        let (entries, counts) = source.map(|(_, buffer)| buffer.read()).unwrap_or_default();
+        Self { entries, unchanged: Unchanged { closes: &mc.core().closes, sum }, counts, source }
     }
 
-    /// `entries` are some of those that were read from `storage` with `counts`.
+    /// Whether it certainly has no entry left.
+    #[inline(always)]
+    pub fn is_exhausted(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// The value of its one entry, if it has one alone and that is certainly present.
+    #[inline(always)]
+    pub fn sole(&self) -> Option<V> {
+        match self.entries {
+            [entry] if self.unchanged.holds_for(entry) => Some(entry.value),
+            _ => None,
+        }
+    }
+
+    /// About how many of its entries have weak keys that no full collection has looked at.
     #[inline]
-    pub(super) fn over(
-        storage: Option<&'a Storage<'gc, K, V, M>>,
-        entries: &'a [Entry<'gc, K, V, M>],
-        counts: Counts,
-        unchanged: Unchanged<'a, M>,
-    ) -> Self {
-        Self { entries: entries.iter(), unchanged, counts, storage }
+    pub(crate) fn unchecked(&self) -> usize {
+        let Some((storage, buffer)) = self.source else { return 0 };
+        let gained = self.counts.appended - buffer.header().checked.get();
+        if gained == 0 || storage.retention == Retention::Strong {
+            return 0;
+        }
+        gained.min(self.counts.present()) as usize
     }
 }
 
 impl<'gc, K: ?Sized, V: Copy, M: Mode> Iterator for Snapshot<'_, 'gc, K, V, M> {
-    type Item = (Item<'gc, K, V>, Standing);
+    type Item = (Item<'gc, K, V>, Presence);
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         loop {
-            let entry = self.entries.next()?;
+            let entry = self.entries.split_off_first()?;
             if self.unchanged.holds_for(entry) {
-                return Some((Item { key: entry.key, value: entry.value }, Standing::Present));
+                return Some((Item { key: entry.key, value: entry.value }, Presence::Present));
             }
-            let stamp = entry.stamp.load(Acquire);
+            let ((storage, buffer), stamp) = (self.source?, entry.stamp.load(Acquire));
             if self.counts.includes(stamp)
-                && let Some(item) = self.storage?.item(entry)
+                && let Some(item) = storage.item(buffer, entry)
             {
-                let standing =
-                    if stamp == PRESENT { Standing::Present } else { Standing::Doubtful };
-                return Some((item, standing));
+                let presence = if stamp == PRESENT { Presence::Present } else { Presence::Unknown };
+                return Some((item, presence));
             }
         }
     }

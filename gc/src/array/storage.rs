@@ -1,77 +1,111 @@
-//! The heap object behind an ephemeron array, and the one way that its entries move.
+//! The heap object behind an ephemeron array, its lock, and the one way that it changes buffers.
 
 use std::cell::Cell;
 use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
 
-use super::buffer::{Buffer, Counts, Entry, Index, MOVED};
-use super::{Item, Retention};
-use crate::delegate::Callee;
+use super::buffer::{Buffer, Draft, Editor};
+use super::entry::{Entry, Item};
+use super::{EphemeronArray, Retention, close_count};
+use crate::collector::trace::Role;
+use crate::collector::trace::visit::Note;
+use crate::collector::{Clearing, VTable};
+use crate::heap::or_panic;
+use crate::space::ObjectPtr;
 use crate::sys::Allocation;
-use crate::sys::mode::primitives::Atomic;
-use crate::sys::sync::Ordering::{Acquire, Relaxed, Release};
-use crate::{Gc, Invariant, Mode};
+use crate::sys::mode::Admitted;
+use crate::sys::mode::primitives::{Atomic, Latch};
+use crate::sys::sync::Ordering::{Acquire, Release};
+use crate::{Gc, Invariant, Mode, Mutation, Trace, Tracer};
 
-/// Arrays up to this long are searched without an index, and not worth compacting.
-pub(super) const SHORT: u32 = 8;
-
-/// Positions among the entries, which compaction has to keep in step.
-#[derive(Clone, Copy)]
-pub(super) enum Watermark {
-    /// Entries before this have survived a collection, and so have their keys and values.
-    Survived,
-    /// Entries before this are in generation 2.
-    Old,
-    /// The collection in progress covers entries from `Floor`, and has scanned up to `Scanned`.
-    Floor,
-    Scanned,
-    /// The first entry that `take_unseen` has not returned, or `ALL_SEEN`.
-    Unseen,
+/// What the collection in progress has yet to do with an array.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Phase {
+    Idle,
+    /// It has reached the array, and will clear it.
+    Enrolled,
+    /// It has begun to clear or compact the array.
+    Clearing,
 }
 
+/// Nothing has been appended since the marker saw the array: its write barrier.
+pub(super) const IS_TRACED: u8 = 1;
+/// Closing has removed entries, and `on_emptied` has not been considered since.
+pub(super) const OWES_HOOK: u8 = 2;
+
+/// What `unseen` is when there is no such entry.
 pub(super) const ALL_SEEN: u32 = u32::MAX;
 
-/// The cells are written under the latch or in a pause. `is_enrolled` is written only in a pause.
+/// The cells are written under the latch or in a pause, and `phase` only in a pause.
 pub(super) struct Storage<'gc, K: ?Sized + 'gc, V, M: Mode> {
     buffer: M::Pointer,
     pub(super) tag: M::U64,
     /// The heap's count of closes when the array was last known to have no closed key.
     pub(super) closes_seen: M::U64,
-    pub(super) on_emptied: Option<Gc<'gc, Callee<'gc, (), (), M>>>,
-    marks: [Cell<u32>; 5],
-    /// Whether nothing has been appended since the marker saw it: the array's write barrier.
-    pub(super) is_traced: Cell<bool>,
-    /// Whether the collection in progress has yet to clear this array's dead entries.
-    pub(super) is_enrolled: Cell<bool>,
+    pub(super) on_emptied: Option<Gc<'gc, Hook<'gc, M>>>,
+    /// Entries before this have survived a collection, and so have their keys and values. During
+    /// clearing, it is how far that has got.
+    pub(super) survived: Cell<u32>,
+    /// Entries before this are in generation 2.
+    pub(super) old: Cell<u32>,
+    /// The first entry that `take_unseen` has not returned.
+    pub(super) unseen: Cell<u32>,
+    flags: Cell<u8>,
+    pub(super) phase: Cell<Phase>,
     pub(super) retention: Retention,
-    pub(super) latch: M::Latch,
+    latch: M::Latch,
     entries: Invariant<(V, K)>,
 }
 
-impl<'gc, K: ?Sized, V: Copy, M: Mode> Storage<'gc, K, V, M> {
-    pub(super) fn new(
+// SAFETY: I10. Every use takes a `Mutation`, and the values were admitted to its mode.
+unsafe impl<K: ?Sized, V, M: Mode> Send for Storage<'_, K, V, M> {}
+// SAFETY: I10. As for `Send`.
+unsafe impl<K: ?Sized, V, M: Mode> Sync for Storage<'_, K, V, M> {}
+
+impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> EphemeronArray<'gc, K, V, M> {
+    #[track_caller]
+    pub(crate) fn with_hook(
+        mc: &Mutation<'gc, M>,
         retention: Retention,
-        on_emptied: Option<Gc<'gc, Callee<'gc, (), (), M>>>,
-        closes: u64,
+        _: Admitted<V, M>,
+        on_emptied: Option<Hook<'gc, M>>,
     ) -> Self {
-        Self {
+        let storage = Storage {
             buffer: Atomic::new(std::ptr::null_mut()),
             tag: Atomic::new(0),
-            closes_seen: Atomic::new(closes),
-            on_emptied,
-            marks: [0, 0, 0, 0, ALL_SEEN].map(Cell::new),
-            is_traced: Cell::new(false),
-            is_enrolled: Cell::new(false),
+            closes_seen: Atomic::new(close_count(mc)),
+            on_emptied: on_emptied.map(|hook| mc.alloc_admitted(hook, Admitted::thread_safe())),
+            survived: Cell::new(0),
+            old: Cell::new(0),
+            unseen: Cell::new(ALL_SEEN),
+            flags: Cell::new(0),
+            phase: Cell::new(Phase::Idle),
             retention,
             latch: M::Latch::default(),
             entries: PhantomData,
-        }
+        };
+        let vtable = const { &VTable::of_scanned::<Storage<'gc, K, V, M>>() };
+        // SAFETY: I5, I10. It is the vtable of this storage, whose values are admitted.
+        Self(or_panic(unsafe { mc.place(storage, vtable) }))
+    }
+}
+
+impl<'gc, K: ?Sized, V, M: Mode> EphemeronArray<'gc, K, V, M> {
+    pub(crate) fn object(self) -> ObjectPtr {
+        self.0.object()
     }
 
-    #[inline]
-    pub(super) fn watermark(&self, mark: Watermark) -> &Cell<u32> {
-        &self.marks[mark as usize]
+    /// # Safety
+    ///
+    /// `object` is that of an array of this type, which is alive in the heap of `'gc`.
+    pub(crate) unsafe fn from_object(object: ObjectPtr) -> Self {
+        // SAFETY: I1. Passed on from the caller.
+        Self(unsafe { Gc::from_pointer(object.payload()) })
     }
+}
 
+impl<'gc, K: ?Sized, V: Copy, M: Mode> Storage<'gc, K, V, M> {
     /// The current buffer. Only a scope or a pause has a `&Storage`, and it outlasts neither (I13).
     #[inline]
     pub(super) fn buffer(&self) -> Option<Buffer<'_, 'gc, K, V, M>> {
@@ -79,14 +113,47 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Storage<'gc, K, V, M> {
         unsafe { Buffer::at(self.buffer.load(Acquire)) }
     }
 
-    /// A copy of an entry that was present in this scope, unless its key is closed or dead (I8).
     #[inline]
-    pub(super) fn item(&self, entry: &Entry<'gc, K, V, M>) -> Option<Item<'gc, K, V>> {
-        let is_lost = self.is_enrolled.get()
-            && (entry.key.zip(self.retention.weakness()))
-                .is_some_and(|(key, weakness)| key.object().is_lost_to(weakness));
+    pub(super) fn lock(&self) -> Locked<'_, 'gc, K, V, M> {
+        let _held = self.latch.acquire();
+        // SAFETY: I13. The editor goes with the latch, and publishes before releasing it.
+        Locked { editor: unsafe { Editor::new(self.buffer()) }, storage: self, _held }
+    }
+
+    #[inline]
+    pub(super) fn set(&self, flag: u8) {
+        self.flags.update(|flags| flags | flag);
+    }
+
+    /// Clears `flag`, and says whether it was set.
+    #[inline]
+    pub(super) fn take(&self, flag: u8) -> bool {
+        let was_set = self.flags.get() & flag != 0;
+        if was_set {
+            self.flags.update(|flags| flags & !flag);
+        }
+        was_set
+    }
+
+    /// A copy of an entry of `buffer` that was present in this scope, unless its key is closed or
+    /// lost (I8).
+    #[inline]
+    pub(super) fn item(
+        &self,
+        buffer: Buffer<'_, 'gc, K, V, M>,
+        entry: &Entry<'gc, K, V, M>,
+    ) -> Option<Item<'gc, K, V>> {
+        let is_lost =
+            self.phase.get() != Phase::Idle && buffer.has_scanned(entry) && self.is_lost(entry.key);
         (!is_lost && !self.is_closed(entry.key))
             .then_some(Item { key: entry.key, value: entry.value })
+    }
+
+    /// Whether the collection in progress has decided to remove the entries that it saw under `key`.
+    #[inline]
+    pub(super) fn is_lost(&self, key: Option<Gc<'gc, K>>) -> bool {
+        let weak_key = key.zip(self.retention.weakness());
+        weak_key.is_some_and(|(key, weakness)| key.object().is_lost_to(weakness))
     }
 
     /// Whether closing has ended the entries under `key`.
@@ -95,79 +162,124 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Storage<'gc, K, V, M> {
         self.retention != Retention::UntilFreed && key.is_some_and(|key| key.object().is_closed())
     }
 
-    /// Moves the present entries to `new`, and returns the old buffer for the caller to retire.
-    ///
-    /// # Safety
-    ///
-    /// The caller holds the latch or is in a pause, and all its changes are published. `new` is
-    /// empty and has room for those entries, or is `None` if there are none.
-    pub(super) unsafe fn move_to(
-        &self,
-        new: Option<Buffer<'_, 'gc, K, V, M>>,
-    ) -> Option<Allocation> {
-        let old = self.buffer();
-        let (entries, counts) = old.map(Buffer::read).unwrap_or_default();
-        let before = self.marks.each_ref().map(Cell::get);
-        let (mut after, mut appended) = (before, 0);
-        let Some(new) = new else {
-            self.marks.iter().filter(|mark| mark.get() != ALL_SEEN).for_each(|mark| mark.set(0));
-            self.buffer.store(std::ptr::null_mut(), Release);
-            // SAFETY: I13. It has just been replaced.
-            return old.map(|old| unsafe { old.into_allocation() });
-        };
-        for (index, entry) in (0..).zip(entries) {
-            if entry.is_present() {
-                // SAFETY: I13. The caller is the only writer and made room.
-                unsafe { new.append(appended, entry.key, entry.value) };
-                appended += 1;
-                // A delivery that is reading the old buffer will not see later stamps.
-                entry.stamp.store(MOVED, Relaxed);
-            } else {
-                for (after, before) in after.iter_mut().zip(before) {
-                    *after -= u32::from(index < before && before != ALL_SEEN);
-                }
-            }
-        }
-        self.marks.iter().zip(after).for_each(|(mark, position)| mark.set(position));
-        debug_assert_eq!(appended, counts.present());
-        // SAFETY: I13. That many were appended above.
-        unsafe { new.publish(Counts { appended, removed: 0 }) };
-        self.buffer.store(new.start(), Release);
-        // SAFETY: I13. It has just been replaced.
-        old.map(|old| unsafe { old.into_allocation() })
-    }
-
-    /// Moves to a smaller buffer if most entries are removed. Returns the new size and old buffer.
-    ///
-    /// # Safety
-    ///
-    /// The caller holds the latch or is in a pause, and all its changes are published.
-    #[inline(never)]
-    pub(super) unsafe fn compact(&self) -> Option<(usize, Allocation)> {
-        let old = self.buffer()?;
-        let present = old.counts().present();
-        let capacity = present + present / 4;
-        let index = if present > SHORT { old.index() } else { Index::None };
-        let (new, size) = match present {
-            0 => (None, 0),
-            // With no memory to spare, the array just stays as it is.
-            _ => {
-                let size = Buffer::<K, V, M>::size(capacity, index);
-                (Some(Buffer::allocate(capacity, index)?), size)
-            }
-        };
-        // SAFETY: I13. Passed on from the caller, and `new` has room.
-        Some((size, unsafe { self.move_to(new) }?))
+    /// Takes the buffer of an array that is being dropped.
+    pub(super) fn take_buffer(&mut self) -> Option<Allocation> {
+        self.lock().install(None, |_| 0)
     }
 }
 
-/// The vtable frees the buffer. This only puts the object among those with destructors.
+/// The collector frees the buffer, to count it. This puts the object among those with destructors.
 impl<K: ?Sized, V, M: Mode> Drop for Storage<'_, K, V, M> {
     fn drop(&mut self) {}
 }
 
-/// Compacting costs the present entries, so it waits until more than that have been removed.
-#[inline]
-pub(super) fn is_sparse(counts: Counts) -> bool {
-    counts.removed > counts.present().max(SHORT)
+/// An array whose latch is held. Dropping it publishes the changes.
+pub(super) struct Locked<'a, 'gc, K: ?Sized + 'gc, V: Copy, M: Mode> {
+    editor: Editor<'a, 'gc, K, V, M>,
+    pub(super) storage: &'a Storage<'gc, K, V, M>,
+    _held: <M::Latch as Latch>::Guard<'a>,
+}
+
+impl<'gc, K: ?Sized, V: Copy, M: Mode> Locked<'_, 'gc, K, V, M> {
+    /// Gives the array `new`, which has the present entries. `moved` maps an old position to a new.
+    ///
+    /// Returns the old buffer, which a scope has to retire and a pause may free.
+    pub(super) fn install(
+        &mut self,
+        mut new: Option<Draft<'gc, K, V, M>>,
+        moved: impl Fn(u32) -> u32,
+    ) -> Option<Allocation> {
+        let (storage, old) = (self.storage, self.buffer());
+        for position in [&storage.survived, &storage.old, &storage.unseen] {
+            position.update(|at| if at == ALL_SEEN { at } else { moved(at) });
+        }
+        if let Some((old, new)) = old.map(Buffer::header).zip(new.as_mut()) {
+            new.edit(|new| {
+                let new = new.buffer().expect("a draft is a buffer").header();
+                new.scanned.set(moved(old.scanned.get()));
+                new.checked.set(moved(old.checked.get()));
+            });
+        }
+        self.publish();
+        storage.buffer.store(new.map_or(std::ptr::null_mut(), Draft::leak), Release);
+        // SAFETY: I13. The latch is held, and the old buffer has just been replaced.
+        unsafe {
+            self.editor = Editor::new(storage.buffer());
+            old.map(|old| old.into_allocation())
+        }
+    }
+}
+
+impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Deref for Locked<'a, 'gc, K, V, M> {
+    type Target = Editor<'a, 'gc, K, V, M>;
+
+    #[inline]
+    fn deref(&self) -> &Self::Target {
+        &self.editor
+    }
+}
+
+impl<K: ?Sized, V: Copy, M: Mode> DerefMut for Locked<'_, '_, K, V, M> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.editor
+    }
+}
+
+impl<K: ?Sized, V: Copy, M: Mode> Drop for Locked<'_, '_, K, V, M> {
+    #[inline]
+    fn drop(&mut self) {
+        // A store would take the line from every thread that reads it.
+        if !M::SHARED || self.buffer().is_some_and(|buffer| buffer.counts() != self.counts()) {
+            self.publish();
+        }
+    }
+}
+
+/// Code of a higher layer, for an array to call when it has lost its last entry.
+pub(crate) struct Hook<'gc, M: Mode> {
+    receiver: Option<ObjectPtr>,
+    call: unsafe fn(Option<ObjectPtr>, &Mutation<'gc, M>, &()),
+    name: fn() -> &'static str,
+}
+
+// SAFETY: I10. Without a `Mutation` it does nothing.
+unsafe impl<M: Mode> Send for Hook<'_, M> {}
+// SAFETY: I10. As for `Send`.
+unsafe impl<M: Mode> Sync for Hook<'_, M> {}
+
+impl<'gc, M: Mode> Hook<'gc, M> {
+    /// # Safety
+    ///
+    /// `receiver` is alive in the heap of `'gc`, and is what `call` expects.
+    pub(crate) unsafe fn new(
+        receiver: Option<ObjectPtr>,
+        call: unsafe fn(Option<ObjectPtr>, &Mutation<'gc, M>, &()),
+        name: fn() -> &'static str,
+    ) -> Self {
+        Self { receiver, call, name }
+    }
+
+    pub(super) fn call(&self, mc: &Mutation<'gc, M>) {
+        // SAFETY: I12. The code and the receiver were made for each other.
+        unsafe { (self.call)(self.receiver, mc, &()) }
+    }
+
+    pub(super) fn call_after_pause(this: Gc<'gc, Self>, clearing: &mut Clearing<'_>) {
+        clearing.queue_hook(this.object(), |hook, mc: NonNull<()>| {
+            // SAFETY: I1. A job keeps its object alive, and is given a scope of its heap.
+            unsafe { hook.payload::<Self>().as_ref().call(mc.cast().as_ref()) }
+        });
+    }
+}
+
+// SAFETY: I2. It reports its one pointer.
+unsafe impl<'gc, M: Mode> Trace<'gc> for Hook<'gc, M> {
+    const __ROLE: Role = Role::Delegate;
+    const __IS_BUILT_IN: bool = true;
+
+    fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
+        tracer.note(Note::Method(self.name));
+        self.receiver.into_iter().for_each(|receiver| tracer.pointer(receiver));
+    }
 }

@@ -1,8 +1,11 @@
 //! Changing an ephemeron array. Readers see all of one writer's changes or none.
 
-use super::buffer::{Buffer, Counts, Entry, Index, address};
-use super::storage::{ALL_SEEN, SHORT, Storage, Watermark, is_sparse};
-use super::{Item, MAX_ENTRIES, Numbered, close_count};
+#![forbid(unsafe_code)]
+
+use super::buffer::{Buffer, Draft, Index, Shape};
+use super::entry::{Entry, Item, SHORT, address};
+use super::storage::{ALL_SEEN, IS_TRACED, Locked, OWES_HOOK, Phase, Storage};
+use super::{MAX_ENTRIES, close_count};
 use crate::heap::or_panic;
 use crate::sys::Allocation;
 use crate::sys::mode::primitives::Atomic;
@@ -14,29 +17,20 @@ use crate::{Gc, Mode, Mutation};
 pub struct Writer<'a, 'gc, K: ?Sized + 'gc, V: Copy + 'gc, M: Mode> {
     pub(super) mc: &'a Mutation<'gc, M>,
     storage: Gc<'gc, Storage<'gc, K, V, M>>,
-    pub(super) buffer: Option<Buffer<'a, 'gc, K, V, M>>,
-    counts: Counts,
-    published: Counts,
+    pub(super) array: Locked<'a, 'gc, K, V, M>,
+    has_removed: bool,
 }
 
 impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
-    /// # Safety
-    ///
-    /// The caller holds the latch until the writer is dropped.
     #[inline]
-    pub(super) unsafe fn new(
-        mc: &'a Mutation<'gc, M>,
-        storage: Gc<'gc, Storage<'gc, K, V, M>>,
-    ) -> Self {
-        let buffer = Gc::get_ref(storage).buffer();
-        let counts = buffer.map(Buffer::counts).unwrap_or_default();
-        Self { mc, storage, buffer, counts, published: counts }
+    pub(super) fn new(mc: &'a Mutation<'gc, M>, storage: Gc<'gc, Storage<'gc, K, V, M>>) -> Self {
+        Self { mc, storage, array: Gc::get_ref(storage).lock(), has_removed: false }
     }
 
     /// Whether no entry is present.
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.counts.present() == 0
+        self.array.counts().present() == 0
     }
 
     /// As [`EphemeronArray::tag`](super::EphemeronArray::tag).
@@ -55,9 +49,9 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
     #[inline]
     #[track_caller]
     pub fn reserve(&mut self, more: usize) {
-        let room = (self.buffer.map_or(0, Buffer::capacity) - self.counts.appended) as usize;
-        if more > room.min(MAX_ENTRIES - self.counts.present() as usize) {
-            self.rebuild(more, self.buffer.map_or(Index::None, Buffer::index));
+        let allowed = MAX_ENTRIES - self.array.counts().present() as usize;
+        if more > allowed.min(self.array.room() as usize) {
+            self.grow(more);
         }
     }
 
@@ -69,63 +63,70 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
             return;
         }
         self.reserve(1);
-        let index = self.counts.appended;
-        // SAFETY: I13. The latch is held, and `reserve` left a buffer with room.
-        unsafe { self.buffer.unwrap_unchecked().append(index, key, value) };
-        self.counts.appended += 1;
-        if self.storage.is_traced.replace(false) {
+        let index = self.array.counts().appended;
+        self.array.append(key, value);
+        if self.storage.take(IS_TRACED) {
             self.mc.remember(self.storage.object(), 0);
         }
-        let unseen = self.storage.watermark(Watermark::Unseen);
-        unseen.set(unseen.get().min(index));
+        if self.storage.unseen.get() == ALL_SEEN {
+            self.storage.unseen.set(index);
+        }
     }
 
     /// Removes the entry at `index`, if it is present. Snapshots taken earlier still include it.
     #[inline]
     pub fn remove(&mut self, index: usize) {
-        if let Some(entry) = self.entries().get(index).filter(|entry| entry.is_present()) {
-            self.counts.removed += 1;
-            entry.stamp.store(self.counts.removed, Release);
+        if self.array.remove(index) {
+            self.has_removed = true;
+            self.mc.note_garbage();
         }
     }
 
     /// Removes every entry.
     pub fn clear(&mut self) {
-        self.mc.count_entry_steps(self.entries().len());
-        (0..self.entries().len()).for_each(|index| self.remove(index));
+        self.mc.count_entry_steps(self.end());
+        (0..self.end()).for_each(|index| self.remove(index));
     }
 
-    /// Removes the entries whose keys are closed.
+    /// Removes the entries whose keys are closed. That makes no garbage: closing did.
     pub fn remove_closed(&mut self) {
         let closes = close_count(self.mc);
         if self.storage.closes_seen.load(Relaxed) == closes {
             return;
         }
-        self.mc.count_entry_steps(self.entries().len());
-        for (index, entry) in self.entries().iter().enumerate() {
+        self.mc.count_entry_steps(self.end());
+        for (index, entry) in self.array.entries().iter().enumerate() {
             if entry.is_present() && self.storage.is_closed(entry.key) {
-                self.remove(index);
+                self.has_removed |= self.array.remove(index);
+                self.storage.set(OWES_HOOK);
             }
         }
-        self.publish();
+        // A reader that sees the new count must find none of them, in any buffer that it can get.
+        self.array.publish();
         self.storage.closes_seen.store(closes, Release);
-        if is_sparse(self.counts) {
-            self.compact();
-        }
+    }
+
+    /// One more than the index of the last entry, present or not.
+    #[inline]
+    pub fn end(&self) -> usize {
+        self.array.counts().appended as usize
     }
 
     /// The entry at `index`, if it is present.
     #[inline]
     pub fn get(&self, index: usize) -> Option<Item<'gc, K, V>> {
-        let entry = self.entries().get(index).filter(|entry| entry.is_present())?;
-        self.storage.item(entry)
+        self.item(self.array.entries().get(index)?)
+    }
+
+    #[inline]
+    fn item(&self, entry: &Entry<'gc, K, V, M>) -> Option<Item<'gc, K, V>> {
+        self.storage.item(self.array.buffer().filter(|_| entry.is_present())?, entry)
     }
 
     /// The last present entry before `index`.
     pub fn previous(&self, index: usize) -> Option<(usize, Item<'gc, K, V>)> {
-        let steps =
-            (0..index.min(self.entries().len())).rev().inspect(|_| self.mc.count_entry_steps(1));
-        steps.into_iter().find_map(|index| Some((index, self.get(index)?)))
+        let mut steps = (0..index.min(self.end())).rev().inspect(|_| self.mc.count_entry_steps(1));
+        steps.find_map(|index| Some((index, self.get(index)?)))
     }
 
     /// The newest entry under `key` that `accept` takes. Amortised constant time for each entry
@@ -136,32 +137,25 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
         key: Option<Gc<'gc, K>>,
         mut accept: impl FnMut(&Self, usize, V) -> bool,
     ) -> Option<(usize, V)> {
-        let mut buffer = self.buffer?;
-        if buffer.index() == Index::None && self.counts.appended > SHORT {
+        if self.array.buffer()?.index() == Index::None && self.end() > SHORT as usize {
             self.add_index(Index::ByKey);
-            buffer = self.buffer?;
         }
-        let wanted = address(key);
-        let mut chain = buffer.bucket(wanted);
-        let mut newest_first = self.entries().iter().enumerate().rev();
+        let (buffer, wanted) = (self.array.buffer()?, address(key));
+        // Readers still need the entries whose removal is not yet published.
+        let published = buffer.counts();
+        let mut chain = buffer.chain(wanted);
+        let mut newest_first = self.array.entries().iter().enumerate().rev();
         // One loop for both ways of searching, so that `accept` is inlined.
         loop {
-            let (index, entry) = if let Some(link) = chain {
-                // SAFETY: I13. The links are this buffer's.
-                let (index, entry) = unsafe { buffer.follow(link) }?;
-                if !self.published.includes(entry.stamp.load(Relaxed)) {
-                    link.store(entry.next.load(Relaxed), Release);
-                    continue;
+            let (index, entry) = match &mut chain {
+                Some(chain) => {
+                    chain.next_unlinking(|it| !published.includes(it.stamp.load(Relaxed)))
                 }
-                chain = Some(&entry.next);
-                (index as usize, entry)
-            } else {
-                newest_first.next()?
-            };
+                None => newest_first.next(),
+            }?;
             self.mc.count_entry_steps(1);
             if entry.address() == wanted
-                && entry.is_present()
-                && let Some(Item { value, .. }) = self.storage.item(entry)
+                && let Some(Item { value, .. }) = self.item(entry)
                 && accept(self, index, value)
             {
                 return Some((index, value));
@@ -183,121 +177,99 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
         Some(value)
     }
 
+    /// The index of the present entry whose number is `wanted`, if later entries have higher ones.
+    /// `number` is shown removed values too, whose pointers dangle.
+    #[inline]
+    pub(crate) fn find_sorted(&self, wanted: u64, number: impl Fn(&V) -> u64) -> Option<usize> {
+        let entries = self.array.entries();
+        self.mc.count_entry_steps(1);
+        // Numbers often run without gaps, which puts the entry at a known place.
+        let guess = wanted.checked_sub(number(&entries.first()?.value))? as usize;
+        let index = match entries.get(guess) {
+            Some(entry) if number(&entry.value) == wanted => guess,
+            _ => entries.binary_search_by_key(&wanted, |entry| number(&entry.value)).ok()?,
+        };
+        self.get(index).map(|_| index)
+    }
+
     /// Whether anything has been appended since [`Self::take_unseen`].
     #[inline]
     pub fn has_unseen(&self) -> bool {
-        self.storage.watermark(Watermark::Unseen).get() != ALL_SEEN
+        self.storage.unseen.get() != ALL_SEEN
     }
 
     /// Visits the present entries appended since the last call.
     pub fn take_unseen(&mut self, visit: impl FnMut(Item<'gc, K, V>)) {
-        let unseen = self.storage.watermark(Watermark::Unseen).get() as usize..self.entries().len();
+        let unseen = self.storage.unseen.get() as usize..self.end();
         self.mc.count_entry_steps(unseen.len());
         unseen.filter_map(|index| self.get(index)).for_each(visit);
-        self.storage.watermark(Watermark::Unseen).set(ALL_SEEN);
-    }
-
-    #[inline]
-    pub(super) fn entries(&self) -> &'a [Entry<'gc, K, V, M>] {
-        // SAFETY: I13. Earlier writers published theirs before unlocking, and the rest are ours.
-        self.buffer.map_or(&[], |buffer| unsafe { buffer.entries(self.counts.appended) })
-    }
-
-    #[inline]
-    fn publish(&mut self) {
-        if let Some(buffer) = self.buffer {
-            if self.counts.removed != self.published.removed {
-                self.mc.note_garbage();
-            }
-            // SAFETY: I13. `counts` covers exactly what has been appended.
-            unsafe { buffer.publish(self.counts) };
-            self.published = self.counts;
-        }
+        self.storage.unseen.set(ALL_SEEN);
     }
 
     /// Removing must work at the heap's limit too, so this does not ask for room.
     #[cold]
     pub(super) fn add_index(&mut self, index: Index) {
-        let capacity = self.buffer.map_or(0, Buffer::capacity);
-        self.move_to(capacity, index);
+        self.move_to(Shape::new(self.array.buffer().map_or(0, Buffer::capacity), index));
     }
 
     #[cold]
     #[inline(never)]
     #[track_caller]
-    fn rebuild(&mut self, more: usize, index: Index) {
-        let present = self.counts.present() as usize;
+    fn grow(&mut self, more: usize) {
+        let counts = self.array.counts();
+        let present = counts.present() as usize;
         assert!(
             more <= MAX_ENTRIES - present,
             "a table or listener list cannot have over {MAX_ENTRIES} entries: split it",
         );
         // An old array may be full of entries that are dead and not yet collected, so it gets less
         // room, and growing it hastens the collection that would find out.
-        let is_old = self.storage.watermark(Watermark::Old).get() > 0;
+        let is_old = self.storage.old.get() > 0;
         let spare = if is_old { present / 3 } else { present };
         // A short array that keeps changing should not be rebuilt for each change.
-        let least = if self.counts.removed > 0 { SHORT as usize } else { 0 };
+        let least = if counts.removed > 0 { SHORT as usize } else { 0 };
         let capacity = (present + more.max(spare).max(least)).min(MAX_ENTRIES / 2 * 3) as u32;
-        let size = Buffer::<K, V, M>::size(capacity, index);
-        or_panic(self.mc.check_room(size));
+        let shape = Shape::new(capacity, self.array.buffer().map_or(Index::None, Buffer::index));
+        or_panic(self.mc.check_room(shape.size::<K, V, M>()));
         if is_old {
-            self.mc.core().count_outgrown(size);
+            self.mc.core().count_outgrown(shape.size::<K, V, M>());
         }
-        self.move_to(capacity, index);
+        self.move_to(shape);
     }
 
     #[track_caller]
-    fn move_to(&mut self, capacity: u32, index: Index) {
-        let size = Buffer::<K, V, M>::size(capacity, index);
-        let new = or_panic(Buffer::allocate(capacity, index).ok_or_else(|| self.mc.full(size)));
-        self.publish();
-        // SAFETY: I13. The latch is held, and both callers leave room for the present entries.
-        let old = unsafe { self.storage.move_to(Some(new)) };
-        self.moved(size, old);
+    fn move_to(&mut self, shape: Shape) {
+        let draft =
+            or_panic(Draft::new(shape).ok_or_else(|| self.mc.full(shape.size::<K, V, M>())));
+        let (size, steps) = (draft.size(), self.end());
+        let old = self.array.move_to(draft);
+        self.count_move(steps, size, old);
     }
 
     #[cold]
     fn compact(&mut self) {
-        // SAFETY: I13. The latch is held, and `drop` has published.
-        if let Some((size, old)) = unsafe { self.storage.compact() } {
-            self.moved(size, Some(old));
+        // The collector is about to, and in slices.
+        if self.storage.phase.get() == Phase::Clearing {
+            return;
+        }
+        let steps = self.end();
+        if let Some((size, old)) = self.array.compact() {
+            self.count_move(steps, size, Some(old));
         }
     }
 
-    fn moved(&mut self, new_size: usize, old: Option<Allocation>) {
+    fn count_move(&self, steps: usize, new_size: usize, old: Option<Allocation>) {
         self.mc.core().add_external(new_size);
         old.into_iter().for_each(|old| self.mc.retire(old));
-        self.mc.count_entry_steps(self.counts.appended as usize);
-        self.buffer = Gc::get_ref(self.storage).buffer();
-        self.counts = Counts { appended: self.counts.present(), removed: 0 };
-        self.published = self.counts;
-    }
-}
-
-impl<'gc, K: ?Sized, T: Copy, M: Mode> Writer<'_, 'gc, K, Numbered<T>, M> {
-    /// The index of the present entry with `serial`, if entries were appended as they were numbered.
-    #[inline]
-    pub fn find_serial(&self, serial: u64) -> Option<usize> {
-        let entries = self.entries();
-        self.mc.count_entry_steps(1);
-        // Serials often run without gaps, which puts the entry at a known place.
-        let guess = serial.checked_sub(entries.first()?.value.serial)? as usize;
-        let index = match entries.get(guess) {
-            Some(entry) if entry.value.serial == serial => guess,
-            _ => entries.binary_search_by_key(&serial, |entry| entry.value.serial).ok()?,
-        };
-        self.get(index).map(|_| index)
+        self.mc.count_entry_steps(steps);
     }
 }
 
 impl<K: ?Sized, V: Copy, M: Mode> Drop for Writer<'_, '_, K, V, M> {
     #[inline]
     fn drop(&mut self) {
-        if self.counts != self.published {
-            self.publish();
-            if is_sparse(self.counts) {
-                self.compact();
-            }
+        if self.has_removed && self.array.counts().is_sparse() {
+            self.compact();
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Lets the objects of a gc-arena hold handles. Being `'static`, they hold none of its pointers.
 
+#![forbid(unsafe_code)]
+
 use gc_arena::static_collect;
 
 use crate::{Heap, HeapRef, MemoryPressure, Mode, Root, WeakRoot};

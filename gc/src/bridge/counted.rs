@@ -7,8 +7,8 @@ use std::ops::Deref;
 use std::panic::Location;
 use std::{rc, sync};
 
-use super::handler_owning;
 use crate::collector::handles::Origin;
+use crate::delegate::handler_owning;
 use crate::heap::{Identity, identity};
 use crate::sys::mode::Admitted;
 use crate::{Delegate, Fits, Gc, HeapRef, Leaf, Mode, Mutation, Trace};

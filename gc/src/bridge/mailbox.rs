@@ -7,8 +7,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::task::{Poll, Waker};
 
-use super::handler_owning;
-use crate::delegate::Callee;
+use crate::delegate::{Callee, handler_owning};
 use crate::sys::sync::{Arc, Mutex, lock};
 use crate::{Delegate, Fits, Gc, Leaf, Mode, Mutation};
 

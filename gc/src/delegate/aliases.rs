@@ -1,5 +1,7 @@
 //! .NET's names for the usual signatures.
 
+#![forbid(unsafe_code)]
+
 use crate::{Delegate, Local};
 
 /// A delegate that returns nothing. Several arguments are a tuple.

@@ -12,7 +12,7 @@ use std::mem::forget;
 use super::Method;
 use super::closure::Closure;
 use super::code::{Calls, Code, Receiver, conjure, is_stateless};
-use super::method::sealed::{ByPointer, Call};
+use super::method::sealed::{ByPointer, ByReference, Call};
 use crate::collector::trace::Role;
 use crate::collector::trace::visit::Note;
 use crate::space::ObjectPtr;
@@ -96,6 +96,40 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
         }
         // SAFETY: I10, I12. It is stateless and fits the mode.
         unsafe { Self::stateless(body) }
+    }
+
+    /// As [`method`](Self::method), for a function item, in code that is generic over the mode.
+    #[track_caller]
+    pub fn thread_safe_method<T, F>(mc: &Mutation<'gc, M>, target: Gc<'gc, T>, method: F) -> Self
+    where
+        T: Rootable<'gc> + ?Sized,
+        F: Fn(&T, &Mutation<'gc, M>, &A) -> R + Copy + Send + Sync + 'gc,
+    {
+        const { assert!(size_of::<F>() == 0) };
+        // SAFETY: I2, I10. Being zero-sized and `Copy`, it has no pointer or destructor. It fits.
+        unsafe { Self::on::<T, F, ByReference>(mc, target, method) }
+    }
+
+    /// As [`function`](Self::function), for a function item, in code that is generic over the mode.
+    pub fn thread_safe_function<F>(body: F) -> Self
+    where
+        F: Fn(&Mutation<'gc, M>, &A) -> R + Copy + Send + Sync + 'static,
+    {
+        const { assert!(size_of::<F>() == 0) };
+        // SAFETY: I10, I12. It is zero-sized, `Copy` and thread-safe.
+        unsafe { Self::stateless(body) }
+    }
+
+    /// As [`bound`](Self::bound), in code that is generic over the mode.
+    #[inline]
+    #[track_caller]
+    pub fn thread_safe_bound<T, F>(mc: &Mutation<'gc, M>, target: Gc<'gc, T>, body: F) -> Self
+    where
+        T: Rootable<'gc> + ?Sized,
+        F: Fn(Gc<'gc, T>, &Mutation<'gc, M>, &A) -> R + Send + Sync + 'static,
+    {
+        // SAFETY: I2, I10. Being `'static`, it holds no pointer. It fits every mode.
+        unsafe { Self::on::<T, F, ByPointer>(mc, target, body) }
     }
 
     /// # Safety
@@ -244,6 +278,11 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
         self.code.kind
     }
 
+    /// Whether both run the same function or lambda, whatever their targets and captures.
+    pub fn has_method_of(&self, other: &Self) -> bool {
+        (self.code.id)() == (other.code.id)()
+    }
+
     /// With the method's type, this decides equality.
     #[inline]
     fn identity(&self) -> Option<usize> {
@@ -260,8 +299,8 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
 
 // SAFETY: I2. It reports its one pointer.
 unsafe impl<'gc, A: ?Sized, R, M: Mode> Trace<'gc> for Callee<'gc, A, R, M> {
-    #[doc(hidden)]
     const __ROLE: Role = Role::Delegate;
+    const __IS_BUILT_IN: bool = true;
 
     #[inline]
     fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
@@ -291,8 +330,7 @@ impl<A: ?Sized, R, M: Mode> PartialEq for Callee<'_, A, R, M> {
     fn eq(&self, other: &Self) -> bool {
         // The linker may duplicate a record, but one record never stands for two methods.
         let is_identical = std::ptr::eq(self.code, other.code) && self.receiver == other.receiver;
-        is_identical
-            || (self.identity() == other.identity() && (self.code.id)() == (other.code.id)())
+        is_identical || (self.identity() == other.identity() && self.has_method_of(other))
     }
 }
 

@@ -1,15 +1,16 @@
 //! Closure objects: traced captures beside a body that holds no heap pointer.
 
-use std::any::type_name;
+use std::any::{TypeId, type_name};
 use std::marker::PhantomData;
 
 use super::code::{Calls, Code};
-use super::{Callee, Delegate, MethodKind};
+use super::{Callee, Delegate, MethodKind, NativeFn};
 use crate::collector::VTable;
 use crate::collector::trace::Role;
+use crate::collector::trace::visit::nested;
 use crate::heap::or_panic;
 use crate::space::ObjectPtr;
-use crate::{AnyGc, Fits, Mode, Mutation, Trace, Tracer};
+use crate::{AnyGc, Fits, Gc, Leaf, Mode, Mutation, Trace, Tracer};
 
 /// Makes a [`Delegate`] from a lambda and the heap pointers that it captures, which are listed.
 ///
@@ -88,9 +89,11 @@ pub(super) struct Closure<C, F> {
 
 // SAFETY: I2. `place` is the only way into the heap, and its caller vouches for the body.
 unsafe impl<'gc, C: Trace<'gc>, F: 'gc> Trace<'gc> for Closure<C, F> {
+    const __IS_BUILT_IN: bool = true;
+
     #[inline]
     fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
-        self.captures.trace(tracer);
+        nested(tracer, &self.captures);
     }
 }
 
@@ -145,4 +148,86 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
         // SAFETY: I12. The code takes this closure object, for which the caller vouches.
         unsafe { Self::from_parts(code, Some(Closure { captures, body }.place(mc))) }
     }
+
+    /// `body`, called on `target` the first time that the entry is, and never again.
+    #[track_caller]
+    pub fn once<T, F>(mc: &Mutation<'gc, M>, target: Gc<'gc, T>, body: F) -> Self
+    where
+        T: ?Sized,
+        F: FnOnce(Gc<'gc, T>, &Mutation<'gc, M>) + Fits<M> + 'static,
+        R: Default,
+    {
+        let body = std::sync::Mutex::new(Some(body));
+        let call = move |target, mc: &Mutation<'gc, M>, _: &A| {
+            let body = body.lock().ok().and_then(|mut body| body.take());
+            body.into_iter().for_each(|body| body(target, mc));
+            R::default()
+        };
+        // SAFETY: I2, I10. `body` is `'static` and fits the mode, and `target` is in this heap.
+        unsafe { Self::closure::<_, _, F>(mc, target, call) }
+    }
+
+    /// `body`, called with a value of the user's.
+    #[track_caller]
+    pub fn with_value<S, F>(mc: &Mutation<'gc, M>, value: S, body: F) -> Self
+    where
+        S: Fits<M> + 'static,
+        F: Fn(&S, &Mutation<'gc, M>, &A) -> R + Send + Sync + 'static,
+    {
+        // SAFETY: I2, I10. Both parts are `'static` and fit the mode.
+        unsafe { Self::closure::<_, _, S>(mc, (), move |(), mc, args| body(&value, mc, args)) }
+    }
+
+    /// `body`, called with a function item of the user's, which need not be `'static`.
+    #[track_caller]
+    pub fn with_item<S, F>(mc: &Mutation<'gc, M>, item: S, body: F) -> Self
+    where
+        S: Copy + Fits<M> + 'gc,
+        F: Fn(S, &Mutation<'gc, M>, &A) -> R + Send + Sync + 'static,
+    {
+        const { assert!(size_of::<S>() == 0, "a method must be a function item") };
+        // SAFETY: I2, I10. `item` has no pointer or destructor, `body` is `'static`, and both fit.
+        unsafe { Self::closure::<_, _, S>(mc, (), move |(), mc, args| body(item, mc, args)) }
+    }
+}
+
+impl<'gc, A, R, M: Mode> Callee<'gc, A, R, M> {
+    /// An entry whose receiver holds a C function's pointer and nothing else.
+    #[track_caller]
+    pub(super) fn native<F: NativeFn<A, R>>(mc: &Mutation<'gc, M>, function: F) -> Self {
+        const { assert!(size_of::<Closure<(), F>>() == size_of::<*const ()>()) };
+        let code = const {
+            &Code {
+                calls: Calls::of(|receiver, _, args| {
+                    // SAFETY: I12. The receiver is the object made below.
+                    let holder = unsafe { Closure::<(), F>::at(receiver.unwrap_unchecked()) };
+                    holder.body.call_with(args)
+                }),
+                target: |_| unreachable!("a native function has no target"),
+                id: TypeId::of::<F>,
+                name: type_name::<F>,
+                kind: MethodKind::Native,
+                has_state: true,
+            }
+        };
+        // SAFETY: I10, I12. A function pointer fits every mode, and the code takes its holder.
+        unsafe { Self::from_parts(code, Some(Closure { captures: (), body: function }.place(mc))) }
+    }
+}
+
+/// A handler that owns `state`, which is dropped when the handler is collected.
+///
+/// # Safety
+///
+/// `state` fits the mode.
+#[track_caller]
+pub(crate) unsafe fn handler_owning<'gc, S: 'static, A: ?Sized, M: Mode>(
+    mc: &Mutation<'gc, M>,
+    state: S,
+    call: impl Fn(Gc<'gc, Leaf<S>>, &Mutation<'gc, M>, &A) + Copy + Send + Sync + 'gc,
+) -> Delegate<'gc, A, (), M> {
+    let vtable = const { &VTable::of::<Leaf<S>>().shown_as(|| "{closure}", Role::Closure) };
+    // SAFETY: I5, I10. It is this type's vtable, and the caller vouches for the mode.
+    let state = or_panic(unsafe { mc.place(Leaf(state), vtable) });
+    Delegate::from_callees(mc, &[Callee::opaque::<S, _, _>(state, call)])
 }

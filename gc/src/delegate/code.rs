@@ -4,8 +4,8 @@ use std::any::TypeId;
 use std::mem::needs_drop;
 use std::ptr::{self, NonNull};
 
-use super::{Callee, MethodKind};
-use crate::array::{Entry, Numbered, Unchanged};
+use super::{Callee, MethodKind, Numbered};
+use crate::array::{Entry, Hook, Snapshot, Unchanged};
 use crate::heap::Identity;
 use crate::space::ObjectPtr;
 use crate::{AnyGc, Mode, Mutation};
@@ -13,8 +13,7 @@ use crate::{AnyGc, Mode, Mutation};
 pub(super) type Receiver = Option<ObjectPtr>;
 
 /// The entries of a listener list, from some point on.
-pub(crate) type Listeners<'gc, A, R, M> =
-    [Entry<'gc, Identity, Numbered<Callee<'gc, A, R, M>>, M>];
+type Listeners<'gc, A, R, M> = [Entry<'gc, Identity, Numbered<Callee<'gc, A, R, M>>, M>];
 
 /// Each function takes the receiver that the record was made for.
 pub(super) struct Code<'gc, A: ?Sized + 'gc, R: 'gc, M: Mode> {
@@ -29,12 +28,13 @@ pub(super) struct Code<'gc, A: ?Sized + 'gc, R: 'gc, M: Mode> {
 
 pub(super) struct Calls<'gc, A: ?Sized + 'gc, R: 'gc, M: Mode> {
     pub(super) one: unsafe fn(Receiver, &Mutation<'gc, M>, &A) -> R,
-    /// Calls the first listener and those after it that have the same method, and returns the rest.
+    /// Calls a receiver and the next listeners that have the same method, and returns the rest.
     /// Neighbours usually do, and one loop with the method inlined beats an indirect call for each.
     run: Run<'gc, A, R, M>,
 }
 
 type Run<'gc, A, R, M> = for<'a> unsafe fn(
+    Callee<'gc, A, R, M>,
     &'a Listeners<'gc, A, R, M>,
     Unchanged<'_, M>,
     &Mutation<'gc, M>,
@@ -47,50 +47,53 @@ impl<'gc, A: ?Sized, R, M: Mode> Calls<'gc, A, R, M> {
         Self {
             // SAFETY: I12. It is stateless, as asserted.
             one: |receiver, mc, args| (unsafe { conjure::<F>() })(receiver, mc, args),
-            run: |mut listeners, unchanged, mc, args| {
-                // SAFETY: I12. `call_present` passes a first listener, and `F` is stateless.
-                let (first, call) = unsafe { (listeners.get_unchecked(0), conjure::<F>()) };
-                let Callee { code, mut receiver, .. } = first.value.value;
-                loop {
-                    drop(call(receiver, mc, args));
-                    // SAFETY: I12. The listener just called was the first.
-                    listeners = unsafe { listeners.get_unchecked(1..) };
-                    match listeners.first().filter(|next| unchanged.holds_for(next)) {
-                        Some(next) if ptr::eq(next.value.value.code, code) => {
-                            receiver = next.value.value.receiver;
-                        }
-                        _ => return listeners,
+            run: |Callee { code, mut receiver, .. }, mut listeners, unchanged, mc, args| loop {
+                // SAFETY: I12. As above.
+                drop((unsafe { conjure::<F>() })(receiver, mc, args));
+                match listeners {
+                    [next, rest @ ..]
+                        if unchanged.holds_for(next) && ptr::eq(next.value.value.code, code) =>
+                    {
+                        (receiver, listeners) = (next.value.value.receiver, rest);
                     }
+                    _ => return listeners,
                 }
             },
         }
     }
 }
 
-/// Calls `listeners` up to the first that is not present when its turn comes, and returns the rest.
-///
-/// # Safety
-///
-/// `unchanged` was made for their array.
-#[inline(always)]
-pub(crate) unsafe fn call_present<'a, 'gc, A: ?Sized, R, M: Mode>(
-    mut listeners: &'a Listeners<'gc, A, R, M>,
-    unchanged: Unchanged<'_, M>,
-    mc: &Mutation<'gc, M>,
-    args: &A,
-) -> &'a Listeners<'gc, A, R, M> {
-    // One listener is the usual case, and needs neither loop.
-    if let [only] = listeners
-        && unchanged.holds_for(only)
-    {
-        drop(only.value.value.call(mc, args));
-        return &[];
+impl<'gc, A: ?Sized, M: Mode> Callee<'gc, A, (), M> {
+    /// As [`call`](Self::call). It may go on to take from `rest`, and call, listeners that have the
+    /// same method and are certainly present.
+    #[inline(always)]
+    pub fn call_run(
+        self,
+        rest: &mut Snapshot<'_, 'gc, Identity, Numbered<Self>, M>,
+        mc: &Mutation<'gc, M>,
+        args: &A,
+    ) {
+        let difference =
+            |other: Self| ptr::from_ref(other.code).addr() ^ ptr::from_ref(self.code).addr();
+        // Two samples and one branch, which a list of mixed methods then hardly ever takes.
+        match rest.entries {
+            [first, _, third, ..]
+                if difference(first.value.value) | difference(third.value.value) == 0 =>
+            {
+                // SAFETY: I8, I12. It is this entry's code, and the test is that of their array.
+                rest.entries =
+                    unsafe { (self.code.calls.run)(self, rest.entries, rest.unchanged, mc, args) };
+            }
+            _ => self.call(mc, args),
+        }
     }
-    while let Some(first) = listeners.first().filter(|first| unchanged.holds_for(first)) {
-        // SAFETY: I8, I12. The first is alive, and this is its own code.
-        listeners = unsafe { (first.value.value.code.calls.run)(listeners, unchanged, mc, args) };
+}
+
+impl<'gc, M: Mode> Callee<'gc, (), (), M> {
+    pub(super) fn into_hook(self) -> Hook<'gc, M> {
+        // SAFETY: I12. The code and the receiver were made for each other.
+        unsafe { Hook::new(self.receiver, self.code.calls.one, self.code.name) }
     }
-    listeners
 }
 
 pub(super) const fn is_stateless<F>() -> bool {

@@ -1,4 +1,5 @@
-//! What surrounds the calls of one invoke or raise: the sender, the depth limit, and panics.
+//! What surrounds the calls of one invoke or raise: the sender, the depth limit, cancellations and
+//! panics.
 
 use std::any::Any;
 use std::error::Error;
@@ -6,9 +7,15 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Mutex, PoisonError};
 
+use rustc_hash::FxHashSet;
+
 use super::Callee;
-use crate::heap::Sender;
+use crate::collector::VTable;
+use crate::collector::trace::leaves;
+use crate::heap::{Sender, or_panic};
 use crate::sys::Restore;
+use crate::sys::mode::primitives::Atomic;
+use crate::sys::sync::Ordering::Acquire;
 use crate::{AnyGc, Gc, Mode, Mutation};
 
 /// How deeply raises and invokes may nest on one thread. One more panics, before the stack runs out.
@@ -62,6 +69,65 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
     pub fn call_isolated(&self, mc: &Mutation<'gc, M>, args: &A) -> Result<R, HandlerPanic> {
         catch_unwind(AssertUnwindSafe(|| self.call(mc, args)))
             .map_err(|payload| HandlerPanic::new(self.method_name(), payload))
+    }
+}
+
+/// The tokens [cancelled](cancel) since some moment.
+///
+/// A removal alone does not reach a snapshot. So a writer removes and then cancels, and a reader
+/// makes one of these and then takes its snapshot.
+#[derive(Debug)]
+pub struct Cancellations<'a, 'gc, M: Mode> {
+    mc: &'a Mutation<'gc, M>,
+    newest_seen: *mut u8,
+    tokens: Option<FxHashSet<u64>>,
+}
+
+/// The log is a list of unreachable objects, which last until the next pause empties it.
+struct Cancellation {
+    token: u64,
+    earlier: *mut u8,
+}
+
+leaves!(Cancellation);
+
+/// Tells the deliveries in progress, on every thread, about `token`.
+pub fn cancel<M: Mode>(mc: &Mutation<'_, M>, token: u64) {
+    let log = &mc.core().cancellations;
+    let mut earlier = log.load(Acquire);
+    loop {
+        let vtable = const { &VTable::of::<Cancellation>() };
+        let node = mc.without_limit(|| {
+            // SAFETY: I5, I10. It is the vtable of a `Cancellation`, which never changes.
+            or_panic(unsafe { mc.place(Cancellation { token, earlier }, vtable) })
+        });
+        match log.replace_if(earlier, node.pointer().as_ptr().cast()) {
+            Ok(_) => return,
+            Err(newer) => earlier = newer,
+        }
+    }
+}
+
+impl<'a, 'gc, M: Mode> Cancellations<'a, 'gc, M> {
+    /// Those from now on.
+    #[inline]
+    pub fn from_now(mc: &'a Mutation<'gc, M>) -> Self {
+        Self { mc, newest_seen: mc.core().cancellations.load(Acquire), tokens: None }
+    }
+
+    /// Whether any of `tokens` is among them.
+    #[inline(never)]
+    pub fn include(&mut self, tokens: [u64; 2]) -> bool {
+        let newest = self.mc.core().cancellations.load(Acquire);
+        let mut node = newest;
+        while node != self.newest_seen {
+            // SAFETY: I3. The log only grows during a scope, and its nodes outlast the scope.
+            let Cancellation { token, earlier } = unsafe { node.cast::<Cancellation>().read() };
+            self.tokens.get_or_insert_default().insert(token);
+            node = earlier;
+        }
+        self.newest_seen = newest;
+        self.tokens.as_ref().is_some_and(|seen| tokens.iter().any(|token| seen.contains(token)))
     }
 }
 

@@ -1,9 +1,9 @@
 //! Delegates whose signature is checked at run time.
 
+#![forbid(unsafe_code)]
+
 use std::fmt;
 
-use crate::collector::VTable;
-use crate::heap::or_panic;
 use crate::{AnyGc, CastError, Delegate, Gc, MethodKind, Mode, Mutation, Rootable, Trace};
 
 /// A delegate of any signature: .NET's `System.Delegate`. [`Delegate::erase`] makes one.
@@ -37,10 +37,8 @@ impl<'gc, A: ?Sized, R, M: Mode> Delegate<'gc, A, R, M> {
     where
         Self: Rootable<'gc>,
     {
-        // SAFETY: I5, I10. It is the vtable of a delegate, which only points into this heap.
-        let boxed = or_panic(unsafe { mc.place(self, const { &VTable::of::<Self>() }) });
         AnyDelegate {
-            boxed: Gc::erase(boxed),
+            boxed: Gc::erase(self.boxed(mc)),
             target: self.target(),
             method_name: self.method_name(),
             method_kind: self.method_kind(),

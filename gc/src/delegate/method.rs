@@ -1,5 +1,7 @@
 //! Functions that can be the method of a delegate.
 
+#![forbid(unsafe_code)]
+
 use crate::{Fits, Gc, Mode, Mutation};
 
 /// A named function, such as `Panel::on_theme`, that takes a receiver, the [`Mutation`] and `&A`.

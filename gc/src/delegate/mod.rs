@@ -1,13 +1,14 @@
-//! Delegates: a target and a method, or a list of those.
+//! Layer 6, delegates: a target and a method, or a list of those.
 
-mod adapters;
 mod aliases;
+mod any_writer;
 mod callback;
 mod callee;
 mod closure;
 mod code;
 mod delivery;
 mod erased;
+mod listeners;
 mod method;
 mod multicast;
 mod native;
@@ -15,12 +16,14 @@ mod optional;
 mod runs;
 
 pub use aliases::{Action, EventHandler, Func, Predicate};
+pub use any_writer::AnyWriter;
 pub use callback::{CallbackFn, NativeCallback, UserDataFirst, UserDataLast};
 pub use callee::{Callee, MethodKind};
+pub(crate) use closure::handler_owning;
 pub use closure::{apply, close_over};
-pub(crate) use code::call_present;
-pub use delivery::{HandlerPanic, MAX_DELIVERY_DEPTH, deliver};
+pub use delivery::{Cancellations, HandlerPanic, MAX_DELIVERY_DEPTH, cancel, deliver};
 pub use erased::AnyDelegate;
+pub use listeners::{AnyList, Numbered};
 pub use method::Method;
 pub use multicast::{Delegate, MAX_INVOCATION_LIST};
 pub use native::NativeFn;

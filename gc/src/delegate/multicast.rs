@@ -276,6 +276,13 @@ impl<'gc, A: ?Sized, R, M: Mode> Delegate<'gc, A, R, M> {
         whole
     }
 
+    /// An object that holds this delegate.
+    #[track_caller]
+    pub(super) fn boxed(self, mc: &Mutation<'gc, M>) -> Gc<'gc, Self> {
+        // SAFETY: I5, I10. It is the vtable of a delegate, which only points into this heap.
+        or_panic(unsafe { mc.place(self, const { &VTable::of::<Self>() }) })
+    }
+
     fn last(self) -> Callee<'gc, A, R, M> {
         self.backwards().next().expect("a delegate is never empty")
     }

@@ -1,10 +1,8 @@
 //! C functions as delegates.
 
-use std::any::{TypeId, type_name};
+#![forbid(unsafe_code)]
 
-use super::closure::Closure;
-use super::code::{Calls, Code};
-use super::{Callee, Delegate, MethodKind};
+use super::{Callee, Delegate};
 use crate::{Mode, Mutation};
 
 /// An `extern "C" fn` pointer of up to eight parameters, whose delegate takes `&A` and returns `R`.
@@ -73,25 +71,6 @@ impl<'gc, A, R, M: Mode> Delegate<'gc, A, R, M> {
     /// ```
     #[track_caller]
     pub fn from_native<F: NativeFn<A, R>>(mc: &Mutation<'gc, M>, function: F) -> Self {
-        const { assert!(size_of::<Closure<(), F>>() == size_of::<*const ()>()) };
-        let code = const {
-            &Code {
-                calls: Calls::of(|receiver, _, args| {
-                    // SAFETY: I12. The receiver is the object made below.
-                    let holder = unsafe { Closure::<(), F>::at(receiver.unwrap_unchecked()) };
-                    holder.body.call_with(args)
-                }),
-                target: |_| unreachable!("a native function has no target"),
-                id: TypeId::of::<F>,
-                name: type_name::<F>,
-                kind: MethodKind::Native,
-                has_state: true,
-            }
-        };
-        // SAFETY: I10, I12. A function pointer fits every mode, and the code takes its holder.
-        let callee = unsafe {
-            Callee::from_parts(code, Some(Closure { captures: (), body: function }.place(mc)))
-        };
-        Self::from_callees(mc, &[callee])
+        Self::from_callees(mc, &[Callee::native(mc, function)])
     }
 }

@@ -1,5 +1,7 @@
 //! C#'s operators on a delegate that may be null.
 
+#![forbid(unsafe_code)]
+
 use crate::{Delegate, Mode, Mutation};
 
 /// [`Delegate`]'s methods on an `Option<Delegate>`, where `None` is the empty list.

@@ -1,5 +1,7 @@
 //! Removing runs of entries from an invocation list.
 
+#![forbid(unsafe_code)]
+
 /// `list` after removing its last occurrence of `run`, up to `most` times.
 ///
 /// This is Knuth-Morris-Pratt from the end. Each kept item records how much of `run` it completes,

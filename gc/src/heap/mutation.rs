@@ -121,6 +121,13 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
         self.before_write(barrier);
     }
 
+    /// As [`Self::after_atomic_write`], for a cell that held no pointer, so that nothing has died.
+    pub(crate) fn after_first_write(&self, barrier: &Barrier<M>) {
+        let garbage = self.context.news.garbage.get();
+        self.after_atomic_write(barrier);
+        self.context.news.garbage.set(garbage);
+    }
+
     /// Has the collector trace `owner` again, or just its part at `address`. With no address, the
     /// owner has only gained pointers.
     #[inline(never)]
@@ -145,10 +152,11 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
         self.news().garbage.update(|bits| bits | garbage::OLD);
     }
 
-    /// Notes calls to listeners that a list has gained since the last full collection.
+    /// Notes calls to listeners that a list has gained since the last full collection. They pay
+    /// for starting one, and for finishing it.
     #[inline]
     pub(crate) fn note_calls_to_new_listeners(&self, calls: usize) {
-        if self.core().garbage.has(garbage::OLD) {
+        if self.core().garbage.has(garbage::OLD | garbage::COLLECTING) {
             self.news().calls.update(|sum| sum + calls as u64);
         }
     }

@@ -1,6 +1,6 @@
 //! Finding one value among many under the same key, as when an owner subscribes once for each row.
 //!
-//! A search that steps over such a crowd gives the buffer a second set of chains, by key and value.
+//! A search that steps over many of them gives the buffer a second set of chains, by key and value.
 //! Only the writer uses them, and appending ignores them: each search links what is new.
 
 #![forbid(unsafe_code)]
@@ -9,62 +9,65 @@ use std::hash::{BuildHasher, Hash};
 
 use rustc_hash::FxBuildHasher;
 
-use super::buffer::{END, Index, address};
-use super::{Numbered, Writer};
+use super::Writer;
+use super::buffer::Index;
+use super::entry::{END, address};
 use crate::sys::mode::primitives::Atomic;
 use crate::sys::sync::Ordering::Relaxed;
 use crate::{Gc, Mode};
 
 /// A search that meets this many other values builds the chains.
-const CROWD: usize = if cfg!(any(miri, fuzzing, loom)) { 1 } else { 16 };
+const MOST_MISSES: usize = if cfg!(any(miri, fuzzing, loom)) { 1 } else { 16 };
 
-impl<'gc, K: ?Sized, T: Copy + Eq + Hash, M: Mode> Writer<'_, 'gc, K, Numbered<T>, M> {
-    /// The newest entry under `key` that holds `wanted` and that `accept` takes. Expected,
-    /// amortised constant time for each that it is offered.
+impl<'gc, K: ?Sized, V: Copy, M: Mode> Writer<'_, 'gc, K, V, M> {
+    /// The newest entry under `key` whose `part` is `wanted` and that `accept` takes. Expected,
+    /// amortised constant time for each that it is offered. An array is always given the same `part`.
     ///
     /// Building the chains moves the entries and starts the search again, so `accept` may be
     /// offered one entry twice, under different indices.
     #[inline]
-    pub fn find_equal(
+    pub(crate) fn find_by_part<T: Copy + Eq + Hash>(
         &mut self,
         key: Option<Gc<'gc, K>>,
         wanted: T,
-        mut accept: impl FnMut(&Self, usize, Numbered<T>) -> bool,
+        part: impl Fn(V) -> T,
+        mut accept: impl FnMut(&Self, usize, V) -> bool,
     ) -> Option<usize> {
-        if self.buffer?.index() != Index::ByKeyAndValue {
+        if self.array.buffer()?.index() != Index::ByKeyAndValue {
             let mut others = 0;
             let found = self.find(key, |entries, index, entry| {
-                if entry.value == wanted {
+                if part(entry) == wanted {
                     return accept(entries, index, entry);
                 }
                 others += 1;
-                others == CROWD
+                others == MOST_MISSES
             });
-            if others < CROWD {
+            if others < MOST_MISSES {
                 return found.map(|(index, _)| index);
             }
             self.add_index(Index::ByKeyAndValue);
         }
-        self.find_in_crowd(address(key), wanted, accept)
+        self.find_in_index(address(key), wanted, part, accept)
     }
 
     #[inline(never)]
-    fn find_in_crowd(
+    fn find_in_index<T: Copy + Eq + Hash>(
         &self,
         key: usize,
         wanted: T,
-        mut accept: impl FnMut(&Self, usize, Numbered<T>) -> bool,
+        part: impl Fn(V) -> T,
+        mut accept: impl FnMut(&Self, usize, V) -> bool,
     ) -> Option<usize> {
-        let (last_linked, links) = self.buffer?.value_links().split_first()?;
+        let (last_linked, links) = self.array.buffer()?.value_links().split_first()?;
         let (heads, next) = links.split_at(links.len() / 2);
         let head = |key, value| &heads[FxBuildHasher.hash_one((key, value)) as usize % heads.len()];
 
         // At first this is `END`, which wraps round to entry 0.
-        let unlinked = last_linked.load(Relaxed).wrapping_add(1)..self.entries().len() as u32;
+        let unlinked = last_linked.load(Relaxed).wrapping_add(1)..self.end() as u32;
         self.mc.count_entry_steps(unlinked.len());
         for index in unlinked {
             if let Some(item) = self.get(index as usize) {
-                let head = head(address(item.key), item.value.value);
+                let head = head(address(item.key), part(item.value));
                 next[index as usize].store(head.load(Relaxed), Relaxed);
                 head.store(index, Relaxed);
             }
@@ -79,7 +82,7 @@ impl<'gc, K: ?Sized, T: Copy + Eq + Hash, M: Mode> Writer<'_, 'gc, K, Numbered<T
                 link.store(next[index].load(Relaxed), Relaxed);
                 continue;
             };
-            let is_equal = address(item.key) == key && item.value.value == wanted;
+            let is_equal = address(item.key) == key && part(item.value) == wanted;
             if is_equal && accept(self, index, item.value) {
                 return Some(index);
             }
