@@ -74,7 +74,7 @@ impl Parking {
     }
 }
 
-struct Parker<'a> {
+pub(super) struct Parker<'a> {
     parking: &'a mut Parking,
     key: ObjectPtr,
 }

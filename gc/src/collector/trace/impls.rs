@@ -200,3 +200,48 @@ owners! {
         cell::<T, A>(Some(unsafe { &*it.as_ptr() }), meter);
     };
 }
+
+/// Implements [`Trace`] for a trait object, so that `Box<dyn Trait>` can be a field. The trait needs
+/// the supertrait [`DynTrace`](crate::DynTrace).
+///
+/// ```
+/// use ephemeron::{DynTrace, prelude::*, traceable_dyn};
+///
+/// trait Widget<'gc>: DynTrace<'gc> { fn text(&self) -> &str; }
+/// traceable_dyn!(Widget<'gc>);
+///
+/// #[derive(Trace)]
+/// struct Label<'gc>(Gc<'gc, str>);
+/// impl<'gc> Widget<'gc> for Label<'gc> { fn text(&self) -> &str { &self.0 } }
+///
+/// #[derive(Trace)]
+/// struct Window<'gc> { content: Box<dyn Widget<'gc>> }
+///
+/// let heap = Heap::new();
+/// let window = heap.mutate(|mc| mc.root(mc.alloc(Window { content: Box::new(Label(mc.alloc_str("OK"))) })));
+/// heap.collect();
+/// window.with(|_, window| assert_eq!(window.content.text(), "OK"));
+/// ```
+#[macro_export]
+macro_rules! traceable_dyn {
+    (@impl $gc:lifetime, $object:ty) => {
+        // SAFETY: I2. `DynTrace` is sealed, and goes on to the concrete type's impl for this brand.
+        unsafe impl<$gc> $crate::Trace<$gc> for $object {
+            const __IS_BUILT_IN: bool = true;
+
+            fn trace<__Tracer: $crate::Tracer<$gc>>(&self, tracer: &mut __Tracer) {
+                $crate::internal::trace_erased::<Self, __Tracer>(self, tracer);
+            }
+
+            fn __measure(&self, meter: &mut $crate::internal::Meter) {
+                $crate::internal::measure_erased::<Self>(self, meter);
+            }
+        }
+    };
+    ($($name:ident)::+ <$gc:lifetime $(, $argument:ty)*> $(+ $auto:ident)*) => {
+        $crate::traceable_dyn!(@impl $gc, dyn $($name)::+ <$gc $(, $argument)*> $(+ $auto)* + $gc);
+    };
+    ($($name:ident)::+ $(+ $auto:ident)*) => {
+        $crate::traceable_dyn!(@impl '__gc, dyn $($name)::+ $(+ $auto)* + 'static);
+    };
+}

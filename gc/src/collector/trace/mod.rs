@@ -1,6 +1,7 @@
 //! How the collector finds the pointers in a value.
 
 mod drop_ban;
+mod dynamic;
 mod foreign_impls;
 mod impls;
 mod leaf;
@@ -11,6 +12,7 @@ mod std_impls;
 pub(crate) mod visit;
 
 use drop_ban::{DropCouldFollowAFreedPointerSoMoveItToAStaticField, DropProbe};
+pub use dynamic::DynTrace;
 pub(crate) use impls::leaves;
 pub use leaf::Leaf;
 pub use measure::Measured;
@@ -131,6 +133,7 @@ impl<V: visit::Visit> Tracer<'_> for V {}
 
 /// What the derive and the sibling crates use.
 pub(crate) mod internal {
+    pub use super::dynamic::{measure_erased, trace_erased};
     pub use super::measure::Meter;
     pub use super::role::{GivenName, MadeAt, Role};
 }

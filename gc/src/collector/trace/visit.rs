@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::panic::Location;
 
 use super::Trace;
+use super::dynamic::VisitErased;
 use crate::Mode;
 use crate::collector::Barrier;
 use crate::collector::handles::RootId;
@@ -40,7 +41,7 @@ pub enum Note {
     Site(&'static Location<'static>),
 }
 
-pub trait Visit {
+pub trait Visit: VisitErased {
     fn pointer(&mut self, object: ObjectPtr);
     /// A cell with no lock, whose contents are shown next.
     fn cell<M: Mode>(&mut self, barrier: &Barrier<M>);

@@ -175,3 +175,21 @@ impl Meter {
         );
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Mutex, RwLock};
+
+    use super::Meter;
+    use super::containers::Container;
+    use super::plan::Traced;
+
+    #[test]
+    fn a_meter_beside_scopes_takes_no_lock() {
+        for (mut meter, bytes) in [(Meter::sampling(), 300), (Meter::beside_scopes(), 0)] {
+            Mutex::new(vec![0_u8; 100]).measure::<Traced<'_>, Traced<'_>>(&mut meter);
+            RwLock::new(vec![0_u8; 200]).measure::<Traced<'_>, Traced<'_>>(&mut meter);
+            assert_eq!(meter.bytes(), bytes);
+        }
+    }
+}
