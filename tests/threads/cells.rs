@@ -1,8 +1,10 @@
 //! Borrowing a shared heap's cells.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc::channel;
+use std::sync::mpsc::{Sender, channel};
 use std::thread;
+use std::time::Duration;
 
 use ephemeron::sync::prelude::*;
 
@@ -40,4 +42,54 @@ fn a_borrow_waits_for_other_threads() {
         }
     });
     assert_eq!(cell.with(|_, cell| *cell.borrow()), 80_000);
+}
+
+#[test]
+fn a_second_read_on_one_thread_succeeds_while_a_writer_waits() {
+    let heap = Heap::shared();
+    let cell = heap.mutate(|mc| mc.root(mc.alloc(GcRefCell::new(1))));
+    thread::scope(|threads| {
+        cell.with(|_, value| {
+            let (reading, (start, started)) = (value.borrow(), channel());
+            let cell = &cell;
+            threads.spawn(move || {
+                cell.with(|mc, value| start.send(()).map(|()| *value.borrow_mut(mc) = 2))
+            });
+            started.recv().unwrap();
+            // Nothing shows when the writer has begun to wait, so it gets many chances.
+            for _ in 0..50 {
+                thread::sleep(Duration::from_millis(1));
+                assert_eq!((*value.borrow(), *value.try_borrow().unwrap()), (*reading, 1));
+            }
+        });
+    });
+    assert_eq!(cell.with(|_, value| *value.borrow()), 2);
+}
+
+#[test]
+fn a_conflicting_borrow_in_a_thread_locals_destructor_panics_as_anywhere_else() {
+    struct Farewell(Root<GcRefCell<'static, u32>>, Sender<String>);
+    impl Drop for Farewell {
+        fn drop(&mut self) {
+            let twice = || self.0.with(|mc, it| drop((it.borrow_mut(mc), it.borrow_mut(mc))));
+            let panic = catch_unwind(AssertUnwindSafe(twice)).unwrap_err();
+            self.1.send(*panic.downcast().unwrap()).unwrap();
+        }
+    }
+    thread_local!(static FAREWELL: Cell<Option<Farewell>> = const { Cell::new(None) });
+
+    let heap = Heap::shared();
+    // The order of destruction depends on the order of first use, and on the platform.
+    for borrows_first in [true, false] {
+        let (cell, (report, reported)) =
+            (heap.mutate(|mc| mc.root(mc.alloc(GcRefCell::new(0)))), channel());
+        thread::spawn(move || {
+            if borrows_first {
+                cell.with(|_, cell| *cell.borrow());
+            }
+            FAREWELL.set(Some(Farewell(cell.clone(), report)));
+            cell.with(|_, cell| *cell.borrow());
+        });
+        assert!(reported.recv_timeout(FOREVER).unwrap().contains("already borrowed"));
+    }
 }

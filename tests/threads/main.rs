@@ -5,8 +5,11 @@
 mod background;
 mod calls;
 mod cells;
+mod concurrent;
 mod dispatcher;
+mod epochs;
 mod joinable;
+mod memory;
 mod races;
 mod scopes;
 mod shared_dispatcher;
