@@ -1,1 +1,106 @@
-//! Checking concurrent code with loom.
+//! Checking your concurrent code, together with the heap's, in every interleaving.
+//!
+//! Built with `RUSTFLAGS="--cfg loom"`, the library runs on [loom](https://docs.rs/loom)'s locks and
+//! atomics. [`check`] then runs a model once for each way in which its threads, and one that
+//! collects, can interleave.
+//!
+//! ```no_run
+//! use ephemeron::model::{self, sync::atomic::{AtomicU32, Ordering::Relaxed}, thread};
+//!
+//! let report = model::check(|heap| {
+//!     let hits = heap.mutate(|mc| mc.root(mc.alloc(AtomicU32::new(0))));
+//!     let theirs = hits.clone();
+//!     let other = thread::spawn(move || theirs.with(|_, hits| hits.fetch_add(1, Relaxed)));
+//!     let before = hits.with(|_, hits| hits.fetch_add(1, Relaxed));
+//!     assert_ne!(before, other.join().unwrap());
+//!     before
+//! });
+//! assert_eq!(report.outcomes(), [0, 1]);
+//! assert!(report.collected_between_steps() > 0);
+//! ```
+//!
+//! Write the code under test against [`sync`], [`cell`] and [`thread`]. They are loom's under the
+//! flag and the standard library's without it, and the heap stores either as they are. The heap's own
+//! cells and `AtomicGc` switch by themselves.
+
+mod checker;
+#[cfg(loom)]
+mod explore;
+#[cfg(loom)]
+mod failure;
+mod report;
+
+pub use checker::{Checker, check};
+pub use report::Report;
+
+#[cfg(loom)]
+use loom as backend;
+#[cfg(not(loom))]
+use std as backend;
+
+/// Locks and atomics that are loom's under `--cfg loom`, and otherwise the standard library's.
+pub mod sync {
+    #[doc(no_inline)]
+    pub use super::backend::sync::{
+        Arc, Condvar, Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard, atomic, mpsc,
+    };
+}
+
+/// Cells that are loom's under `--cfg loom`, which fails a model in which two accesses race.
+pub mod cell {
+    #[doc(no_inline)]
+    pub use super::backend::cell::Cell;
+    #[cfg(loom)]
+    pub use super::backend::cell::UnsafeCell;
+
+    /// [`std::cell::UnsafeCell`] with loom's interface, in which each access has a start and an end.
+    #[cfg(not(loom))]
+    #[derive(Debug, Default, crate::Trace)]
+    pub struct UnsafeCell<T: 'static>(#[trace(skip)] std::cell::UnsafeCell<T>);
+
+    #[cfg(not(loom))]
+    impl<T> UnsafeCell<T> {
+        /// A cell that holds `value`.
+        pub fn new(value: T) -> Self {
+            Self(std::cell::UnsafeCell::new(value))
+        }
+
+        /// Passes `read` a pointer to the value.
+        #[inline]
+        pub fn with<R>(&self, read: impl FnOnce(*const T) -> R) -> R {
+            read(self.0.get())
+        }
+
+        /// Passes `write` a pointer through which it may change the value.
+        #[inline]
+        pub fn with_mut<R>(&self, write: impl FnOnce(*mut T) -> R) -> R {
+            write(self.0.get())
+        }
+
+        /// The value.
+        pub fn into_inner(self) -> T {
+            self.0.into_inner()
+        }
+    }
+}
+
+/// Threads that are loom's under `--cfg loom`, and otherwise the standard library's.
+pub mod thread {
+    #[doc(no_inline)]
+    pub use super::backend::thread::{JoinHandle, yield_now};
+
+    /// Starts a thread. In a model it has more stack than loom's default, on which a debug build
+    /// cannot collect.
+    ///
+    /// # Panics
+    ///
+    /// If the system refuses a thread, or a model starts more than two.
+    #[track_caller]
+    pub fn spawn<R: Send + 'static>(body: impl FnOnce() -> R + Send + 'static) -> JoinHandle<R> {
+        /// loom counts stack in words.
+        const MODEL_STACK: usize = 1 << 16;
+        let builder = super::backend::thread::Builder::new();
+        let builder = if cfg!(loom) { builder.stack_size(MODEL_STACK) } else { builder };
+        builder.spawn(body).expect("the system refused to start a thread")
+    }
+}

@@ -1,43 +1,47 @@
 //! Models of the shipped code under loom. `.ci/loom` runs them.
 //!
-//! Each model's comment names a fault that was planted in the library and made it fail. A model
-//! never reads an object that may have been freed: it asks the object's [`Life`] first.
+//! Each model's comment names a fault that was planted in the library and made it fail. Each returns
+//! who won its race, and the test asserts that every side does in some run.
 
 #![cfg(loom)]
 
 mod calls;
+mod cells;
+mod closing;
+mod concurrent;
 mod events;
 mod handles;
+mod kit;
+mod lock_free;
 mod marking;
 mod scopes;
 mod tables;
+mod tasks;
+mod waiting;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use ephemeron::model::Checker;
+use ephemeron::model::thread::{self, spawn};
 use ephemeron::sync::prelude::*;
-use ephemeron::{HeapBuilder, Pacing};
-use loom::thread::{self, JoinHandle};
 
-/// Explores `body` up to two preemptions, or as many as `LOOM_MAX_PREEMPTIONS` says.
-fn model(body: impl Fn() + Send + Sync + 'static) {
-    let mut builder = loom::model::Builder::new();
-    builder.preemption_bound.get_or_insert(2);
-    builder.max_branches = 20_000;
-    let body = Arc::new(body);
-    builder.check(move || {
-        let body = body.clone();
-        spawn(move || body()).join().unwrap();
-    });
+const BOTH: [bool; 2] = [false, true];
+
+/// The outcomes of a model that does its own collecting.
+fn outcomes<T: Clone + Ord + Send + 'static>(
+    model: impl Fn(&Heap) -> T + Send + Sync + 'static,
+) -> Vec<T> {
+    Checker::new().without_collector().check(model).outcomes().to_vec()
 }
 
-/// Starts a thread with more stack than loom's default.
-fn spawn<R: Send + 'static>(body: impl FnOnce() -> R + Send + 'static) -> JoinHandle<R> {
-    thread::Builder::new().stack_size(1 << 15).spawn(body).unwrap()
-}
-
-fn heap() -> Heap {
-    HeapBuilder::new().pacing(Pacing::Manual).build_shared()
+/// The outcomes of a model over all of `cases`.
+fn outcomes_over<C: Copy + Send + Sync + 'static, T: Clone + Ord + Send + 'static>(
+    cases: impl IntoIterator<Item = C>,
+    model: fn(&Heap, C) -> T,
+) -> Vec<T> {
+    let all = cases.into_iter().flat_map(|case| outcomes(move |heap| model(heap, case)));
+    Vec::from_iter(std::collections::BTreeSet::from_iter(all))
 }
 
 /// A tally that loom does not see, so that observing adds no ordering and no interleavings.

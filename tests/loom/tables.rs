@@ -2,7 +2,7 @@
 
 use ephemeron::sync::prelude::*;
 
-use crate::{heap, model, spawn};
+use crate::{outcomes, spawn};
 
 #[derive(Trace)]
 struct Fixture<'gc> {
@@ -23,33 +23,36 @@ fn fixture(heap: &Heap, entries: u32) -> Root<Fixture<'static>> {
 /// Catches: `get_or_insert_with` returning its own value after it lost the race.
 #[test]
 fn racing_first_inserts_agree_on_one_value() {
-    model(|| {
-        let heap = heap();
-        let first = fixture(&heap, 0);
+    let seen = outcomes(|heap| {
+        let first = fixture(heap, 0);
         let insert = |fixture: &Root<Fixture<'static>>, value| {
             fixture.with(|mc, it| it.table.get_or_insert_with(mc, it.keys[0], || value))
         };
         let second = first.clone();
         let other = spawn(move || insert(&second, 2));
-        assert_eq!(insert(&first, 1), other.join().unwrap());
+        let winner = insert(&first, 1);
+        assert_eq!(winner, other.join().unwrap());
         assert_eq!(first.with(|mc, it| it.table.len(mc)), 1);
+        winner
     });
+    assert_eq!(seen, [1, 2]);
 }
 
 /// Catches: `Storage::move_to` storing the new buffer with `Relaxed`.
 #[test]
 fn a_lookup_racing_a_resize_finds_the_old_entries() {
-    model(|| {
-        let heap = heap();
-        let reader = fixture(&heap, 2);
+    let seen = outcomes(|heap| {
+        let reader = fixture(heap, 2);
         let writer = reader.clone();
         let writer = spawn(move || writer.with(|mc, it| it.table.add(mc, it.keys[2], 2).unwrap()));
-        reader.with(|mc, it| {
+        let new = reader.with(|mc, it| {
             assert_eq!(it.table.get(mc, it.keys[0]), Some(1));
-            assert!(matches!(it.table.get(mc, it.keys[2]), None | Some(2)));
+            it.table.get(mc, it.keys[2])
         });
         writer.join().unwrap();
+        new
     });
+    assert_eq!(seen, [None, Some(2)]);
 }
 
 /// Ten entries make the table keep an index.
@@ -57,14 +60,15 @@ fn a_lookup_racing_a_resize_finds_the_old_entries() {
 /// Catches: `Buffer::append` linking the new entry with `Relaxed`.
 #[test]
 fn a_lookup_racing_updates_never_misses() {
-    model(|| {
-        let heap = heap();
-        let reader = fixture(&heap, 10);
+    let seen = outcomes(|heap| {
+        let reader = fixture(heap, 10);
         let writer = reader.clone();
         let writer = spawn(move || {
             writer.with(|mc, it| [2, 3].map(|value| it.table.add_or_update(mc, it.keys[9], value)))
         });
-        assert!(matches!(reader.with(|mc, it| it.table.get(mc, it.keys[9])), Some(1..=3)));
+        let value = reader.with(|mc, it| it.table.get(mc, it.keys[9]));
         assert_eq!(writer.join().unwrap(), [Some(1), Some(2)]);
+        value
     });
+    assert_eq!(seen, [1, 2, 3].map(Some));
 }

@@ -1,7 +1,6 @@
 //! A sensor whose displays must end up showing its latest reading.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-
+use ephemeron::model::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use ephemeron::sync::prelude::*;
 
 #[derive(Trace, Default)]
@@ -46,16 +45,17 @@ impl<'gc> Sensor<'gc> {
 
 #[cfg(all(test, loom))]
 mod models {
+    use ephemeron::model::{self, thread};
+
     use super::*;
 
     type Attach = for<'gc> fn(&Sensor<'gc>, &Mutation<'gc>, Gc<'gc, Display>);
 
     /// What a display shows after it is attached while another thread sets the reading to 7.
-    fn race(attach: Attach) -> u32 {
-        let heap = Heap::shared();
+    fn race(heap: &Heap, attach: Attach) -> u32 {
         let sensor = heap.mutate(|mc| mc.root(mc.alloc(Sensor::default())));
         let theirs = sensor.clone();
-        let setter = loom::thread::spawn(move || theirs.with(|mc, sensor| sensor.set(mc, 7)));
+        let setter = thread::spawn(move || theirs.with(|mc, sensor| sensor.set(mc, 7)));
         let display = sensor.with(|mc, sensor| {
             let display = mc.alloc(Display::default());
             attach(&sensor, mc, display);
@@ -67,16 +67,27 @@ mod models {
 
     #[test]
     fn an_attached_display_misses_no_change() {
-        loom::model(|| assert_eq!(race(|sensor, mc, display| sensor.attach(mc, display)), 7));
+        let report = model::check(|heap| race(heap, |it, mc, display| it.attach(mc, display)));
+        assert_eq!(report.outcomes(), [7]);
     }
 
     #[test]
-    fn loom_finds_the_change_that_careless_code_misses() {
-        static MISSES: AtomicU32 = AtomicU32::new(0);
-        loom::model(|| {
-            let shown = race(|sensor, mc, display| sensor.attach_carelessly(mc, display));
-            MISSES.fetch_add(u32::from(shown != 7), Relaxed);
-        });
-        assert!(MISSES.load(Relaxed) > 0);
+    fn a_model_finds_the_change_that_careless_code_misses() {
+        let careless: Attach = |it, mc, display| it.attach_carelessly(mc, display);
+        assert_eq!(model::check(move |heap| race(heap, careless)).outcomes(), [0, 7]);
     }
+
+    #[test]
+    #[should_panic = "the change was missed"]
+    fn plain_loom_finds_it_too() {
+        loom::model(|| {
+            let shown = race(&Heap::shared(), |it, mc, display| it.attach_carelessly(mc, display));
+            assert_eq!(shown, 7, "the change was missed");
+        });
+    }
+}
+
+#[cfg(all(test, loom))]
+mod manual {
+    include!(concat!(env!("OUT_DIR"), "/manual.rs"));
 }

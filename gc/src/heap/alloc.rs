@@ -167,7 +167,7 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
         let object = self.take_cell(class, Layout::new::<T>(), vtable.kind)?;
         // SAFETY: I5. The cell is unused, and has the size and alignment of `T` after its header.
         unsafe {
-            write_header(object, vtable);
+            write_header::<M>(object, vtable);
             object.payload().write(value);
             Ok(Gc::from_pointer(object.payload()))
         }
@@ -188,7 +188,7 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
         let object = self.take_cell(class, layout, vtable.kind)?;
         // SAFETY: I5. The cell is unused, and has room for the items and, at its end, their number.
         unsafe {
-            write_header(object, vtable);
+            write_header::<M>(object, vtable);
             object.length().write(items.len());
             ptr::copy_nonoverlapping(items.as_ptr(), object.payload().as_ptr(), items.len());
             Ok(Gc::from_pointer(NonNull::slice_from_raw_parts(object.payload(), items.len())))
@@ -268,9 +268,10 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
 ///
 /// `object` is an unused cell, about to get a value of the type of `vtable`.
 #[inline(always)]
-unsafe fn write_header(object: ObjectPtr, vtable: &'static VTable) {
+#[cfg_attr(not(loom), expect(clippy::extra_unused_type_parameters))]
+unsafe fn write_header<M: Mode>(object: ObjectPtr, vtable: &'static VTable) {
     #[cfg(loom)]
-    crate::space::liveness::begin(object);
+    crate::space::liveness::begin(object, M::SHARED);
     // SAFETY: I5. Passed on from the caller.
     unsafe { object.header().write(ptr::from_ref(vtable).cast()) };
 }

@@ -1,0 +1,114 @@
+//! `close` against everything that can belong to an owner.
+
+use std::sync::Arc;
+
+use ephemeron::model::sync::atomic::{AtomicBool, Ordering};
+use ephemeron::sync::prelude::*;
+use ephemeron::{adopt, close, is_closed, model, on_close};
+use loom::thread::JoinHandle;
+
+use crate::events::{listen, raise, raise_elsewhere, source};
+use crate::{BOTH, Count, outcomes, spawn};
+
+pub fn owner(heap: &Heap) -> Root<u32> {
+    heap.mutate(|mc| mc.root(mc.alloc(0_u32)))
+}
+
+pub fn close_elsewhere(owner: &Root<u32>) -> JoinHandle<()> {
+    let owner = owner.clone();
+    spawn(move || owner.with(|mc, owner| close(mc, owner)))
+}
+
+/// A first handler notes whether `close` has returned. If it has, the second may not be called.
+///
+/// Returns how often the first saw that, and how often the second was called.
+pub fn close_against_a_raise(heap: &Heap) -> (u32, u32) {
+    let source = source(heap);
+    let (has_returned, seen) = (Arc::new(AtomicBool::new(false)), Count::default());
+    let (flag, saw) = (has_returned.clone(), seen.clone());
+    source.with(|mc, event| {
+        event.listen(mc, event, move |_, _, ()| {
+            if flag.load(Ordering::Acquire) {
+                saw.bump();
+            }
+        });
+    });
+    let (page, _, calls) = listen(&source);
+    let raiser = raise_elsewhere(&source);
+    page.with(|mc, page| close(mc, page));
+    has_returned.store(true, Ordering::Release);
+    raiser.join().unwrap();
+    (seen.get(), calls.get())
+}
+
+/// Catches: a delivery not looking for closes after its first call.
+#[test]
+fn a_raise_under_way_skips_an_owner_once_close_has_returned() {
+    assert_eq!(outcomes(close_against_a_raise), [(0, 0), (0, 1), (1, 0)]);
+}
+
+/// Catches: `mark_closed` not counting the close.
+#[test]
+fn a_subscription_racing_close_never_calls_its_owner_afterwards() {
+    let seen = outcomes(|heap| {
+        let (source, page, calls) = (source(heap), owner(heap), Count::default());
+        let (closer, counted) = (close_elsewhere(&page), calls.clone());
+        let was_open = source.with(|mc, event| {
+            event.listen(mc, page.get(mc), move |_, _, ()| counted.bump());
+            !is_closed(mc, page.get(mc))
+        });
+        closer.join().unwrap();
+        raise(&source);
+        assert!(calls.get() == 0 && source.with(|mc, event| event.is_empty(mc)));
+        was_open
+    });
+    assert_eq!(seen, BOTH);
+}
+
+/// Catches: `CleanUp::register` looking at the mark before it locks the table.
+#[test]
+fn a_clean_up_racing_close_runs_exactly_once() {
+    let seen = outcomes(|heap| {
+        let (page, runs) = (owner(heap), Count::default());
+        let (closer, counted) = (close_elsewhere(&page), runs.clone());
+        page.with(|mc, page| on_close(mc, page, move |_, _| counted.bump()));
+        let has_run = runs.get() == 1;
+        closer.join().unwrap();
+        assert_eq!(runs.get(), 1);
+        has_run
+    });
+    assert_eq!(seen, BOTH);
+}
+
+/// Catches: `Forest::adopt` looking at the marks before it locks the table.
+#[test]
+fn a_child_adopted_while_its_parent_closes_is_closed() {
+    let seen = outcomes(|heap| {
+        let (parent, child) = (owner(heap), owner(heap));
+        let closer = close_elsewhere(&parent);
+        let was_closed_at_once = child.with(|mc, child| {
+            adopt(mc, parent.get(mc), child);
+            is_closed(mc, child)
+        });
+        closer.join().unwrap();
+        assert!(child.with(|mc, child| is_closed(mc, child)));
+        was_closed_at_once
+    });
+    assert_eq!(seen, BOTH);
+}
+
+/// Catches: `discard` not waking the reader.
+#[test]
+fn a_stream_that_is_awaited_ends_when_its_owner_closes_beside_a_collection() {
+    let report = model::check(|heap| {
+        let (source, page) = (source(heap), owner(heap));
+        let mut stream = source.with(|mc, event| event.stream_while(mc, page.get(mc), 1));
+        let closer = close_elsewhere(&page);
+        let had_ended = stream.is_finished();
+        assert_eq!(loom::future::block_on(stream.recv()), None);
+        closer.join().unwrap();
+        had_ended
+    });
+    assert_eq!(report.outcomes(), BOTH);
+    assert!(report.collected_between_steps() > 0);
+}
