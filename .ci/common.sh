@@ -18,12 +18,13 @@ need() {
     "${sudo[@]}" apt-get install -qy --no-install-recommends "${@:2}"
 }
 
-# conda_prefix FOLDER PACKAGE..: installs those conda-forge packages there, unless it exists.
+# conda_prefix FOLDER PACKAGE..: installs those conda-forge packages there, once.
 conda_prefix() {
-    [ -d "$1" ] && return
+    [ -e "$1/.installed" ] && return
     if ! command -v micromamba > /dev/null; then
         echo "this check needs micromamba, to install from conda-forge: ${*:2}" >&2
         return 1
     fi
     micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "${@:2}"
+    touch "$1/.installed"
 }

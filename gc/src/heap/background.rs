@@ -63,8 +63,12 @@ impl Heap<Shared> {
     ///
     /// # Errors
     ///
-    /// If the system refuses to start a thread.
+    /// If the system refuses to start a thread, as WebAssembly always does.
     pub fn collect_in_background(&self) -> io::Result<BackgroundCollector> {
+        if cfg!(all(target_family = "wasm", target_os = "unknown")) {
+            let message = "WebAssembly has no threads: call `collect_idle` from the event loop";
+            return Err(io::Error::new(io::ErrorKind::Unsupported, message));
+        }
         let worker = Arc::new(Worker {
             heap: self.downgrade(),
             is_dismissed: AtomicBool::new(false),

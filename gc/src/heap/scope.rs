@@ -188,6 +188,10 @@ impl<M: Mode> HeapRef<M> {
 #[cold]
 fn ended_out_of_order() -> ! {
     use std::io::Write;
+    if cfg!(all(target_family = "wasm", panic = "abort")) {
+        // Here only the panic hook can show a message.
+        panic!("a scope ended before one nested in it: catch JavaScript's exceptions in the scope");
+    }
     let message = "a scope ended before one nested in it: do not suspend a coroutine in a scope";
     let _ = writeln!(std::io::stderr(), "{message}");
     std::process::abort()

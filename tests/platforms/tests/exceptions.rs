@@ -1,0 +1,138 @@
+//! A JavaScript exception leaves Rust's frames without running their destructors. That may stop a
+//! heap from collecting, but it never frees or drops what is still in use.
+
+#![cfg(target_family = "wasm")]
+
+use std::cell::Cell;
+use std::hint::black_box;
+use std::rc::Rc;
+
+use ephemeron::HeapBuilder;
+use ephemeron::prelude::*;
+use wasm_bindgen::prelude::*;
+use wasm_bindgen::throw_str;
+use wasm_bindgen_test::wasm_bindgen_test;
+
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(catch, js_namespace = Reflect)]
+    fn apply(code: &mut dyn FnMut(), this: &JsValue, args: Vec<JsValue>) -> Result<(), JsValue>;
+}
+
+/// Has JavaScript call `code` and catch what it throws. Then reuses the stack that it left.
+fn throws(mut code: impl FnMut()) {
+    assert_eq!(apply(&mut code, &JsValue::NULL, Vec::new()), Err("thrown".into()));
+    black_box(&mut [0xA5_u8; 1 << 16]);
+}
+
+fn throw() {
+    throw_str("thrown");
+}
+
+fn verified_heap() -> Heap {
+    HeapBuilder::new().verify(true).build()
+}
+
+/// Collects, and overwrites whatever that freed.
+fn reuse_memory(heap: &Heap) -> Collection {
+    let outcome = heap.collect();
+    heap.mutate(|mc| (0..10_000).for_each(|_| _ = black_box(mc.alloc(u64::MAX))));
+    outcome
+}
+
+#[derive(Trace)]
+struct CountsDrops {
+    drops: Rc<Cell<u32>>,
+    throws: bool,
+}
+
+impl Drop for CountsDrops {
+    fn drop(&mut self) {
+        self.drops.update(|drops| drops + 1);
+        if self.throws {
+            throw();
+        }
+    }
+}
+
+#[wasm_bindgen_test]
+fn a_scope_that_is_thrown_out_of_stays_open_and_frees_nothing() {
+    let (heap, drops) = (verified_heap(), Rc::new(Cell::new(0)));
+    let kept = heap.mutate(|mc| mc.root(mc.alloc(7_u64)));
+    throws(|| {
+        heap.mutate(|mc| {
+            mc.alloc(CountsDrops { drops: drops.clone(), throws: false });
+            throw();
+        });
+    });
+    assert_eq!(reuse_memory(&heap), Collection::Deferred);
+    assert_eq!(kept.with(|_, kept| *kept), 7);
+    drop(heap);
+    assert_eq!(drops.get(), 0);
+    assert_eq!(reuse_memory(&verified_heap()), Collection::Done);
+}
+
+#[wasm_bindgen_test]
+fn a_handlers_exception_that_is_caught_in_the_scope_costs_nothing() {
+    let heap = verified_heap();
+    let (event, total): (Root<Event<u32>>, _) = heap.mutate(|mc| {
+        let (event, total) = (mc.alloc(Event::<u32>::new()), mc.alloc(Cell::new(0)));
+        event.listen(mc, total, |total, _, &n| if n == 0 { throw() } else { total.set(n) });
+        throws(|| event.raise_from(mc, mc.alloc(1_u64), &0));
+        (mc.root(event), mc.root(total))
+    });
+    assert_eq!(reuse_memory(&heap), Collection::Done);
+    event.with(|mc, event| event.raise(mc, &5));
+    assert_eq!(total.with(|_, total| total.get()), 5);
+    drop(total);
+    heap.collect();
+    assert!(event.with(|mc, event| event.is_empty(mc)));
+}
+
+#[wasm_bindgen_test]
+fn a_write_whose_guard_is_never_dropped_keeps_what_it_stored() {
+    let heap = verified_heap();
+    let cell: Root<GcRefCell<Vec<Gc<u64>>>> =
+        heap.mutate(|mc| mc.root(mc.alloc(GcRefCell::new(Vec::<Gc<u64>>::new()))));
+    heap.collect();
+    let stored = cell.with(|mc, cell| {
+        let value = mc.alloc(7_u64);
+        throws(|| {
+            let mut values = cell.borrow_mut(mc);
+            values.push(value);
+            throw();
+        });
+        mc.weak_root(value)
+    });
+    heap.collect_generation(0);
+    reuse_memory(&heap);
+    assert_eq!(stored.with(|_, value| *value), Some(7));
+}
+
+#[wasm_bindgen_test]
+fn a_slice_that_was_never_finished_is_never_dropped() {
+    let (heap, drops) = (verified_heap(), Rc::new(Cell::new(0)));
+    let item = |index| {
+        if index == 3 {
+            throw();
+        }
+        CountsDrops { drops: drops.clone(), throws: false }
+    };
+    heap.mutate(|mc| throws(|| _ = mc.alloc_slice((0..8).map(item))));
+    heap.collect();
+    assert_eq!((heap.stats().objects, drops.get()), (0, 0));
+}
+
+#[wasm_bindgen_test]
+fn a_destructor_that_throws_never_runs_again() {
+    let (heap, drops) = (verified_heap(), Rc::new(Cell::new(0)));
+    let kept = heap.mutate(|mc| {
+        mc.alloc(CountsDrops { drops: drops.clone(), throws: true });
+        mc.root(mc.alloc(7_u64))
+    });
+    throws(|| _ = heap.collect());
+    reuse_memory(&heap);
+    assert_eq!(kept.with(|_, kept| *kept), 7);
+    drop(heap);
+    assert_eq!(drops.get(), 1);
+}
