@@ -99,21 +99,21 @@ where
 
 #[test]
 fn churning_the_smallest_objects_stays_within_two_and_a_half_times_live() {
-    assert_bounded(120_000, 1000, |mc| erased(mc, 0_u64));
+    assert_bounded(960_000 / size_of::<usize>(), 1000, |mc| erased(mc, 0_u64));
 }
 
 #[test]
 fn churning_linked_lists_stays_within_two_and_a_half_times_live() {
     #[derive(Trace)]
     struct Cons<'gc>(Option<Gc<'gc, Cons<'gc>>>);
-    assert_bounded(3000, 10, |mc| {
+    assert_bounded(24_000 / size_of::<usize>(), 10, |mc| {
         erased(mc, (0..100).fold(None, |next, _| Some(mc.alloc(Cons(next)))))
     });
 }
 
 #[test]
 fn churning_objects_with_destructors_stays_within_two_and_a_half_times_live() {
-    assert_bounded(2000, 10, |mc| {
+    assert_bounded(16_000 / size_of::<usize>(), 10, |mc| {
         Gc::erase(mc.alloc_slice((0..60).map(|_| mc.alloc(String::new()))))
     });
 }
@@ -130,7 +130,7 @@ fn churning_memory_pressure_stays_within_two_and_a_half_times_live() {
 
 #[test]
 fn churning_table_keys_stays_within_two_and_a_half_times_live() {
-    assert_bounded(50_000, 500, |mc| {
+    assert_bounded(400_000 / size_of::<usize>(), 500, |mc| {
         let key = mc.alloc(0_u64);
         let table = mc.singleton::<ConditionalWeakTable<u64, Gc<u64>>>();
         table.add(mc, key, mc.alloc(1)).unwrap();
@@ -140,7 +140,7 @@ fn churning_table_keys_stays_within_two_and_a_half_times_live() {
 
 #[test]
 fn churning_listeners_stays_within_two_and_a_half_times_live() {
-    assert_bounded(50_000, 500, |mc| {
+    assert_bounded(400_000 / size_of::<usize>(), 500, |mc| {
         let listener = mc.alloc(0_u64);
         mc.singleton::<Event<()>>().listen(mc, listener, |_, _, _| {});
         Gc::erase(listener)

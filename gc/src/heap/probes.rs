@@ -116,7 +116,7 @@ impl<M: Mode> HeapRef<M> {
     pub(super) fn announce_scope(&self) {
         for observer in self.core().probes.of_type::<ScopeObserver>() {
             if let ScopeObserver::Before(hook) = &*observer
-                && !std::thread::panicking()
+                && !crate::sys::is_unwinding()
             {
                 hook(self);
             }
@@ -139,7 +139,7 @@ impl<M: Mode> HeapRef<M> {
     /// Calls the [`CollectionObserver`]s, if a full collection has ended and left nothing to run.
     pub(super) fn announce_full_collection(&self) {
         let (core, probes) = (self.core(), &self.core().probes);
-        if !probes.is_on(Probe::Collections) || std::thread::panicking() || !self.is_alive() {
+        if !probes.is_on(Probe::Collections) || crate::sys::is_unwinding() || !self.is_alive() {
             return;
         }
         let is_ready = {

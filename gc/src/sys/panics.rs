@@ -4,6 +4,13 @@ use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::thread;
 
+/// Whether a panic is on its way up this thread's stack. WebAssembly does not unwind, but can be
+/// called again after a panic, and std then reports that panic for ever.
+#[inline]
+pub(crate) fn is_unwinding() -> bool {
+    cfg!(panic = "unwind") && thread::panicking()
+}
+
 /// The first of several panics.
 #[derive(Default)]
 #[must_use]
@@ -41,7 +48,7 @@ impl FirstPanic {
     pub(crate) fn resume(self) {
         match self.0 {
             None => {}
-            Some(payload) if !thread::panicking() => resume_unwind(payload),
+            Some(payload) if !is_unwinding() => resume_unwind(payload),
             Some(_) => self.discard(),
         }
     }

@@ -10,7 +10,7 @@ use std::rc::Rc;
 use ephemeron::HeapBuilder;
 use ephemeron::prelude::*;
 use wasm_bindgen::prelude::*;
-use wasm_bindgen::throw_str;
+use wasm_bindgen::throw_val;
 use wasm_bindgen_test::wasm_bindgen_test;
 
 #[wasm_bindgen]
@@ -26,7 +26,7 @@ fn throws(mut code: impl FnMut()) {
 }
 
 fn throw() {
-    throw_str("thrown");
+    throw_val("thrown".into());
 }
 
 fn verified_heap() -> Heap {

@@ -32,6 +32,7 @@ use state::{Leaving, Life, State};
 
 use super::HeapDropped;
 use crate::Mode;
+use crate::sys::is_unwinding;
 use crate::sys::mode::primitives::Latch;
 use crate::sys::mode::{Guard, Lock};
 use crate::sys::sync::Deadline;
@@ -132,7 +133,7 @@ impl<C: Copy, M: Mode> Gate<C, M> {
 
     #[inline(never)]
     fn duty_on_leaving(&self, state: &mut State<C>, debt: u64) -> Option<Duty<C>> {
-        match state.duty(M::thread_token(), debt, std::thread::panicking()) {
+        match state.duty(M::thread_token(), debt, is_unwinding()) {
             Leaving::Nothing => {}
             Leaving::WakeStoppers => M::Latch::notify(&self.changed),
             Leaving::WakeHelpers => M::Latch::notify(&self.summons),
