@@ -83,7 +83,7 @@ type Widget<'gc> = GcCell<'gc, Gc<'gc, Payload>>;
 
 struct Screen {
     _heap: Heap,
-    widgets: Root<Vec<Gc<'static, Widget<'static>>>>,
+    widgets: Root<[Gc<'static, Widget<'static>>]>,
 }
 
 impl Widgets for Screen {
@@ -91,7 +91,7 @@ impl Widgets for Screen {
         let heap = Heap::new();
         let widgets = heap.mutate(|mc| {
             let widget = |_| mc.alloc(Widget::new(mc.alloc(payload(0))));
-            mc.root(mc.alloc(Vec::from_iter((0..count).map(widget))))
+            mc.root(mc.alloc_slice((0..count).map(widget)))
         });
         heap.collect();
         heap.collect();
