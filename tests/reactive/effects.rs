@@ -267,3 +267,19 @@ fn a_name_cannot_reach_the_terminal_as_anything_but_text() {
         assert!(shown.contains("`a \u{fffd}[2Jb`"), "{shown}");
     });
 }
+
+#[test]
+fn an_inner_effect_ends_with_the_outer_run_if_a_clean_up_closes_its_owner() {
+    Heap::new().mutate(|mc| {
+        let (outer, inner, log) = (Property::new(mc, 'a'), Property::new(mc, 1), Log::new());
+        let seen = log.clone();
+        effect!(mc, mc.alloc(()), [outer, inner], {
+            let (run, letter, seen) = (mc.alloc(()), outer.get(mc), seen.clone());
+            effect!(mc, run, [inner], seen.push((letter, inner.get(mc))));
+            on_cleanup_with(mc, run, |run, mc| close(mc, run));
+        });
+        outer.set(mc, 'b');
+        inner.set(mc, 2);
+        assert_eq!(log.take(), [('a', 1), ('b', 1), ('b', 2)]);
+    });
+}

@@ -1,8 +1,10 @@
 //! What keeps what alive.
 
+use std::time::Duration;
+
 use ephemeron::reactive::prelude::*;
 use ephemeron::testing::{assert_collected, assert_no_leaks, check_collected};
-use ephemeron::{close, prelude::*};
+use ephemeron::{Collection, GcWeak, close, prelude::*};
 
 use crate::support::{Log, place, stressed, watch_for};
 
@@ -190,5 +192,51 @@ fn a_leak_report_names_the_effect_and_its_line() {
     assert!(report.contains("Effect") && report.contains(&line), "{report}");
     for private in ["Node", "Reaction", "Graph"] {
         assert!(!report.contains(private), "{report}");
+    }
+}
+
+#[test]
+fn an_idle_heap_hears_of_each_way_to_let_go_but_not_of_reads() {
+    #[derive(Trace)]
+    struct Page<'gc> {
+        is_open: Property<'gc, bool>,
+        detail: GcWeak<'gc, Computed<'gc, u32>>,
+        effect: GcCell<'gc, Option<Effect<'gc>>>,
+    }
+    type LetGo = for<'gc> fn(&Mutation<'gc>, Gc<'gc, Page<'gc>>);
+    let ways: [LetGo; 3] = [
+        |mc, page| _ = page.is_open.set(mc, false),
+        |mc, page| page.effect.get().unwrap().stop(mc),
+        |mc, page| close(mc, page),
+    ];
+    for let_go in ways {
+        let heap = Heap::new();
+        // Only the effect's edge holds the computed value, and only that holds `detail`.
+        let (page, detail) = heap.mutate(|mc| {
+            let (is_open, held) = (Property::new(mc, true), mc.alloc(GcCell::new(None)));
+            let detail = mc.alloc(computed!(mc, [held], u32::from(held.get().is_some())));
+            held.set(mc, Some(Gc::erase(detail)));
+            let page = Page { is_open, detail: mc.downgrade(detail), effect: GcCell::new(None) };
+            let page = mc.alloc(page);
+            let effect = effect(mc, page, |page, mc| {
+                if page.is_open.get(mc) {
+                    page.detail.upgrade(mc).unwrap().get(mc);
+                }
+            });
+            page.effect.set(mc, Some(effect));
+            (mc.root(page), mc.weak_root(detail))
+        });
+        let idle = || while heap.collect_idle(Duration::from_secs(1)) != Collection::Done {};
+        idle();
+        let wakes = Log::new();
+        let log = wakes.clone();
+        heap.on_garbage(move || log.push(()));
+        assert_eq!(detail.with(|mc, detail| detail.get(mc)), Some(1));
+        assert_eq!(wakes.take().len(), 0);
+
+        page.with(|mc, page| let_go(mc, page));
+        assert_eq!(wakes.take().len(), 1);
+        idle();
+        assert!(detail.upgrade().is_none());
     }
 }
