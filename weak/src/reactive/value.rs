@@ -113,12 +113,34 @@ impl<'gc, T> State<'gc, T> {
         equal: impl Fn(&T, &T) -> bool,
         may_go_back: bool,
     ) -> Option<Option<T>> {
-        let restored = {
-            let slot = self.borrow(node);
-            if slot.value.as_ref().is_some_and(|old| equal(old, &value)) {
-                return None;
-            }
-            slot.before.as_ref().filter(|(old, _)| equal(old, &value)).map(|&(_, version)| version)
+        let slot = self.borrow(node);
+        if slot.value.as_ref().is_some_and(|old| equal(old, &value)) {
+            return None;
+        }
+        let is_plain = !may_go_back && slot.before.is_none();
+        drop(slot);
+        if !is_plain {
+            return Some(self.store_revocably(mc, node, value, equal, may_go_back));
+        }
+        let old = self.borrow_mut(mc, node).value.replace(value);
+        node.advance();
+        Some(old)
+    }
+
+    /// The rest of `store`, in an update that may set the value back, or is doing so now.
+    #[inline(never)]
+    #[track_caller]
+    fn store_revocably(
+        &self,
+        mc: &Mutation<'gc>,
+        node: AnyNode<'gc>,
+        value: T,
+        equal: impl Fn(&T, &T) -> bool,
+        may_go_back: bool,
+    ) -> Option<T> {
+        let restored = match &self.borrow(node).before {
+            Some((old, version)) if equal(old, &value) => Some(*version),
+            _ => None,
         };
         let mut slot = self.borrow_mut(mc, node);
         let (old, version) = (slot.value.replace(value), node.version.get());
@@ -129,9 +151,9 @@ impl<'gc, T> State<'gc, T> {
         if may_go_back && slot.before.is_none() && old.is_some() {
             slot.before = old.map(|old| (old, version));
             node.graph.settle_later(mc, node);
-            return Some(None);
+            return None;
         }
-        Some(old)
+        old
     }
 
     /// Whether it has been changed earlier in this update.

@@ -1,4 +1,8 @@
 //! Recording what a run reads, and making that the node's sources.
+//!
+//! Most runs read what the last one did, in the same order, and only move the node's cursor along its
+//! edges. At the first other read the run *diverges*: its reads go on the graph's list, and the node
+//! is relinked when it ends.
 
 use std::cell::Cell;
 
@@ -19,6 +23,9 @@ pub(super) struct Edge<'gc> {
 /// What a read that panicked saw. It is no node's version, so the reader runs when next checked.
 pub(super) const NO_VERSION: u64 = 0;
 
+/// The cursor of a run that has diverged.
+const DIVERGED: u32 = u32::MAX;
+
 impl Edge<'_> {
     #[inline]
     pub(super) fn has_changed(&self) -> bool {
@@ -27,7 +34,7 @@ impl Edge<'_> {
 }
 
 /// Makes `source` a source of the run in progress, if there is one.
-#[inline]
+#[inline(always)]
 pub(crate) fn track<'gc>(mc: &Mutation<'gc>, source: AnyNode<'gc>) {
     source.graph.record(mc, source, source.version.get());
 }
@@ -42,28 +49,41 @@ pub(crate) fn release<'gc>(mc: &Mutation<'gc>, node: AnyNode<'gc>) {
 }
 
 impl<'gc> Graph<'gc> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn record(&self, mc: &Mutation<'gc>, source: AnyNode<'gc>, seen: u64) {
         let run = self.run.get();
-        if run != 0 && source.read_in.replace(run) != run {
-            self.reads.borrow_mut(mc).push(Edge { source, seen: Cell::new(seen) });
+        if run == 0 || source.read_in.replace(run) == run {
+            return;
         }
+        let Some(reader) = self.running() else { return };
+        let cursor = reader.cursor.get();
+        if let Some(edge) = reader.sources.borrow().get(cursor as usize)
+            && Gc::ptr_eq(edge.source, source)
+        {
+            edge.seen.set(seen);
+            return reader.cursor.set(cursor + 1);
+        }
+        self.record_new(mc, source, seen);
     }
 
-    /// Makes the reads from `start` on the sources of `node`.
+    #[cold]
+    fn record_new(&self, mc: &Mutation<'gc>, source: AnyNode<'gc>, seen: u64) {
+        let mut reads = self.reads.borrow_mut(mc);
+        diverge(self.running().expect("a run has a node"), &mut reads);
+        reads.push(Edge { source, seen: Cell::new(seen) });
+    }
+
+    /// Begins to record a run of `node`, which is the innermost active one.
+    #[inline]
+    pub(super) fn begin_run(&self, node: AnyNode<'gc>) {
+        node.cursor.set(0);
+        self.run.set(self.tick());
+    }
+
+    /// Makes what its run has read the sources of `node`. Its part of the list begins at `start`.
     #[inline]
     pub(super) fn commit(&self, mc: &Mutation<'gc>, node: AnyNode<'gc>, start: usize) {
-        let mut reads = self.reads.borrow_mut(mc);
-        let (old, new) = (node.sources.borrow(), &reads[start..]);
-        let is_unchanged = old.len() == new.len()
-            && old.iter().zip(new).all(|(old, new)| {
-                old.seen.set(new.seen.get());
-                Gc::ptr_eq(old.source, new.source)
-            });
-        if is_unchanged {
-            reads.truncate(start);
-        } else {
-            drop((reads, old));
+        if node.cursor.get() as usize != node.sources.borrow().len() {
             self.relink(mc, node, start, false);
         }
     }
@@ -81,6 +101,7 @@ impl<'gc> Graph<'gc> {
         if node.has(RELEASED) {
             return reads.truncate(start);
         }
+        diverge(node, &mut reads);
         let mut sources = node.sources.borrow_mut(mc);
         let (unread, read) = (self.tick(), self.tick());
         sources.iter().for_each(|edge| edge.source.read_in.set(unread));
@@ -121,6 +142,12 @@ impl<'gc> Graph<'gc> {
             self.notify(mc, node);
         }
     }
+}
+
+/// Puts the edges that the run of `node` has followed so far on `reads`, unless they are there.
+fn diverge<'gc>(node: AnyNode<'gc>, reads: &mut Vec<Edge<'gc>>) {
+    let followed = node.cursor.replace(DIVERGED) as usize;
+    reads.extend_from_slice(node.sources.borrow().get(..followed).unwrap_or_default());
 }
 
 /// Half of a node's edges would be of no use, so this does not stop at the heap's limit.

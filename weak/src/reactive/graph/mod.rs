@@ -34,7 +34,6 @@ mod push;
 mod schedule;
 
 use std::cell::Cell;
-use std::collections::VecDeque;
 
 use ephemeron::{Gc, GcRefCell, Mutation, Trace};
 
@@ -62,12 +61,12 @@ pub(crate) struct Graph<'gc> {
     holds: Cell<u32>,
     /// The position in `queue` of the effect that is being pulled.
     turn: Cell<Option<usize>>,
-    /// What the runs in progress have read, innermost last.
+    /// What the runs in progress that have diverged have read, innermost last.
     reads: GcRefCell<'gc, Vec<Edge<'gc>>>,
     /// The nodes being pulled, each a source of the one before.
     active: GcRefCell<'gc, Vec<AnyNode<'gc>>>,
-    /// The nodes whose readers a push has yet to mark.
-    frontier: GcRefCell<'gc, VecDeque<AnyNode<'gc>>>,
+    /// The nodes whose readers a push is to mark, those that it has done included.
+    frontier: GcRefCell<'gc, Vec<AnyNode<'gc>>>,
     /// The effects of this update, those that have had their turn included.
     queue: GcRefCell<'gc, Vec<Queued<'gc>>>,
     /// The nodes to [`Behavior::settle`] when the update ends.
@@ -104,6 +103,7 @@ impl<'gc> Graph<'gc> {
     }
 
     /// The innermost node that is running.
+    #[inline]
     pub(crate) fn running(&self) -> Option<AnyNode<'gc>> {
         self.active.borrow().last().copied()
     }

@@ -82,7 +82,7 @@ pub(crate) struct Node<'gc, B: ?Sized> {
     pub(crate) graph: Gc<'gc, Graph<'gc>>,
     pub(crate) kind: Kind,
     pub(super) flags: Cell<u8>,
-    /// The source being checked.
+    /// The source being checked, or the one that its run is expected to read next.
     pub(super) cursor: Cell<u32>,
     /// The source whose change led to its last run.
     pub(super) cause: Cell<u32>,

@@ -33,7 +33,7 @@ const SPECULATION_DEPTH: u32 = 64;
 const NO_SOURCE: u32 = u32::MAX;
 
 /// Brings `node` up to date and makes it a source of the run in progress.
-#[inline]
+#[inline(always)]
 #[track_caller]
 pub(crate) fn read<'gc>(mc: &Mutation<'gc>, node: AnyNode<'gc>) {
     refresh(mc, node);
@@ -41,7 +41,7 @@ pub(crate) fn read<'gc>(mc: &Mutation<'gc>, node: AnyNode<'gc>) {
 }
 
 /// Brings `node` up to date.
-#[inline]
+#[inline(always)]
 #[track_caller]
 pub(crate) fn refresh<'gc>(mc: &Mutation<'gc>, node: AnyNode<'gc>) {
     if node.has(CHECK | DIRTY | ACTIVE) {
@@ -67,7 +67,7 @@ pub(crate) fn observe<'gc, R>(
     let outcome = graph.admit(observer).and_then(|()| {
         let frame = graph.open(mc, observer);
         observer.clear(DIRTY | RELEASED);
-        graph.run.set(graph.tick());
+        graph.begin_run(observer);
         let outcome = match catch_unwind(AssertUnwindSafe(body)) {
             Ok(result) => {
                 graph.commit(mc, observer, frame.reads);
@@ -129,64 +129,114 @@ impl<'gc> Graph<'gc> {
         }
     }
 
-    #[inline]
-    pub(super) fn pull(&self, mc: &Mutation<'gc>, mut node: AnyNode<'gc>) -> Result<(), Payload> {
+    #[inline(always)]
+    fn pull(&self, mc: &Mutation<'gc>, node: AnyNode<'gc>) -> Result<(), Payload> {
         let frame = self.open(mc, node);
-        let mut must_run = false;
-        let outcome = loop {
-            match catch_unwind(AssertUnwindSafe(|| self.drive(mc, node, frame, must_run))) {
-                Ok(()) => break Ok(()),
-                Err(payload) => match self.abandon(mc, frame, payload) {
-                    (payload, None) => break Err(payload),
-                    (payload, Some((failed, reader))) => {
-                        self.failed.set(Some((address(failed), payload)));
-                        (node, must_run) = (reader, true);
-                    }
-                },
-            }
-        };
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.drive(mc, node, frame, false)))
+            .or_else(|payload| self.recover(mc, frame, payload));
         self.close(frame);
         outcome
     }
 
-    /// Works until the stack is back at `frame`. `node` is on top of it.
-    #[inline]
-    fn drive(&self, mc: &Mutation<'gc>, mut node: AnyNode<'gc>, frame: Frame, mut must_run: bool) {
-        let speculates = self.depth.get() > SPECULATION_DEPTH;
-        loop {
-            if must_run {
-                node.set(DIRTY);
-            } else {
-                while let Some(source) = next_to_pull(node, speculates) {
-                    self.enter(mc, source);
-                    node = source;
-                }
+    /// Pulls each node that `next` gives, outside any other pull, and gives `fail` their panics. One
+    /// frame serves them all, since opening it costs as much as a small effect.
+    #[inline(always)]
+    pub(super) fn pull_each(
+        &self,
+        mc: &Mutation<'gc>,
+        mut next: impl FnMut() -> Option<AnyNode<'gc>>,
+        fail: impl Fn(Payload),
+    ) {
+        const FRAME: Frame = Frame { active: 0, reads: 0, run: 0 };
+        let mut pull_rest = || {
+            while let Some(node) = next() {
+                enter(&mut self.active.borrow_mut(mc), node);
+                self.drive(mc, node, FRAME, false);
             }
+        };
+        self.depth.set(1);
+        while let Err(payload) = catch_unwind(AssertUnwindSafe(&mut pull_rest)) {
+            self.recover(mc, FRAME, payload).unwrap_or_else(&fail);
+            self.failed.set(None);
+        }
+        self.close(FRAME);
+    }
+
+    /// Goes on with a pull after a panic, until the node that it began with has run or failed.
+    #[cold]
+    fn recover(
+        &self,
+        mc: &Mutation<'gc>,
+        frame: Frame,
+        mut payload: Payload,
+    ) -> Result<(), Payload> {
+        while self.active.borrow().len() > frame.active {
+            let (passed, checked) = self.abandon(mc, frame, payload);
+            let Some((failed, reader)) = checked else { return Err(passed) };
+            self.failed.set(Some((address(failed), passed)));
+            match catch_unwind(AssertUnwindSafe(|| self.drive(mc, reader, frame, true))) {
+                Ok(()) => return Ok(()),
+                Err(next) => payload = next,
+            }
+        }
+        Err(payload)
+    }
+
+    /// Works until the stack is back at `frame`. `node` is on top of it.
+    #[inline(always)]
+    fn drive(&self, mc: &Mutation<'gc>, mut node: AnyNode<'gc>, frame: Frame, must_run: bool) {
+        let speculates = self.depth.get() > SPECULATION_DEPTH;
+        if must_run {
+            node.set(DIRTY);
+        } else {
+            node = self.descend(mc, node, speculates);
+        }
+        loop {
             if node.has(DIRTY) && node.kind != Kind::Observer {
                 node.clear(DIRTY);
                 node.cause.set(node.cursor.get());
-                self.run.set(self.tick());
+                self.begin_run(node);
                 node.body.run(mc, node);
                 self.commit(mc, node, frame.reads);
             }
             let Some(reader) = self.leave(mc, node, frame) else { return };
             // The source may have marked itself again, so it is not looked at twice.
             let cursor = reader.cursor.get();
-            must_run = !speculates
-                && reader.sources.borrow().get(cursor as usize).is_some_and(Edge::has_changed);
-            if !must_run {
+            if !speculates
+                && reader.sources.borrow().get(cursor as usize).is_some_and(Edge::has_changed)
+            {
+                reader.set(DIRTY);
+                node = reader;
+            } else {
                 reader.cursor.set(cursor + 1);
+                node = self.descend(mc, reader, speculates);
             }
-            node = reader;
         }
+    }
+
+    /// Follows stale sources from `node`, and returns the first node on the way that can be judged.
+    #[inline(always)]
+    fn descend(
+        &self,
+        mc: &Mutation<'gc>,
+        mut node: AnyNode<'gc>,
+        speculates: bool,
+    ) -> AnyNode<'gc> {
+        let mut active = self.active.borrow_mut(mc);
+        while let Some(source) = next_to_pull(node, speculates) {
+            enter(&mut active, source);
+            node = source;
+        }
+        node
     }
 
     #[inline]
     fn open(&self, mc: &Mutation<'gc>, node: AnyNode<'gc>) -> Frame {
-        let (active, reads) = (self.active.borrow().len(), self.reads.borrow().len());
+        let (reads, mut active) = (self.reads.borrow().len(), self.active.borrow_mut(mc));
+        let frame = Frame { active: active.len(), reads, run: self.run.get() };
         self.depth.set(self.depth.get() + 1);
-        self.enter(mc, node);
-        Frame { active, reads, run: self.run.get() }
+        enter(&mut active, node);
+        frame
     }
 
     #[inline]
@@ -196,14 +246,6 @@ impl<'gc> Graph<'gc> {
         if self.depth.get() == 0 {
             self.failed.set(None);
         }
-    }
-
-    /// The marks go now, so that a write made during the pull leaves new ones.
-    #[inline]
-    fn enter(&self, mc: &Mutation<'gc>, node: AnyNode<'gc>) {
-        node.flags.set(node.flags.get() & !(CHECK | NOTIFIED) | ACTIVE);
-        node.cursor.set(0);
-        self.active.borrow_mut(mc).push(node);
     }
 
     /// Takes `node` off the stack, and returns the reader that was checking it.
@@ -236,6 +278,14 @@ impl<'gc> Graph<'gc> {
     }
 }
 
+/// The marks go now, so that a write made during the pull leaves new ones.
+#[inline(always)]
+fn enter<'gc>(active: &mut Vec<AnyNode<'gc>>, node: AnyNode<'gc>) {
+    node.flags.set(node.flags.get() & !(CHECK | NOTIFIED) | ACTIVE);
+    node.cursor.set(0);
+    active.push(node);
+}
+
 /// The next source that must be pulled before `node` can be judged. If there is none, `node` is
 /// `DIRTY` exactly if it must run.
 #[inline]
@@ -246,13 +296,12 @@ fn next_to_pull(node: AnyNode<'_>, speculates: bool) -> Option<AnyNode<'_>> {
     let (sources, mut cursor) = (node.sources.borrow(), node.cursor.get());
     while let Some(edge) = sources.get(cursor as usize) {
         let source = edge.source;
-        if source.has(CHECK | DIRTY) && !source.has(ACTIVE) {
+        if source.has(CHECK | DIRTY | ACTIVE) || edge.has_changed() {
             node.cursor.set(cursor);
-            return Some(source);
-        }
-        // An active source is a cycle, which the run will report.
-        if source.has(ACTIVE) || edge.has_changed() {
-            node.cursor.set(cursor);
+            // An active source is a cycle, which the run will report.
+            if !source.has(ACTIVE) && source.has(CHECK | DIRTY) {
+                return Some(source);
+            }
             node.set(DIRTY);
             return None;
         }

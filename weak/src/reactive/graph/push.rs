@@ -13,9 +13,10 @@ impl<'gc> Graph<'gc> {
             return;
         }
         let (mut frontier, mut queue) = (self.frontier.borrow_mut(mc), self.queue.borrow_mut(mc));
+        let mut done = 0;
         loop {
             // The head of the frontier, which along a chain is all of it.
-            let mut next = frontier.pop_front();
+            let mut next = frontier.get(done).copied().inspect(|_| done += 1);
             for (reader, _) in source.readers.snapshot(mc) {
                 let Some(derived) = reader.key.and_then(|node| self.mark(mc, node, &mut queue))
                 else {
@@ -23,10 +24,10 @@ impl<'gc> Graph<'gc> {
                 };
                 match next {
                     None => next = Some(derived),
-                    Some(_) => frontier.push_back(derived),
+                    Some(_) => frontier.push(derived),
                 }
             }
-            let Some(derived) = next else { return };
+            let Some(derived) = next else { return frontier.clear() };
             source = derived;
         }
     }

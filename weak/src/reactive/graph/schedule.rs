@@ -5,6 +5,8 @@
 //! of effects that feed one another does end, so from time to time an entry's line of causes is
 //! searched for an effect that keeps coming back. That effect loses its turn, and the rest go on.
 
+use std::cell::Cell;
+
 use ephemeron::{Gc, Mutation, Trace};
 use rustc_hash::FxHashMap;
 
@@ -112,26 +114,30 @@ impl<'gc> Graph<'gc> {
 
     #[inline(never)]
     fn run_queue(&self, mc: &Mutation<'gc>) -> Result<(), Payload> {
-        let mut outcome = Ok(());
-        let (mut turn, mut round, mut patience) = (0, 0, MAX_EFFECT_RERUNS);
-        while turn < self.queue.borrow().len() {
-            let end = self.queue.borrow().len();
-            for turn in turn..end {
-                let node = self.queue.borrow()[turn].node;
-                if !node.has(CHECK | DIRTY)
-                    || (node.kind == Kind::Announcer && !node.body.is_wanted(mc))
-                {
-                    continue;
+        let first_panic = Cell::new(None);
+        let fail = |payload| first_panic.set(first_panic.take().or(Some(payload)));
+        let (mut turns, mut rounds, mut patience) = (0..0, 0, MAX_EFFECT_RERUNS);
+        let next = || loop {
+            let Some(turn) = turns.next() else {
+                (turns, rounds) = (turns.end..self.queue.borrow().len(), rounds + 1);
+                if turns.is_empty() {
+                    return None;
                 }
-                self.turn.set(Some(turn));
-                let admitted =
-                    if round > patience { self.refuse_loop(turn, &mut patience) } else { Ok(()) };
-                if let Err(payload) = admitted.and_then(|()| self.pull(mc, node)) {
-                    outcome = outcome.and(Err(payload));
-                }
+                continue;
+            };
+            let node = self.queue.borrow()[turn].node;
+            if !node.has(CHECK | DIRTY)
+                || (node.kind == Kind::Announcer && !node.body.is_wanted(mc))
+            {
+                continue;
             }
-            (turn, round) = (end, round + 1);
-        }
+            self.turn.set(Some(turn));
+            if rounds <= patience + 1 || self.refuse_loop(turn, &mut patience).map_err(fail).is_ok()
+            {
+                return Some(node);
+            }
+        };
+        self.pull_each(mc, next, fail);
         self.turn.set(None);
         self.queue.borrow_mut(mc).clear();
         // Settling drops users' values, whose destructors may start another update.
@@ -142,7 +148,7 @@ impl<'gc> Graph<'gc> {
             }
         }
         busy.into_iter().for_each(|node| self.settle_later(mc, node));
-        outcome
+        first_panic.take().map_or(Ok(()), Err)
     }
 
     /// Fails if the entry at `turn` is part of a loop. If no loop led to it, allows more rounds.
