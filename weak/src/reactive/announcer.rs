@@ -7,8 +7,9 @@ use ephemeron::internal::{self, Admitted, Callee, Retention};
 use ephemeron::{Gc, GcCell, Local, Mutation, Trace};
 
 use super::graph::{self, AnyNode, Behavior, Kind, Node};
-use crate::roster::{Array, Roster};
+use crate::entry::Array;
 use crate::subscribe::Rosters;
+use crate::subscribers::Subscribers;
 use crate::{ListenerList, SubscriptionId};
 
 /// Where a subject keeps its announcer.
@@ -38,7 +39,7 @@ pub(super) trait Announce<'gc>: Behavior<'gc> + Trace<'gc> + Sized {
 pub(super) fn listeners<'gc, B: Announce<'gc>>(
     mc: &Mutation<'gc>,
     seat: &Seat<'gc, B>,
-) -> Option<Roster<'gc, B::Change, Local>> {
+) -> Option<Subscribers<'gc, B::Change, Local>> {
     seat.get()?.body.listeners().weak(mc)
 }
 
@@ -48,7 +49,7 @@ pub(super) fn subscribe<'gc, B: Announce<'gc>>(
     subject: AnyNode<'gc>,
     seat: &Seat<'gc, B>,
     body: impl FnOnce() -> B,
-    add: impl FnOnce(Roster<'gc, B::Change, Local>) -> SubscriptionId,
+    add: impl FnOnce(Subscribers<'gc, B::Change, Local>) -> SubscriptionId,
 ) -> SubscriptionId {
     let existing = seat.get();
     let this = existing.unwrap_or_else(|| Node::new_in(mc, subject.graph, Kind::Announcer, body()));
@@ -59,11 +60,11 @@ pub(super) fn subscribe<'gc, B: Announce<'gc>>(
         Array::new(mc, Retention::UntilUnreachable, Admitted::thread_safe(), Some(on_emptied))
     });
     seat.set(mc, Some(this));
-    let roster = listeners(mc, seat).expect("they have just been made");
-    let id = add(roster);
+    let subscribers = listeners(mc, seat).expect("they have just been made");
+    let id = add(subscribers);
     // A property that nobody else holds will never change.
     if subject.kind != Kind::Source {
-        roster.keep_alive(mc, id, internal::identity(this));
+        subscribers.keep_alive(mc, id, internal::identity(this));
     }
     // The owner may have been closed.
     if this.body.keep_if_heard(mc) && existing.is_none() {

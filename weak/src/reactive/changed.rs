@@ -7,8 +7,8 @@ use ephemeron::{GcRefCell, Local, Mutation, Trace};
 use super::Computed;
 use super::announcer::{self, Announce, Seat};
 use super::graph::{Behavior, Description};
-use crate::roster::Roster;
 use crate::subscribe::Rosters;
+use crate::subscribers::Subscribers;
 use crate::{ListenerList, Subscribe, SubscriptionId};
 
 /// What a [`Changed`] event carries.
@@ -83,14 +83,14 @@ impl<'gc, T: Trace<'gc> + Clone> Behavior<'gc> for Announcer<'gc, T> {
 }
 
 impl<'gc, T: Trace<'gc> + Clone> Rosters<'gc, Change<T>, Local> for Changed<'gc, T> {
-    fn weak(&self, mc: &Mutation<'gc>) -> Option<Roster<'gc, Change<T>, Local>> {
+    fn weak(&self, mc: &Mutation<'gc>) -> Option<Subscribers<'gc, Change<T>, Local>> {
         announcer::listeners(mc, &self.0.0.body.state().changed)
     }
 
     fn adding(
         &self,
         mc: &Mutation<'gc>,
-        add: impl FnOnce(Roster<'gc, Change<T>, Local>) -> SubscriptionId,
+        add: impl FnOnce(Subscribers<'gc, Change<T>, Local>) -> SubscriptionId,
     ) -> SubscriptionId {
         let value = self.0;
         let body =

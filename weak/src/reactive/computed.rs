@@ -156,7 +156,7 @@ impl<'gc, T> Computed<'gc, T> {
     }
 
     /// A clone of the value. The computed value or effect that is running now depends on it.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn get(&self, mc: &Mutation<'gc>) -> T
     where
@@ -166,7 +166,7 @@ impl<'gc, T> Computed<'gc, T> {
     }
 
     /// Like [`get`](Self::get), but lends the value to `read`, which must not change it.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn with<R>(&self, mc: &Mutation<'gc>, read: impl FnOnce(&T) -> R) -> R {
         graph::read(mc, self.node());

@@ -34,7 +34,7 @@ impl Edge<'_> {
 }
 
 /// Makes `source` a source of the run in progress, if there is one.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn track<'gc>(mc: &Mutation<'gc>, source: AnyNode<'gc>) {
     source.graph.record(mc, source, source.version.get());
 }
@@ -49,7 +49,7 @@ pub(crate) fn release<'gc>(mc: &Mutation<'gc>, node: AnyNode<'gc>) {
 }
 
 impl<'gc> Graph<'gc> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn record(&self, mc: &Mutation<'gc>, source: AnyNode<'gc>, seen: u64) {
         let run = self.run.get();
         if run == 0 || source.read_in.replace(run) == run {

@@ -10,6 +10,8 @@
 //! A node that panics stays `DIRTY` and keeps what it had read. If a reader was only checking it,
 //! the panic is put aside and the reader runs, to meet it where it reads the node. So user code sees
 //! each panic exactly where a plain function call would have raised it.
+//!
+//! Inlining is forced only in release builds: unoptimised, it swells the frames of nested runs.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -33,7 +35,7 @@ const SPECULATION_DEPTH: u32 = 64;
 const NO_SOURCE: u32 = u32::MAX;
 
 /// Brings `node` up to date and makes it a source of the run in progress.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 #[track_caller]
 pub(crate) fn read<'gc>(mc: &Mutation<'gc>, node: AnyNode<'gc>) {
     refresh(mc, node);
@@ -41,7 +43,7 @@ pub(crate) fn read<'gc>(mc: &Mutation<'gc>, node: AnyNode<'gc>) {
 }
 
 /// Brings `node` up to date.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 #[track_caller]
 pub(crate) fn refresh<'gc>(mc: &Mutation<'gc>, node: AnyNode<'gc>) {
     if node.has(CHECK | DIRTY | ACTIVE) {
@@ -129,7 +131,7 @@ impl<'gc> Graph<'gc> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn pull(&self, mc: &Mutation<'gc>, node: AnyNode<'gc>) -> Result<(), Payload> {
         let frame = self.open(mc, node);
         let outcome = catch_unwind(AssertUnwindSafe(|| self.drive(mc, node, frame, false)))
@@ -140,7 +142,7 @@ impl<'gc> Graph<'gc> {
 
     /// Pulls each node that `next` gives, outside any other pull, and gives `fail` their panics. One
     /// frame serves them all, since opening it costs as much as a small effect.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn pull_each(
         &self,
         mc: &Mutation<'gc>,
@@ -183,7 +185,7 @@ impl<'gc> Graph<'gc> {
     }
 
     /// Works until the stack is back at `frame`. `node` is on top of it.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn drive(&self, mc: &Mutation<'gc>, mut node: AnyNode<'gc>, frame: Frame, must_run: bool) {
         let speculates = self.depth.get() > SPECULATION_DEPTH;
         if must_run {
@@ -215,7 +217,7 @@ impl<'gc> Graph<'gc> {
     }
 
     /// Follows stale sources from `node`, and returns the first node on the way that can be judged.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn descend(
         &self,
         mc: &Mutation<'gc>,
@@ -279,7 +281,7 @@ impl<'gc> Graph<'gc> {
 }
 
 /// The marks go now, so that a write made during the pull leaves new ones.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn enter<'gc>(active: &mut Vec<AnyNode<'gc>>, node: AnyNode<'gc>) {
     node.flags.set(node.flags.get() & !(CHECK | NOTIFIED) | ACTIVE);
     node.cursor.set(0);

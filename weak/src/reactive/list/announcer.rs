@@ -14,8 +14,8 @@ use crate::observable::{HeldPanic, Stamped};
 use crate::pending::Pending;
 use crate::reactive::announcer::{self, Announce, Seat};
 use crate::reactive::graph::{self, Behavior, Description, Node};
-use crate::roster::Roster;
 use crate::subscribe::Rosters;
+use crate::subscribers::Subscribers;
 use crate::{ListChange, ListenerList, Subscribe, SubscriptionId};
 
 /// The event of a [`ListView`](super::ListView). Listen through [`Subscribe`].
@@ -89,14 +89,14 @@ impl<'gc, T: Trace<'gc>> Behavior<'gc> for Announcer<'gc, T> {
 }
 
 impl<'gc, T: Trace<'gc>> Rosters<'gc, ListChange<T>, Local> for ListChanged<'gc, T> {
-    fn weak(&self, mc: &Mutation<'gc>) -> Option<Roster<'gc, ListChange<T>, Local>> {
+    fn weak(&self, mc: &Mutation<'gc>) -> Option<Subscribers<'gc, ListChange<T>, Local>> {
         announcer::listeners(mc, &self.0.changed)
     }
 
     fn adding(
         &self,
         mc: &Mutation<'gc>,
-        add: impl FnOnce(Roster<'gc, ListChange<T>, Local>) -> SubscriptionId,
+        add: impl FnOnce(Subscribers<'gc, ListChange<T>, Local>) -> SubscriptionId,
     ) -> SubscriptionId {
         // Or the listener would hear of changes that are older than it.
         graph::refresh(mc, self.0.node());
