@@ -184,6 +184,8 @@ impl<'gc, T> Computed<'gc, T> {
     }
 
     /// A value that is always `convert` of this one.
+    ///
+    /// If the value holds a `Gc`, write a lambda: a path such as `Option::is_some` is not `'static`.
     #[track_caller]
     pub fn map<U: Trace<'gc> + PartialEq>(
         &self,
