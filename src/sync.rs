@@ -40,7 +40,9 @@ aliases! {
     EventView<'gc, A>;
     Func<'gc, A, R>;
     GcCell<'gc, T>;
+    GcMap<'gc, K, V>;
     GcRefCell<'gc, T>;
+    GcVec<'gc, T>;
     Heap<>;
     HeapRef<>;
     ListenerList<'gc, A>;

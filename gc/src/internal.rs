@@ -3,7 +3,7 @@
 
 pub use crate::array::*;
 pub use crate::collector::trace::internal::*;
-pub use crate::containers::internal::*;
+pub use crate::containers::{Editor, edit};
 pub use crate::delegate::*;
 pub use crate::heap::{Identity, identity, mark_concurrently};
 pub use crate::sys::mode::Admitted;

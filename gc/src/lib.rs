@@ -19,7 +19,7 @@ use std::marker::PhantomData;
 
 pub use array::MAX_ENTRIES;
 pub use collector::trace::*;
-pub use containers::*;
+pub use containers::{GcMap, GcVec};
 pub use delegate::{
     Action, AnyDelegate, CallbackFn, Delegate, EventHandler, Func, HandlerPanic,
     MAX_DELIVERY_DEPTH, MAX_INVOCATION_LIST, Method, MethodKind, NativeCallback, NativeFn,

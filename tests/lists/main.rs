@@ -2,6 +2,9 @@
 
 #![cfg(not(loom))]
 
+mod collection_cost;
+mod collection_safety;
+mod containers;
 mod properties;
 mod ranges;
 mod reentry;

@@ -50,6 +50,10 @@ impl Due {
     pub(super) fn in_collection(number: u64) -> Self {
         Self(1 + (number % 2) as u8)
     }
+
+    pub(super) fn is_even(self) -> bool {
+        self == Self::in_collection(0)
+    }
 }
 
 /// What a word says.

@@ -2,9 +2,11 @@
 //!
 //! Read [`cycle`] first, then [`marker`], [`barrier`] and [`parking`].
 
+mod backlog;
 mod barrier;
 mod cycle;
 pub(crate) mod handles;
+mod index_set;
 mod marker;
 mod pacer;
 mod parking;
@@ -15,6 +17,8 @@ mod verify;
 mod vtable;
 pub(crate) mod walker;
 
+pub use backlog::Backlog;
+pub(crate) use backlog::Splice;
 pub use barrier::Barrier;
 pub(crate) use cycle::{Collector, FINALIZING_STEPS, Paused};
 pub(crate) use marker::{Marker, Reason};

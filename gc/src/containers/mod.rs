@@ -1,4 +1,13 @@
-//! Containers whose cost to the collector follows what was written.
+//! Layer 5: containers whose cost to the collector follows what was written, and not their length.
+//!
+//! Both keep their elements in a [`store::Store`], a `Vec` whose every change tells the marker which
+//! positions it touched.
 
-/// What the sibling crates use.
-pub(crate) mod internal {}
+mod buckets;
+mod map;
+mod store;
+mod vec;
+
+pub use map::GcMap;
+pub use store::Editor;
+pub use vec::{GcVec, edit};

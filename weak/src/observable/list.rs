@@ -2,19 +2,25 @@
 
 use std::fmt;
 
-use ephemeron::internal::deliver;
-use ephemeron::{Gc, GcRef, GcRefCell, Local, Mode, Mutation, Trace};
+use ephemeron::internal::{self, Editor, deliver};
+use ephemeron::{Gc, GcRef, GcVec, Local, Mode, Mutation, Trace};
 
 use super::outbox::Outbox;
 use super::phase::{HeldPanic, Phase};
 use super::{ListChange, Watchers};
 use crate::EventView;
 
+/// A longer move is a removal and an insertion, so that the items between do not count as written.
+const SHORT_MOVE: usize = 256;
+
 /// A `Vec` that raises a [`ListChange`] after each change: .NET's `ObservableCollection`.
 ///
 /// Every handler hears every change that is made while it is subscribed, in order. Any handler may
 /// change the list. That change is made at once and announced after the one in progress, as is a
 /// change from another thread, so the list may be ahead of the change that a handler is given.
+///
+/// It costs the collector what a [`GcVec`] does. [`LiveList`](crate::reactive::LiveList) makes
+/// filtered, sorted and mapped views of it.
 ///
 /// ```
 /// use ephemeron::{ListChange, ObservableList, prelude::*};
@@ -41,7 +47,7 @@ use crate::EventView;
 #[derive(Trace)]
 pub struct ObservableList<'gc, T, M: Mode = Local> {
     #[trace(flatten)]
-    items: GcRefCell<'gc, Vec<T>, M>,
+    items: GcVec<'gc, T, M>,
     /// It is locked after `items`.
     #[trace(flatten)]
     outbox: Outbox<'gc, T, M>,
@@ -61,7 +67,7 @@ impl<'gc, T, M: Mode> ObservableList<'gc, T, M> {
         self.outbox.changed.view()
     }
 
-    /// Borrows the items, as [`GcRefCell::borrow`] does. End the borrow before the next change.
+    /// Borrows the items, as [`GcVec::borrow`] does. End the borrow before the next change.
     #[track_caller]
     pub fn borrow(&self) -> GcRef<'_, Vec<T>, M> {
         self.items.borrow()
@@ -145,7 +151,7 @@ impl<'gc, T: Clone, M: Mode> ObservableList<'gc, T, M> {
         self.change(mc, |items| {
             let (old, new) = (items[index].clone(), item.clone());
             let change = ListChange::Replaced { index, old, new };
-            (std::mem::replace(&mut items[index], item), Some(change))
+            (std::mem::replace(items.item_mut(index), item), Some(change))
         })
     }
 
@@ -153,11 +159,14 @@ impl<'gc, T: Clone, M: Mode> ObservableList<'gc, T, M> {
     #[track_caller]
     pub fn move_item(&self, mc: &Mutation<'gc, M>, from: usize, to: usize) {
         self.change(mc, |items| {
-            let item = items[from].clone();
-            if from < to {
-                items[from..=to].rotate_left(1);
+            let (item, _in_bounds) = (items[from].clone(), &items[to]);
+            if from.abs_diff(to) > SHORT_MOVE {
+                let moved = items.remove(from);
+                items.insert(to, moved);
+            } else if from < to {
+                items.slice_mut(from..to + 1).rotate_left(1);
             } else {
-                items[to..=from].rotate_right(1);
+                items.slice_mut(to..from + 1).rotate_right(1);
             }
             ((), (from != to).then_some(ListChange::Moved { from, to, item }))
         });
@@ -167,7 +176,7 @@ impl<'gc, T: Clone, M: Mode> ObservableList<'gc, T, M> {
     #[track_caller]
     pub fn clear(&self, mc: &Mutation<'gc, M>) {
         self.change(mc, |items| {
-            ((), (!items.is_empty()).then(|| ListChange::Cleared { items: std::mem::take(items) }))
+            ((), (!items.is_empty()).then(|| ListChange::Cleared { items: items.split_off(0) }))
         });
     }
 
@@ -189,10 +198,10 @@ impl<'gc, T: Clone, M: Mode> ObservableList<'gc, T, M> {
     pub(super) fn change<R, Changes: IntoIterator<Item = ListChange<T>>>(
         &self,
         mc: &Mutation<'gc, M>,
-        edit: impl FnOnce(&mut Vec<T>) -> (R, Changes),
+        edit: impl FnOnce(&mut Editor<'_, T, M>) -> (R, Changes),
     ) -> R {
         // Nesting too deeply is refused here, while nothing has changed.
-        let (mut items, mut panic) = (self.items.borrow_mut(mc), HeldPanic::default());
+        let (mut items, mut panic) = (internal::edit(mc, &self.items), HeldPanic::default());
         deliver(mc, None, move || {
             let mut posting = self.outbox.begin(mc);
             let (result, changes) = edit(&mut items);

@@ -1,7 +1,7 @@
 //! The methods of [`ObservableList`] that change many items, and announce them as ranges.
 
 use std::cmp::Ordering;
-use std::ops::{Bound, RangeBounds};
+use std::ops::RangeBounds;
 
 use ephemeron::{Mode, Mutation};
 
@@ -29,7 +29,7 @@ impl<'gc, T: Clone, M: Mode> ObservableList<'gc, T, M> {
         let stored = added.clone();
         self.change(mc, |items| {
             let index = items.len();
-            items.extend(stored);
+            items.append(stored);
             ((), ListChange::spliced(index, Vec::new(), added))
         });
     }
@@ -42,17 +42,12 @@ impl<'gc, T: Clone, M: Mode> ObservableList<'gc, T, M> {
         range: impl RangeBounds<usize>,
         items: impl IntoIterator<Item = T>,
     ) -> Vec<T> {
-        let (bounds, added) = (bounds(&range), Vec::from_iter(items));
+        let added = Vec::from_iter(items);
         let stored = added.clone();
         self.change(mc, |items| {
-            let removed = items[bounds].to_vec();
-            let index = match bounds.0 {
-                Bound::Included(start) => start,
-                Bound::Excluded(before) => before + 1,
-                Bound::Unbounded => 0,
-            };
-            let taken = items.splice(index..index + removed.len(), stored).collect();
-            (taken, ListChange::spliced(index, removed, added))
+            let range = items.range(&range);
+            let change = ListChange::spliced(range.start, items[range.clone()].to_vec(), added);
+            (items.splice(range, stored), change)
         })
     }
 
@@ -66,7 +61,7 @@ impl<'gc, T: Clone, M: Mode> ObservableList<'gc, T, M> {
     #[track_caller]
     pub fn truncate(&self, mc: &Mutation<'gc, M>, len: usize) {
         self.change(mc, |items| {
-            let removed = items.split_off(len.min(items.len()));
+            let removed = items.split_off(len);
             ((), ListChange::spliced(len, removed, Vec::new()))
         });
     }
@@ -76,16 +71,10 @@ impl<'gc, T: Clone, M: Mode> ObservableList<'gc, T, M> {
     pub fn retain(&self, mc: &Mutation<'gc, M>, keep: impl FnMut(&T) -> bool) {
         self.change(mc, |items| {
             let verdicts = Vec::from_iter(items.iter().map(keep));
-            let first = verdicts.iter().take_while(|&&is_kept| is_kept).count();
-            let (mut rest, mut changes) = (items.split_off(first).into_iter(), Vec::new());
-            for run in verdicts[first..].chunk_by(bool::eq) {
-                let run_items = rest.by_ref().take(run.len());
-                if run[0] {
-                    run_items.for_each(|item| items.push(item));
-                } else {
-                    changes.extend(ListChange::spliced(items.len(), run_items.collect(), vec![]));
-                }
-            }
+            let mut changes = Vec::new();
+            items.retain_by(&verdicts, |index, removed| {
+                changes.extend(ListChange::spliced(index, removed, Vec::new()));
+            });
             ((), changes)
         });
     }
@@ -139,12 +128,8 @@ impl<'gc, T: Clone, M: Mode> ObservableList<'gc, T, M> {
             };
             let last = from.iter().enumerate().rposition(has_moved).unwrap_or(index);
             let from = Vec::from_iter(from[index..=last].iter().map(|from| from - index));
-            permute(&mut items[index..=last], &from);
+            permute(items.slice_mut(index..last + 1), &from);
             ((), Some(ListChange::Reordered { index, from }))
         });
     }
-}
-
-fn bounds(range: &impl RangeBounds<usize>) -> (Bound<usize>, Bound<usize>) {
-    (range.start_bound().cloned(), range.end_bound().cloned())
 }

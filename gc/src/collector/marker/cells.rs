@@ -1,11 +1,14 @@
 //! The marker's side of the [barrier](crate::collector::barrier): arming cells, and rescanning no
 //! more of a written object than it must.
 
+use std::ops::Range;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Marker, Reason};
 use crate::collector::barrier::Due;
 use crate::collector::trace::visit::Visit;
+use crate::collector::vtable::Typed;
 use crate::collector::{Barrier, Written};
 use crate::space::ObjectPtr;
 use crate::sys::sync::{Ordering, fence};
@@ -20,10 +23,10 @@ const HEAVY: usize = 4096;
 #[derive(Clone, Copy, Default)]
 pub(in crate::collector) struct CellRules {
     /// What the written cells get, and what this collection is due for.
-    written: Due,
+    pub(super) written: Due,
     due: Due,
     /// An abandoned marking has armed cells whose contents are no longer marked.
-    follows_abandoned: bool,
+    pub(super) follows_abandoned: bool,
 }
 
 impl CellRules {
@@ -44,13 +47,13 @@ impl CellRules {
 
 #[derive(Default)]
 pub(super) struct Cells {
-    rules: CellRules,
+    pub(super) rules: CellRules,
     /// The work in hand was begun before and cut short, and may have armed cells.
     pub(super) is_distrusted: bool,
     /// This is a rescan, outside any cell that has to be traced.
-    skips_armed: bool,
+    pub(super) skips_armed: bool,
     /// Counts the cells met, to tell whether one has others inside.
-    seen: usize,
+    pub(super) seen: usize,
     /// Counts the elements put off by `resume_later`.
     promised: usize,
     /// The costly objects and elements rescanned since writes last came in.
@@ -81,13 +84,19 @@ impl Cells {
 
 impl Marker {
     #[inline(always)]
+    pub(super) fn meet_cell<M: Mode>(&mut self, barrier: &Barrier<M>) {
+        self.cells.seen = self.cells.seen.wrapping_add(1);
+        self.visits.meet_cell(barrier.address());
+    }
+
+    #[inline(always)]
     pub(super) fn trace_cell<M: Mode>(
         &mut self,
         barrier: &Barrier<M>,
         contents: impl FnOnce(&mut Self),
     ) {
+        self.meet_cell(barrier);
         let (owner, word, cells) = (self.current(), barrier.word(), &mut self.cells);
-        cells.seen = cells.seen.wrapping_add(1);
         let is_trusted = !(cells.is_distrusted | cells.rules.follows_abandoned);
         let (due, is_unchanged) = match word.due() {
             _ if !(word.is_armed_for(owner) && is_trusted) => (cells.rules.written, false),
@@ -100,10 +109,11 @@ impl Marker {
         }
         cells.skips_armed &= is_unchanged;
         let (seen, spent) = (cells.seen, self.budget.spent());
+        let was_in_cell = std::mem::replace(&mut self.visits.is_in_cell, true);
 
         contents(self);
 
-        self.cells.skips_armed = skipped_armed;
+        (self.cells.skips_armed, self.visits.is_in_cell) = (skipped_armed, was_in_cell);
         barrier.arm(owner, due, self.cells.seen != seen);
         if self.budget.spent_since(spent) > HEAVY {
             self.cells.note_heavy(barrier.address(), self.budget.spent_since(spent));
@@ -114,7 +124,7 @@ impl Marker {
     /// the word, so with a fence on each side, one of the two sees the other (I15).
     #[inline]
     pub(super) fn arm_atomic_cell<M: Mode>(&mut self, barrier: &Barrier<M>) {
-        self.cells.seen = self.cells.seen.wrapping_add(1);
+        self.meet_cell(barrier);
         barrier.arm(self.current(), Due::NEVER, false);
         if M::SHARED && self.is_concurrent {
             fence(Ordering::SeqCst);
@@ -135,18 +145,17 @@ impl Marker {
         let element = typed.locate(address, self);
         let rescanned = &self.cells.rescanned;
         if address != 0 && !rescanned.is_empty() && rescanned.contains(&(owner, element)) {
-            return;
+            return self.forward_address(owner, address);
         }
         let (spent, promised) = (self.budget.spent(), self.cells.promised);
-        self.cells.skips_armed = true;
-        match element {
-            Some(index) => typed.resume(index..index + 1, self),
-            None => typed.trace(self),
-        }
-        self.cells.skips_armed = false;
+        let part = element.map_or(0..0, |index| index..index + 1);
+        self.visits.begin_rescan(part.clone(), address);
+        self.retrace(typed, part);
+        let in_containers = self.visits.end();
 
         let promised = self.cells.promised.wrapping_sub(promised);
         let steps = self.budget.spent_since(spent).saturating_add(promised);
+        let steps = steps.saturating_sub(in_containers);
         // An object that logs itself, with no address, knows what is new to it.
         if steps > COSTLY && address != 0 && !self.needs_pause {
             self.cells.rescanned.insert((owner, element));
@@ -154,6 +163,18 @@ impl Marker {
                 self.cells.note_heavy(owner.addr(), steps);
             }
         }
+    }
+
+    /// Traces `part` of an object, or all of it if that is empty, but not its unwritten cells.
+    #[inline]
+    pub(super) fn retrace(&mut self, typed: Typed, part: Range<usize>) {
+        self.cells.skips_armed = true;
+        if part.is_empty() {
+            typed.trace(self)
+        } else {
+            typed.resume(part, self)
+        }
+        self.cells.skips_armed = false;
     }
 
     /// Lets every object be rescanned again, for writes that have just come in.

@@ -16,6 +16,7 @@
 #![forbid(unsafe_code)]
 
 mod cells;
+mod long;
 
 use std::ops::Range;
 
@@ -23,12 +24,13 @@ use super::parking::Parking;
 use super::trace::internal::Meter;
 use super::trace::visit::{Visit, nested};
 use super::vtable::{Header, Typed, VTable};
-use super::{Barrier, Clearing, Written};
+use super::{Backlog, Barrier, Clearing, Written};
 use crate::space::{Budget, ObjectPtr};
 use crate::sys::Segmented;
 use crate::{Mode, Trace};
 pub(super) use cells::CellRules;
 use cells::Cells;
+use long::Visits;
 
 /// The most grey objects on the stack, so that it is never costly to grow or free.
 const STACK_LIMIT: usize = 8192;
@@ -50,6 +52,8 @@ enum Task {
     Trace(ObjectPtr, Reason),
     Resume(ObjectPtr, Range<usize>),
     Rescan(Written),
+    /// Go on with the long containers in an object, or in this part of it.
+    Revisit(ObjectPtr, Range<usize>),
     /// The values parked on a key, from this link back.
     Release(usize),
 }
@@ -80,6 +84,7 @@ pub(crate) struct Marker {
     pub(super) is_concurrent: bool,
     needs_pause: bool,
     cells: Cells,
+    visits: Visits,
     /// The bytes owned by the objects reached, by their generation before this collection.
     pub(super) owned: [usize; 3],
     pub(super) generation: usize,
@@ -109,6 +114,17 @@ impl Visit for Marker {
     #[inline(always)]
     fn cell_with<M: Mode>(&mut self, barrier: &Barrier<M>, contents: impl FnOnce(&mut Self)) {
         self.trace_cell(barrier, contents);
+    }
+
+    #[inline]
+    fn long_cell<T, M: Mode>(
+        &mut self,
+        barrier: &Barrier<M>,
+        backlog: &Backlog,
+        items: &[T],
+        show: impl Fn(&mut Self, usize, &T),
+    ) {
+        self.trace_long_cell(barrier, backlog, items, show);
     }
 
     #[inline]
@@ -221,6 +237,7 @@ impl Marker {
     pub(super) fn begin(&mut self, generation: usize, rules: CellRules) {
         (self.generation, self.owned, self.has_revived) = (generation, [0; 3], false);
         self.cells.begin(generation, rules);
+        self.visits = self.visits.next();
     }
 
     /// Traces strongly reachable objects, but not the deferred. Says whether none is left.
@@ -308,7 +325,9 @@ impl Marker {
             match lists.tasks.pop().or_else(deferred) {
                 None => break,
                 // It has been upgraded since, and the strong marking has seen to it.
-                Some(Task::Trace(object, _) | Task::Resume(object, _)) if !object.is_revived() => {
+                Some(
+                    Task::Trace(object, _) | Task::Resume(object, _) | Task::Revisit(object, _),
+                ) if !object.is_revived() => {
                     self.spend(1);
                 }
                 Some(task) => self.run(task),
@@ -341,7 +360,8 @@ impl Marker {
         while let Some(holder) = self.holders.pop() {
             self.parking.look_up(holder).0.settle(None);
         }
-        *self = Self { generation: self.generation, budget: self.budget, ..Self::default() };
+        let (generation, budget, visits) = (self.generation, self.budget, self.visits.next());
+        *self = Self { generation, budget, visits, ..Self::default() };
     }
 }
 
@@ -402,12 +422,17 @@ impl Marker {
                 if piece.end < end {
                     self.lists().tasks.push(Task::Resume(object, piece.end..end));
                 }
-                self.current = Some(object);
+                (self.current, self.visits.part) = (Some(object), piece.clone());
                 self.parking.look_up(object).0.resume(piece.clone(), self);
+                self.visits.part = 0..0;
                 Task::Resume(object, piece)
             }
             Task::Rescan(written) => {
                 self.rescan_owner(written);
+                task
+            }
+            Task::Revisit(object, ref part) => {
+                self.revisit(object, part.clone());
                 task
             }
             Task::Release(link) => {

@@ -6,8 +6,8 @@ use std::panic::Location;
 use super::Trace;
 use super::dynamic::VisitErased;
 use crate::Mode;
-use crate::collector::Barrier;
 use crate::collector::handles::RootId;
+use crate::collector::{Backlog, Barrier};
 use crate::space::ObjectPtr;
 
 /// One step of the way from an object to a pointer inside it.
@@ -51,6 +51,19 @@ pub trait Visit: VisitErased {
     fn cell_with<M: Mode>(&mut self, barrier: &Barrier<M>, contents: impl FnOnce(&mut Self)) {
         self.cell(barrier);
         contents(self);
+    }
+
+    /// Such a cell whose writers keep a `backlog`. The visitor may skip the `items` that it knows.
+    #[inline]
+    fn long_cell<T, M: Mode>(
+        &mut self,
+        barrier: &Barrier<M>,
+        _backlog: &Backlog,
+        items: &[T],
+        show: impl Fn(&mut Self, usize, &T),
+    ) {
+        self.cell(barrier);
+        items.iter().enumerate().for_each(|(index, item)| show(self, index, item));
     }
 
     /// Whether scopes are running, so that a cell has to be locked to be looked into.

@@ -125,11 +125,31 @@ impl<'gc, T, M: Mode> GcRefCell<'gc, T, M> {
         self.value.into_inner()
     }
 
+    /// Lets `visit` show the cell to `tracer`, unless it has to wait for a pause.
+    #[inline(always)]
+    pub(crate) fn trace_with<V: Tracer<'gc>>(
+        &self,
+        tracer: &mut V,
+        visit: impl Fn(&mut V, &Barrier<M>, &T),
+    ) {
+        if !(M::SHARED && tracer.is_concurrent()) {
+            // SAFETY: I3. No scope is open, so a guard that still counts was forgotten.
+            visit(tracer, &self.barrier, unsafe { &*self.value.get() });
+        } else if !self.peek(|value| visit(tracer, &self.barrier, value)) {
+            tracer.postpone();
+        }
+    }
+
+    /// Shows `look` the value, unless it is borrowed mutably. No other borrow fails meanwhile.
+    #[inline]
+    pub(crate) fn peek(&self, look: impl FnOnce(&T)) -> bool {
+        // SAFETY: I11, I15. `peek` holds a read borrow.
+        self.borrows.peek(|| look(unsafe { &*self.value.get() }))
+    }
+
     fn measure_with<A: Plan<T>>(&self, meter: &mut Meter) {
-        // SAFETY: I11. `peek` holds a read borrow.
-        let look = || cell::<T, A>(Some(unsafe { &*self.value.get() }), meter);
         if std::mem::needs_drop::<T>() {
-            self.borrows.peek(look);
+            self.peek(|value| cell::<T, A>(Some(value), meter));
         }
     }
 
@@ -155,16 +175,10 @@ unsafe impl<'gc, T: Trace<'gc>, M: Mode> Trace<'gc> for GcRefCell<'gc, T, M> {
 
     #[inline]
     fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
-        let visit = |tracer: &mut V| {
-            // SAFETY: I3, I15. A read borrow is held, or else no scope is open and a guard that
-            // still counts was forgotten.
-            tracer.cell_with(&self.barrier, |tracer| nested(tracer, unsafe { &*self.value.get() }));
-        };
-        match (T::NEEDS_TRACE, M::SHARED && tracer.is_concurrent()) {
-            (false, _) => {}
-            (true, false) => visit(tracer),
-            (true, true) if self.borrows.peek(|| visit(tracer)) => {}
-            (true, true) => tracer.postpone(),
+        if T::NEEDS_TRACE {
+            self.trace_with(tracer, |tracer, barrier, value| {
+                tracer.cell_with(barrier, |tracer| nested(tracer, value));
+            });
         }
     }
 

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use ephemeron::internal::{Admitted, EphemeronArray, LazyArray, Retention};
-use ephemeron::{Gc, GcCell, GcRefCell, Local, Mutation, Trace};
+use ephemeron::{Gc, GcCell, GcVec, Local, Mutation, Trace};
 
 use super::announcer::AnnouncerNode;
 use super::inbox::{Inbox, Reasons};
@@ -12,11 +12,11 @@ use crate::reactive::graph::{self, AnyNode};
 
 /// A value for some rows.
 #[derive(Trace)]
-pub(super) struct Column<'gc, T>(pub(super) GcRefCell<'gc, Vec<Option<T>>>);
+pub(super) struct Column<'gc, T>(pub(super) GcVec<'gc, Option<T>>);
 
 impl<'gc, T: Trace<'gc>> Column<'gc, T> {
     pub(super) fn new() -> Self {
-        Self(GcRefCell::default())
+        Self(GcVec::new())
     }
 
     pub(super) fn has(&self, row: Row) -> bool {
@@ -27,7 +27,7 @@ impl<'gc, T: Trace<'gc>> Column<'gc, T> {
     where
         T: Clone,
     {
-        self.0.borrow().get(row as usize)?.clone()
+        self.0.get(row as usize).flatten()
     }
 
     /// Returns the old value, for the caller to drop with nothing borrowed.
@@ -35,9 +35,8 @@ impl<'gc, T: Trace<'gc>> Column<'gc, T> {
         if value.is_none() && !self.has(row) {
             return None;
         }
-        let mut values = self.0.borrow_mut(mc);
-        (values.len()..=row as usize).for_each(|_| values.push(None));
-        std::mem::replace(&mut values[row as usize], value)
+        (self.0.len()..=row as usize).for_each(|_| self.0.push(mc, None));
+        self.0.replace(mc, row as usize, value)
     }
 }
 

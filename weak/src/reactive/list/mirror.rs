@@ -87,7 +87,7 @@ impl<'gc, T: Trace<'gc> + Clone> Mirror<'gc, T> {
         free.extend(leaving.iter().rev().map(|place| place.row));
         let arriving = Vec::from_iter((index..).zip(added).map(|(index, item)| {
             let next =
-                || Row::try_from(items.0.borrow().len()).expect("a view has under 2^32 items");
+                || Row::try_from(items.0.len()).expect("a view has under 2^32 items");
             let row = free.pop().unwrap_or_else(next);
             items.replace(mc, row, Some(item));
             Place { index, row }
