@@ -294,6 +294,18 @@ fn stress_misses_nothing() {
 }
 
 #[test]
+fn a_boxed_cell_is_found_in_a_list_that_grew_inside_a_slice() {
+    let heap = manual().verify(true).build_shared();
+    let lists = heap.mutate(|mc| mc.root(mc.alloc_slice([List::new()])));
+    (0..3).for_each(|_| _ = heap.collect());
+    lists.with(|mc, lists| lists[0].extend(mc, (0..70).map(|_| Slot::new(mc, 4, 3))));
+    heap.collect_generation(0);
+    lists.with(|mc, lists| lists[0].borrow()[5].set(mc, 99));
+    heap.collect_generation(0);
+    assert_eq!(lists.with(|_, lists| lists[0].borrow()[5].get()), 99);
+}
+
+#[test]
 fn a_finalizer_finds_a_long_list_whole_and_may_revive_it() {
     static REVIVED: Mutex<Option<Root<Doomed<'static>>>> = Mutex::new(None);
     #[derive(Trace)]

@@ -64,7 +64,7 @@ impl Hash for Crowded {
 #[test]
 fn random_changes_to_a_map_match_a_hash_map() {
     manual_heap().mutate(|mc| {
-        let (map, mut model) = (GcMap::new(), HashMap::new());
+        let (map, mut model) = (GcMap::<Crowded, u32>::new(), HashMap::<Crowded, u32>::new());
         let mut random = fastrand::Rng::with_seed(3);
         for step in 0..20_000_u32 {
             let key = Crowded(random.u32(..600));

@@ -167,8 +167,10 @@ impl Marker {
         (self.cells.skips_armed, self.visits.is_in_cell) = (skipped_armed, was_in_cell);
         self.visits.is_cut_short = was_in_cell && (was_cut_short || !is_finished);
         ledger.has_cells |= self.cells.seen != seen;
+        // One in a short slice is nested in some visits alone, and those do not see where cells lie.
+        ledger.has_distant_cells |=
+            ledger.has_cells && (!is_outermost || self.visits.saw_distant_cell);
         if is_outermost && ledger.has_cells {
-            ledger.has_distant_cells |= self.visits.saw_distant_cell;
             self.visits.wanting_addresses.insert(self.current());
         }
         // What is postponed is done again anyway.
