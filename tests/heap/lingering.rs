@@ -75,6 +75,10 @@ in_both_modes! {
                     let calls = Calls::new(0);
                     event.raise(mc, &calls);
                     most = most.max(calls.get());
+                    // The rows grow old, so that no young collection finds them.
+                    if heap.stats().collecting.is_none() {
+                        heap.collect_generation(1);
+                    }
                 }
             });
         }

@@ -103,3 +103,34 @@ fn automatic_full_collections_come_in_slices() {
     assert!(heap.stats().collections[2] > before);
     assert!(most < whole / 5, "{most} steps in a frame, of {whole}");
 }
+
+/// Each scope takes the blocks with room, and gives them back, while their marks are being reset.
+#[test]
+fn allocating_between_slices_hides_no_block_from_a_collection() {
+    for slices in 1..12 {
+        let (heap, ledger) = (verified(), Ledger::default());
+        let (node, pair) = heap.mutate(|mc| {
+            let pair = mc.alloc((chain(mc, &ledger, 2), [0_u64; 20]));
+            (mc.root(chain(mc, &ledger, 2)), mc.root(mc.alloc([pair; 40])))
+        });
+        age(&heap);
+        let allocate = |turn: usize| {
+            heap.mutate(|mc| {
+                let pair = pair.get(mc)[0];
+                match turn % 3 {
+                    0 => _ = mc.alloc([pair; 40]),
+                    1 => _ = mc.alloc(*pair),
+                    _ => _ = chain(mc, &ledger, 1),
+                }
+            });
+        };
+        (0..3).for_each(allocate);
+        for turn in slices..slices + slices / 3 + 1 {
+            assert_eq!(heap.collect_slice(2, 1), Collection::InProgress);
+            allocate(turn);
+        }
+        finish_in_slices(&heap, BUDGET);
+        assert!(node.with(|_, node| node.next.get().unwrap().token.is_live()));
+        assert!(pair.with(|_, pairs| pairs[0].0.next.get().unwrap().token.is_live()));
+    }
+}
