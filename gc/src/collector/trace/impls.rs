@@ -224,9 +224,16 @@ owners! {
 /// ```
 #[macro_export]
 macro_rules! traceable_dyn {
-    (@impl $gc:lifetime, $object:ty) => {
+    // Anyone can call this rule, so it writes `dyn` itself: a sized type would meet the bound below
+    // by this very impl.
+    (
+        @impl $gc:lifetime,
+        $($name:ident)::+ $(<$own:lifetime $(, $argument:ty)*>)? $(+ $auto:ident)*; $bound:lifetime
+    ) => {
         // SAFETY: I2. `DynTrace` is sealed, and goes on to the concrete type's impl for this brand.
-        unsafe impl<$gc> $crate::Trace<$gc> for $object {
+        unsafe impl<$gc> $crate::Trace<$gc>
+            for dyn $($name)::+ $(<$own $(, $argument)*>)? $(+ $auto)* + $bound
+        {
             const __IS_BUILT_IN: bool = true;
 
             fn trace<__Tracer: $crate::Tracer<$gc>>(&self, tracer: &mut __Tracer) {
@@ -239,9 +246,9 @@ macro_rules! traceable_dyn {
         }
     };
     ($($name:ident)::+ <$gc:lifetime $(, $argument:ty)*> $(+ $auto:ident)*) => {
-        $crate::traceable_dyn!(@impl $gc, dyn $($name)::+ <$gc $(, $argument)*> $(+ $auto)* + $gc);
+        $crate::traceable_dyn!(@impl $gc, $($name)::+ <$gc $(, $argument)*> $(+ $auto)*; $gc);
     };
     ($($name:ident)::+ $(+ $auto:ident)*) => {
-        $crate::traceable_dyn!(@impl '__gc, dyn $($name)::+ $(+ $auto)* + 'static);
+        $crate::traceable_dyn!(@impl '__gc, $($name)::+ $(+ $auto)*; 'static);
     };
 }
