@@ -62,6 +62,13 @@ pub(super) struct Word(*mut u8);
 
 impl Word {
     #[inline]
+    fn owner(self) -> Option<ObjectPtr> {
+        let payload = self.0.map_addr(|address| address & !FLAGS);
+        // SAFETY: I4. A cell that moves is traced in its new place before its old one is freed.
+        (!self.0.is_null()).then(|| unsafe { ObjectPtr::from_payload(payload) })
+    }
+
+    #[inline]
     pub(super) fn is_armed_for(self, owner: ObjectPtr) -> bool {
         self.0.addr() & !FLAGS == owner.addr()
     }
@@ -101,9 +108,7 @@ impl<M: Mode> Barrier<M> {
 
     #[inline]
     pub(crate) fn recorded(&self) -> Option<ObjectPtr> {
-        let word = self.word().0;
-        // SAFETY: I4. A cell that moves is traced in its new place before its old one is freed.
-        (!word.is_null()).then(|| unsafe { ObjectPtr::from_payload(word.map_addr(|a| a & !FLAGS)) })
+        self.word().owner()
     }
 
     /// Notes a write, and returns the object to log if the cell was armed. Racing writers may both
@@ -111,5 +116,12 @@ impl<M: Mode> Barrier<M> {
     #[inline]
     pub(crate) fn disarm(&self) -> Option<ObjectPtr> {
         self.recorded().inspect(|_| self.0.store(ptr::null_mut(), Relaxed))
+    }
+
+    /// The same, for a writer that the marker may race. If the cell has moved, the marker may arm it
+    /// for its new owner at any moment, and that word must not be wiped with the old owner logged.
+    #[inline]
+    pub(crate) fn disarm_atomically(&self) -> Option<ObjectPtr> {
+        self.recorded().and_then(|_| Word(self.0.swap(ptr::null_mut())).owner())
     }
 }

@@ -115,10 +115,13 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
     /// The write barrier of a cell with no lock. See the marker's side of it (I15).
     #[inline]
     pub(crate) fn after_atomic_write(&self, barrier: &Barrier<M>) {
-        if M::SHARED && self.core().settings.concurrent_marking {
-            fence(Ordering::SeqCst);
+        if !(M::SHARED && self.core().settings.concurrent_marking) {
+            return self.before_write(barrier);
         }
-        self.before_write(barrier);
+        fence(Ordering::SeqCst);
+        if let Some(owner) = barrier.disarm_atomically() {
+            self.remember(owner, barrier.address());
+        }
     }
 
     /// As [`Self::after_atomic_write`], for a cell that held no pointer, so that nothing has died.
