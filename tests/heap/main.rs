@@ -11,6 +11,7 @@ mod ephemerons;
 mod generations;
 mod handles;
 mod idle;
+mod interleavings;
 mod limit;
 mod lingering;
 mod long_work;

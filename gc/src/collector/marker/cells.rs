@@ -55,7 +55,7 @@ pub(super) struct Cells {
     /// Counts the cells met, to tell whether one has others inside.
     pub(super) seen: usize,
     /// Counts the elements put off by `resume_later`.
-    promised: usize,
+    pub(super) promised: usize,
     /// The costly objects and elements rescanned since writes last came in.
     rescanned: FxHashSet<(ObjectPtr, Option<usize>)>,
     /// The steps that a heavy rescan takes, by the address of its cell or object. It only guides
@@ -144,7 +144,9 @@ impl Marker {
         let typed = self.open(owner);
         let element = typed.locate(address, self);
         let rescanned = &self.cells.rescanned;
-        if address != 0 && !rescanned.is_empty() && rescanned.contains(&(owner, element)) {
+        // A later rescan has skipped the cells that a postponed one armed, so it cannot stand in.
+        let may_skip = address != 0 && !self.cells.is_distrusted;
+        if may_skip && !rescanned.is_empty() && rescanned.contains(&(owner, element)) {
             return self.forward_address(owner, address);
         }
         let (spent, promised) = (self.budget.spent(), self.cells.promised);

@@ -306,7 +306,18 @@ impl Marker {
 
     /// Traces again what `written` may have changed.
     pub(super) fn rescan(&mut self, written: Written) {
+        let promised = self.cells.promised;
         self.run(Task::Rescan(written));
+        // A cell that is not inline costs a whole slice. If that were left for later pauses, one
+        // write between each two would keep marking from ever ending.
+        if written.address != 0 && self.cells.promised != promised {
+            let Some(Task::Resume(object, Range { start, end })) = self.strong.tasks.pop() else {
+                unreachable!("a slice's `trace` ends with its promise");
+            };
+            for start in (start..end).step_by(Self::PIECE) {
+                self.run(Task::Resume(object, start..start + Self::PIECE.min(end - start)));
+            }
+        }
     }
 
     /// Keeps the unreachable `object` for its finalizer.
