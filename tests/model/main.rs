@@ -19,7 +19,9 @@ macro_rules! agrees_with_the_model {
             });
             println!("{tally:?}");
             let Tally { unfinished_slices, freed, finalized, calls, trace_panics, .. } = tally;
-            let counts = [unfinished_slices, freed, finalized, calls, trace_panics];
+            let mut counts = vec![unfinished_slices, freed, finalized, calls, trace_panics];
+            counts.extend([tally.closed_listeners, tally.idle_heaps]);
+            counts.extend(modes::$mode::program::CAN_MARK_CONCURRENTLY.then_some(tally.concurrent_slices));
             let is_thorough = counts.iter().chain(&tally.exact_collections).all(|&n| n >= 20);
             assert!(is_thorough || !ran_all, "the programs did too little");
         }
@@ -27,7 +29,7 @@ macro_rules! agrees_with_the_model {
 }
 
 agrees_with_the_model! {
-    short_programs_on_a_local_heap: local, 1000 programs of 1500 bytes;
+    short_programs_on_a_local_heap: local, 800 programs of 1500 bytes;
     long_programs_on_a_local_heap: local, 150 programs of 8000 bytes;
-    programs_on_a_shared_heap: shared, 200 programs of 3000 bytes;
+    programs_on_a_shared_heap: shared, 400 programs of 3000 bytes;
 }

@@ -6,6 +6,12 @@
 pub mod local {
     mod api {
         pub use ephemeron::{Local as Mode, prelude::*};
+
+        pub const CAN_MARK_CONCURRENTLY: bool = false;
+
+        pub fn mark_concurrently(_: &ephemeron::HeapRef<Mode>, _: usize) -> bool {
+            unreachable!("a local heap has no other thread")
+        }
     }
     pub mod program;
 }
@@ -13,7 +19,9 @@ pub mod local {
 #[path = "."]
 pub mod shared {
     mod api {
-        pub use ephemeron::{Shared as Mode, sync::prelude::*};
+        pub use ephemeron::{Shared as Mode, internal::mark_concurrently, sync::prelude::*};
+
+        pub const CAN_MARK_CONCURRENTLY: bool = true;
     }
     pub mod program;
 }

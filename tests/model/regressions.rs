@@ -14,6 +14,10 @@ impl<'gc> Finalize<'gc> for Phoenix {
     fn finalize(_: Gc<'gc, Self>, _: &Mutation<'gc>) {}
 }
 
+fn sliced() -> Heap {
+    ephemeron::internal::with_sliced_finalizing(HeapBuilder::new().pacing(Pacing::Manual)).build()
+}
+
 /// Resurrects an object as marking ends, and runs `check` on it after each slice that is left.
 fn after_resurrection(heap: &Heap, mut check: impl FnMut(&Root<Phoenix>)) {
     let (short, long) = heap.mutate(|mc| {
@@ -33,14 +37,14 @@ fn after_resurrection(heap: &Heap, mut check: impl FnMut(&Root<Phoenix>)) {
 
 #[test]
 fn a_new_weak_pointer_to_a_resurrected_object_upgrades_before_the_sweep() {
-    after_resurrection(&HeapBuilder::new().pacing(Pacing::Manual).build(), |phoenix| {
+    after_resurrection(&sliced(), |phoenix| {
         phoenix.with(|mc, phoenix| assert!(mc.downgrade(phoenix).upgrade(mc).is_some()));
     });
 }
 
 #[test]
 fn a_resurrected_object_that_subscribes_is_called_before_the_list_is_cleared() {
-    let heap = HeapBuilder::new().pacing(Pacing::Manual).build();
+    let heap = sliced();
     let event = heap.mutate(|mc| {
         let event = mc.alloc(Event::<()>::new());
         event.listen(mc, event, |_, _, ()| {});

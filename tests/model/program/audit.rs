@@ -14,7 +14,8 @@ impl World {
             self.observe(mc);
             let stats = heap.stats();
             let is_idle = stats.collecting.is_none();
-            if !self.defers_finalizers {
+            let has_queued = is_idle || !self.slices_finalizing;
+            if has_queued && !self.defers_finalizers {
                 self.assert_queue_is_empty();
             }
             let ids = Vec::from_iter(self.model.borrow().objects.keys().copied());
@@ -23,7 +24,9 @@ impl World {
                 self.object(id).has_dead_listeners &= !is_idle;
             }
             let model = self.model.borrow();
-            assert_eq!(stats.pending_finalizers, model.select(|object| object.is_queued).count());
+            let (pending, due) =
+                (stats.pending_finalizers, model.select(|it| it.is_queued).count());
+            assert!(pending == due || (pending < due && !has_queued), "{pending} of {due} queued");
             for (id, root) in self.roots.borrow().iter() {
                 assert_eq!(root.get(mc).id, *id);
             }
@@ -42,6 +45,7 @@ impl World {
     pub fn audit_node<'gc>(&self, mc: &Mutation<'gc>, node: Ref<'gc>, is_idle: bool) {
         let (id, model) = (node.id, self.model.borrow());
         let object = &model.objects[&id];
+        assert_eq!(ephemeron::is_closed(mc, node), object.is_closed, "whether {id} is closed");
         assert_eq!(id_of(node.fixed), object.fixed, "the fixed link of {id}");
         assert_eq!(id_of(node.link.get()), object.link, "the link of {id}");
         assert_eq!(node.body.read(id), object.slots, "the slots of {id}");
@@ -57,11 +61,13 @@ impl World {
 
         let manager = self.manager.get(mc);
         assert_eq!(node.event.strong_count(mc), object.lists[STRONG].len());
+        let proxies = node.managed.strong_count(mc);
+        let least_proxies = if object.may_keep_proxy { proxies } else { 0 };
         for (count, expected) in [
             (node.table.len(mc), object.table.len()),
             (node.event.weak_count(mc), object.lists[WEAK].len()),
             (manager.on(node).weak_count(mc), object.lists[MANAGED].len()),
-            (node.managed.strong_count(mc), object.lists[MANAGED].len().min(1)),
+            (proxies, object.lists[MANAGED].len().clamp(least_proxies, 1)),
         ] {
             let is_right = count == expected || (count > expected && !is_idle);
             assert!(is_right, "{id} counts {count} and not {expected}: {object:?}");

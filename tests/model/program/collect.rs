@@ -37,7 +37,11 @@ impl World {
             0..14 => self.scope(heap, |mc| {
                 (0..=self.below(style.longest_scope)).for_each(|_| self.operate(mc));
             }),
-            14..27 => self.collect_somehow(heap, style),
+            14 => self.collect_idle(heap),
+            15..19 if self.marks_concurrently => {
+                self.mark_concurrently(&heap.mutate(|mc| mc.heap()))
+            }
+            15..27 => self.collect_somehow(heap, style),
             27 => drop(self.take_any(&self.roots)),
             28 => self.copy_handle(),
             29 => self.upgrade(heap),
@@ -58,8 +62,19 @@ impl World {
         self.audit(heap);
     }
 
+    /// Does what a marker on another thread could do now, inside a scope or not.
+    pub fn mark_concurrently(&self, heap: &ephemeron::HeapRef<Mode>) {
+        if self.marks_concurrently {
+            let has_more = mark_concurrently(heap, self.one_of(&[1, 2, 5, 20, 300]));
+            self.tally.borrow_mut().concurrent_slices += usize::from(has_more);
+        }
+    }
+
     pub fn collect(&self, heap: &Heap, generation: usize) {
         let ages = heap.mutate(|mc| self.predict(mc, generation));
+        if generation == MAX_GENERATION {
+            self.model.borrow_mut().objects.values_mut().for_each(|it| it.may_keep_proxy = false);
+        }
         assert_eq!(heap.collect_generation(generation), Collection::Done);
         self.conclude(heap, ages);
     }
@@ -148,7 +163,7 @@ impl World {
         assert!(heap.run_finalizers());
         heap.mutate(|mc| {
             self.observe(mc);
-            if self.is_manual {
+            if self.is_manual && !(self.slices_finalizing && heap.stats().collecting.is_some()) {
                 self.assert_queue_is_empty();
             }
         });

@@ -175,7 +175,7 @@ impl World {
             return;
         }
         drop(object);
-        let (id, calls) = match list {
+        let (id, mut calls) = match list {
             STRONG if way == 0 => {
                 let id = source.event.add_strong(mc, owner, Node::on_event);
                 (id, vec![(Some(owner.id), Call::Method(owner.id))])
@@ -187,6 +187,7 @@ impl World {
             WEAK => self.add_weakly(mc, &source.event, owner, way),
             _ => self.add_weakly(mc, &self.manager.get(mc).on(source), owner, way),
         };
+        calls.retain(|(owner, _)| !owner.is_some_and(|owner| self.is_closed(owner)));
         let (serial, mut object) = (self.number(), self.object(source.id));
         if list == WEAK && object.lists[WEAK].is_empty() {
             object.weak_since = serial;
@@ -234,7 +235,7 @@ impl World {
         (0..3).flat_map(|list| lists[list].iter().map(move |&l| (list, l))).nth(index)
     }
 
-    fn any_owner<'gc>(&self, mc: &Mutation<'gc>, source: Ref<'gc>) -> Option<Ref<'gc>> {
+    pub fn any_owner<'gc>(&self, mc: &Mutation<'gc>, source: Ref<'gc>) -> Option<Ref<'gc>> {
         Some(self.node(mc, self.any_listener(source.id)?.1.owner?))
     }
 
@@ -266,6 +267,23 @@ impl World {
         assert_eq!(was_removed, last.map(|index| list.remove(index)).is_some());
     }
 
+    pub fn remove_many<'gc>(&self, mc: &Mutation<'gc>, source: Ref<'gc>, other: Ref<'gc>) {
+        let (owner, is_all) = (self.any_owner(mc, source).unwrap_or(other), self.one_in(4));
+        let lists = &mut self.object(source.id).lists[..MANAGED];
+        let mut listeners = lists.iter().flatten();
+        let has_method =
+            listeners.any(|it| (it.owner, it.call) == (Some(owner.id), Call::Method(owner.id)));
+        assert_eq!(source.event.contains(mc, owner, Node::on_event), has_method);
+        let is_removed = |listener: &mut Listener| is_all || listener.owner == Some(owner.id);
+        let expected: usize =
+            lists.iter_mut().map(|it| it.extract_if(.., is_removed).count()).sum();
+        if is_all {
+            source.event.clear(mc);
+        } else {
+            assert_eq!(source.event.remove_owner(mc, owner), expected);
+        }
+    }
+
     pub fn disconnect<'gc>(&self, mc: &Mutation<'gc>, source: Ref<'gc>, other: Ref<'gc>) {
         let owner = self.any_owner(mc, source).unwrap_or(other);
         let expected = self.cancel(|listener| listener.owner == Some(owner.id));
@@ -293,7 +311,7 @@ impl World {
     }
 
     /// Ends subscriptions at once, in deliveries under way too, and counts those in lists.
-    fn cancel(&self, is_ended: impl Fn(&Listener) -> bool) -> usize {
+    pub fn cancel(&self, is_ended: impl Fn(&Listener) -> bool) -> usize {
         for delivery in self.deliveries.borrow_mut().iter_mut() {
             delivery.turns.retain(|turn| !matches!(turn, Turn::Listener(l) if is_ended(l)));
         }

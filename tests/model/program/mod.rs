@@ -4,12 +4,14 @@
 //! exactly for a whole collection, and for safety when slices or pacing leave room for floating
 //! garbage. They also let a program use any node that has not been freed, reachable or not.
 //!
-//! The module that includes this one supplies `api`: a prelude and its `Mode`.
+//! The module that includes this one supplies `api`: a prelude, its `Mode`, and concurrent marking.
 
 mod audit;
 mod choices;
+mod closing;
 mod collect;
 mod events;
+mod idle;
 mod model;
 mod mutate;
 mod node;
@@ -19,17 +21,18 @@ use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
-use ephemeron::{HeapBuilder, Pacing};
+use ephemeron::{HeapBuilder, Pacing, internal};
 
+pub use super::api::CAN_MARK_CONCURRENTLY;
 use super::api::{self, *};
 use choices::Choices;
 use model::{Id, Model, Object, Verdict, Weak};
 use node::{Node, Planned, Ref};
 
 type Manager<'gc> = WeakEventManager<'gc, Node<'gc>, ()>;
-type Watch = WeakRoot<Node<'static>>;
+type Handle = WeakRoot<Node<'static>>;
 
 /// How much of the interesting work a program did.
 #[derive(Clone, Copy, Debug, Default)]
@@ -40,21 +43,29 @@ pub struct Tally {
     pub finalized: usize,
     pub calls: usize,
     pub trace_panics: usize,
+    pub closed_listeners: usize,
+    pub idle_heaps: usize,
+    pub concurrent_slices: usize,
 }
 
 /// A running program. Handlers and finalizers find it through [`World::current`].
 struct World {
     is_manual: bool,
     defers_finalizers: bool,
+    /// Whether finalizers may be queued as late as the end of clearing.
+    slices_finalizing: bool,
+    marks_concurrently: bool,
+    /// Set by `on_garbage`, and cleared when `collect_idle` is done.
+    may_have_garbage: Arc<AtomicBool>,
     choices: RefCell<Choices>,
     /// This program's operations. Leaving some out and repeating others makes programs differ more.
     menu: Vec<mutate::Operation>,
     manager: Root<Manager<'static>>,
     model: RefCell<Model>,
     roots: RefCell<Vec<(Id, Root<Node<'static>>)>>,
-    weak_roots: RefCell<Vec<(Weak, Watch)>>,
+    weak_roots: RefCell<Vec<(Weak, Handle)>>,
     /// A short and a long handle for each object of the model.
-    watches: RefCell<BTreeMap<Id, (Watch, Watch)>>,
+    watches: RefCell<BTreeMap<Id, (Handle, Handle)>>,
     drops: RefCell<Vec<(Id, Arc<AtomicU32>)>>,
     guards: RefCell<Vec<Subscription>>,
     deliveries: RefCell<Vec<events::Delivery>>,
@@ -76,7 +87,14 @@ thread_local! {
 pub fn run(bytes: &[u8], tally: &mut Tally) {
     let mut choices = Choices::new(bytes);
     let (is_manual, defers_finalizers) = (choices.below(8) < 7, choices.below(3) == 2);
-    let heap: Heap = HeapBuilder::new()
+    let slices_finalizing = choices.below(2) == 1;
+    let marks_concurrently = CAN_MARK_CONCURRENTLY && choices.below(4) > 0;
+    idle::NOW.take();
+    let builder = internal::with_clock(HeapBuilder::new(), idle::clock);
+    let builder =
+        if slices_finalizing { internal::with_sliced_finalizing(builder) } else { builder };
+    let heap: Heap = builder
+        .concurrent_marking(marks_concurrently)
         .pacing(if is_manual { Pacing::Manual } else { Pacing::Automatic })
         .verify(choices.below(4) < 3)
         .defer_finalizers(defers_finalizers)
@@ -88,10 +106,16 @@ pub fn run(bytes: &[u8], tally: &mut Tally) {
             |source, mc, proxy| assert!(source.managed.remove(mc, proxy)),
         )))
     });
+    let may_have_garbage = Arc::new(AtomicBool::new(false));
+    let flag = Arc::clone(&may_have_garbage);
+    heap.on_garbage(move || flag.store(true, Relaxed));
     let objects_at_start = heap.stats().objects;
     let world = Rc::new(World {
         is_manual,
         defers_finalizers,
+        slices_finalizing,
+        marks_concurrently,
+        may_have_garbage,
         menu: mutate::menu(&mut choices),
         choices: RefCell::new(choices),
         manager,

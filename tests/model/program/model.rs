@@ -61,6 +61,10 @@ pub struct Object {
     pub weak_since: u32,
     /// Whether the collection in progress may have yet to remove its dead listeners.
     pub has_dead_listeners: bool,
+    /// Whether closing may have emptied its managed list since the last full collection.
+    pub may_keep_proxy: bool,
+    pub is_closed: bool,
+    pub clean_ups: usize,
     pub is_finalizable: bool,
     pub is_queued: bool,
     /// A suppressed finalizer holds its object until its turn in the queue.
@@ -85,6 +89,8 @@ impl Verdict {
 #[derive(Default)]
 pub struct Model {
     pub objects: BTreeMap<Id, Object>,
+    /// Each adopted child's parent. Either may have been freed.
+    pub parents: BTreeMap<Id, Id>,
 }
 
 impl Object {

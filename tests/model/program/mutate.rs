@@ -3,12 +3,12 @@
 use std::iter::repeat_with;
 use std::sync::Arc;
 
-use ephemeron::Collection;
+use ephemeron::{AtomicGc, Collection, GcMap, GcVec};
 
 use super::World;
 use super::api::*;
 use super::choices::Choices;
-use super::model::{Object, Weak};
+use super::model::{Id, Object, Weak};
 use super::node::{Aligned, Body, Node, Probe, Ref, Tripwire, id_of, letter};
 
 /// Acts on a subject, with another node to store, look up or subscribe.
@@ -16,11 +16,11 @@ pub type Operation = for<'gc> fn(&World, &Mutation<'gc>, Ref<'gc>, Ref<'gc>);
 
 const MOST_ROOTS: usize = 10;
 /// Past this many nodes, bulk operations reuse them.
-const CROWD: usize = 400;
+const MOST_NODES: usize = 400;
 
 pub fn menu(choices: &mut Choices) -> Vec<Operation> {
     let always: [Operation; 2] = [|world, mc, _, node| world.root(mc, node), World::set_link];
-    let optional: [Operation; 26] = [
+    let optional: [Operation; 32] = [
         World::set_slot,
         World::set_slot,
         World::resize,
@@ -43,6 +43,12 @@ pub fn menu(choices: &mut Choices) -> Vec<Operation> {
         World::remove_method,
         World::disconnect,
         World::guard,
+        World::remove_many,
+        World::close,
+        World::adopt,
+        World::adopt,
+        World::on_close,
+        World::rearrange,
         World::raise,
         World::raise,
         World::nest_scope,
@@ -54,6 +60,9 @@ pub fn menu(choices: &mut Choices) -> Vec<Operation> {
 
 impl World {
     pub fn operate(&self, mc: &Mutation<'_>) {
+        if self.marks_concurrently && self.one_in(2) {
+            self.mark_concurrently(&mc.heap());
+        }
         let (subject, other) = (self.pick(mc), self.pick(mc));
         self.one_of(&self.menu)(self, mc, subject, other);
     }
@@ -71,7 +80,7 @@ impl World {
                 _ => None,
             }
         };
-        id.map_or_else(|| self.allocate(mc, self.below(12)), |id| self.node(mc, id))
+        id.map_or_else(|| self.allocate(mc, self.below(18)), |id| self.node(mc, id))
     }
 
     /// How many nodes a bulk operation takes: at times more than the collector scans at once.
@@ -81,10 +90,10 @@ impl World {
 
     /// A node for a bulk operation, which costs the program no bytes.
     pub fn filler<'gc>(&self, mc: &Mutation<'gc>) -> Ref<'gc> {
-        if self.model.borrow().objects.len() < CROWD {
+        if self.model.borrow().objects.len() < MOST_NODES {
             return self.allocate(mc, self.number() as usize % 3 / 2);
         }
-        let id = self.model.borrow().select(|_| true).nth(self.number() as usize % CROWD);
+        let id = self.model.borrow().select(|_| true).nth(self.number() as usize % MOST_NODES);
         self.node(mc, id.unwrap())
     }
 
@@ -108,6 +117,23 @@ impl World {
                 let len = self.one_of(&[1, 3, 8, 257, 600]);
                 Body::Slice(mc.alloc_slice(repeat_with(GcCell::default).take(len)))
             }
+            12 => {
+                let len = self.one_of(&[1, 3, 257]);
+                Body::Atomics(mc.alloc_slice(repeat_with(|| AtomicGc::new(None)).take(len)))
+            }
+            13 => Body::Layers(mc.alloc(Default::default())),
+            14..18 => {
+                let len = self.one_of(&[0, 1, 3, 70, 300, 700]);
+                match kind {
+                    14 | 15 => Body::Vector(mc.alloc(GcVec::from(vec![None; len]))),
+                    16 => Body::Cells(mc.alloc(repeat_with(GcCell::default).take(len).collect())),
+                    _ => {
+                        let map = mc.alloc(GcMap::new());
+                        map.extend(mc, (0..len).map(|key| (key, None)));
+                        Body::Map(map)
+                    }
+                }
+            }
             _ => {
                 let empty = repeat_with(GcRefCell::default).take(self.one_of(&[0, 0, 2, 260]));
                 Body::Nest(mc.alloc_slice(empty.chain([GcRefCell::new(vec![GcCell::default()])])))
@@ -119,7 +145,7 @@ impl World {
             id,
             fixed,
             link: GcCell::default(),
-            tripwire: Tripwire,
+            tripwire: (!self.marks_concurrently || id.is_multiple_of(8)).then_some(Tripwire),
             body,
             weak: GcCell::default(),
             table: ConditionalWeakTable::new(),
@@ -150,7 +176,7 @@ impl World {
         let Some(any) = self.index(slots.len()) else { return };
         let index = self.one_of(&[any, slots.len() - 1, 255, 256]).min(slots.len() - 1);
         let value = (!self.one_in(4)).then_some(other);
-        node.body.write(mc, index, value);
+        node.body.write(mc, index, value, || self.mark_concurrently(&mc.heap()));
         slots[index] = id_of(value);
     }
 
@@ -163,9 +189,30 @@ impl World {
             }
             Body::List(list) => list.1.borrow_mut(mc).push(Some(other)),
             Body::Nest(nest) => nest.last().unwrap().borrow_mut(mc).push(Some(other).into()),
+            Body::Vector(vector) => vector.push(mc, Some(other)),
+            Body::Cells(cells) => cells.push(mc, Some(other).into()),
+            Body::Map(map) => assert!(map.insert(mc, slots.len(), Some(other)).is_none()),
             _ => return,
         }
         slots.push(Some(other.id));
+    }
+
+    /// Moves a container's elements, perhaps across the place that the marker has reached.
+    fn rearrange<'gc>(&self, mc: &Mutation<'gc>, node: Ref<'gc>, other: Ref<'gc>) {
+        let slots = &mut self.object(node.id).slots;
+        let Some((a, b)) = self.index(slots.len()).zip(self.index(slots.len())) else { return };
+        let edit = (self.below(9), a, b);
+        match &node.body {
+            Body::Vector(vector) => rearrange(mc, vector, slots, edit, (Some(other), other.id)),
+            Body::Cells(cells) => rearrange(mc, cells, slots, edit, (Some(other).into(), other.id)),
+            Body::Map(map) => {
+                // The keys stay the indices of the slots.
+                let (removed, last) = (map.remove(mc, &a).unwrap(), slots.len() - 1);
+                assert_eq!(id_of(removed), slots.swap_remove(a));
+                map.remove(mc, &last).map(|moved| map.insert(mc, a, moved));
+            }
+            _ => {}
+        }
     }
 
     /// The cell takes along the owner that the collector wrote in it.
@@ -301,5 +348,35 @@ impl World {
             assert_eq!(mc.heap().collect_generation(generation), Collection::Deferred);
             self.requested.set(self.requested.get().max(Some(generation)));
         }
+    }
+}
+
+/// Makes the same edit to `items` and to their `slots`.
+fn rearrange<'gc, T: Trace<'gc>>(
+    mc: &Mutation<'gc>,
+    items: &GcVec<'gc, T, Mode>,
+    slots: &mut Vec<Option<Id>>,
+    (way, a, b): (usize, usize, usize),
+    (new, id): (T, Id),
+) {
+    let range = a.min(b)..a.max(b);
+    match way {
+        0 => _ = (items.insert(mc, a, new), slots.insert(a, Some(id))),
+        1 => _ = (items.remove(mc, a), slots.remove(a)),
+        2 => _ = (items.swap_remove(mc, a), slots.swap_remove(a)),
+        3 => _ = (items.swap(mc, a, b), slots.swap(a, b)),
+        4 => _ = (items.reverse(mc), slots.reverse()),
+        5 => _ = (items.splice(mc, range.clone(), [new]), slots.splice(range, [Some(id)])),
+        6 => {
+            items.extend(mc, items.drain(mc, range.clone()));
+            slots[range.start..].rotate_left(range.len());
+        }
+        7 => {
+            let verdicts = || (0..).map(|index| index % (b + 2) != 0);
+            let (mut first, mut second) = (verdicts(), verdicts());
+            items.retain(mc, |_| first.next().unwrap());
+            slots.retain(|_| second.next().unwrap());
+        }
+        _ => _ = (items.truncate(mc, a), items.shrink_to_fit(mc), slots.truncate(a)),
     }
 }

@@ -5,7 +5,7 @@ use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use ephemeron::{Finalize, GcWeak, Rebrand, Tracer};
+use ephemeron::{AtomicGc, Finalize, GcMap, GcVec, GcWeak, Rebrand, Tracer};
 
 use super::World;
 use super::api::*;
@@ -19,7 +19,8 @@ pub struct Node<'gc> {
     pub id: Id,
     pub fixed: Option<Ref<'gc>>,
     pub link: Link<'gc>,
-    pub tripwire: Tripwire,
+    /// Being hand-written, it keeps a concurrent marker off the node.
+    pub tripwire: Option<Tripwire>,
     pub body: Body<'gc>,
     pub weak: GcCell<'gc, Option<GcWeak<'gc, Node<'gc>>>>,
     pub table: ConditionalWeakTable<'gc, Node<'gc>, Ref<'gc>>,
@@ -52,7 +53,18 @@ pub enum Body<'gc> {
     Slice(Gc<'gc, [Link<'gc>]>),
     /// Cells inside the last cell of a slice, which move from one nest to another.
     Nest(Gc<'gc, [GcRefCell<'gc, Vec<Link<'gc>>>]>),
+    Atomics(Gc<'gc, [Atomic<'gc>]>),
+    Layers(Gc<'gc, Layers<'gc>>),
+    Vector(Gc<'gc, GcVec<'gc, Option<Ref<'gc>>, Mode>>),
+    Cells(Gc<'gc, GcVec<'gc, Link<'gc>, Mode>>),
+    Map(Gc<'gc, GcMap<'gc, usize, Option<Ref<'gc>>, Mode>>),
 }
+
+type Atomic<'gc> = AtomicGc<'gc, Node<'gc>, Mode>;
+
+/// Cells beside and inside each other. An outer one that is not written hides an inner one that is.
+pub type Layers<'gc> = (Link<'gc>, GcRefCell<'gc, Middle<'gc>>);
+type Middle<'gc> = (Option<Ref<'gc>>, Atomic<'gc>, GcRefCell<'gc, (Option<Ref<'gc>>, Link<'gc>)>);
 
 impl<'gc> Body<'gc> {
     /// Checks the body's own data, and returns the nodes that it points to.
@@ -66,14 +78,48 @@ impl<'gc> Body<'gc> {
             Self::List(list) => return list.1.borrow().iter().copied().map(id_of).collect(),
             Self::Slice(links) => return links.iter().map(read).collect(),
             Self::Nest(nest) => return nest.last().unwrap().borrow().iter().map(read).collect(),
+            Self::Atomics(atomics) => return atomics.iter().map(|it| id_of(it.load())).collect(),
+            Self::Layers(layers) => {
+                let middle = layers.1.borrow();
+                let inner = middle.2.borrow();
+                let nodes = [layers.0.get(), middle.0, middle.1.load(), inner.0, inner.1.get()];
+                return nodes.map(id_of).into();
+            }
+            Self::Vector(vector) => return vector.borrow().iter().copied().map(id_of).collect(),
+            Self::Cells(cells) => return cells.borrow().iter().map(read).collect(),
+            Self::Map(map) => {
+                return (0..map.len()).map(|it| id_of(map.get(&it).unwrap())).collect();
+            }
         };
         assert!(is_intact, "the body of {id} is damaged");
         Vec::new()
     }
 
-    pub fn write(&self, mc: &Mutation<'gc>, index: usize, value: Option<Ref<'gc>>) {
+    /// Where the write takes a guard, `meanwhile` runs between taking it and writing.
+    pub fn write(
+        &self,
+        mc: &Mutation<'gc>,
+        index: usize,
+        value: Option<Ref<'gc>>,
+        meanwhile: impl FnOnce(),
+    ) {
+        let set = |slot: &mut Option<Ref<'gc>>| {
+            meanwhile();
+            *slot = value;
+        };
         match self {
-            Self::List(list) => list.1.borrow_mut(mc)[index] = value,
+            Self::List(list) => set(&mut list.1.borrow_mut(mc)[index]),
+            Self::Atomics(atomics) => atomics[index].store(mc, value),
+            Self::Layers(layers) => match index {
+                0 => layers.0.set(mc, value),
+                1 => set(&mut layers.1.borrow_mut(mc).0),
+                2 => _ = layers.1.borrow().1.swap(mc, value),
+                3 => set(&mut layers.1.borrow().2.borrow_mut(mc).0),
+                _ => layers.1.borrow().2.borrow().1.set(mc, value),
+            },
+            Self::Vector(vector) => set(&mut vector.get_mut(mc, index).unwrap()),
+            Self::Cells(cells) => cells.borrow()[index].set(mc, value),
+            Self::Map(map) => set(&mut map.get_mut(mc, &index).unwrap()),
             Self::Slice(links) => links[index].set(mc, value),
             Self::Nest(nest) => nest.last().unwrap().borrow()[index].set(mc, value),
             _ => unreachable!("it has no slots"),
