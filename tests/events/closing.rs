@@ -129,7 +129,8 @@ fn cycles_of_adoption_close_each_member_once() {
     verified().mutate(|mc| {
         let all @ [a, b, c, alone] = named(mc, ['a', 'b', 'c', 's']);
         all.into_iter().for_each(|owner| log_on_close(mc, owner));
-        _ = [(a, b), (b, c), (c, a), (alone, alone)].map(|(parent, child)| adopt(mc, parent, child));
+        _ = [(a, b), (b, c), (c, a), (alone, alone)]
+            .map(|(parent, child)| adopt(mc, parent, child));
         close(mc, b);
         close(mc, alone);
     });

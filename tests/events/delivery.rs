@@ -19,15 +19,15 @@ fn each_listener_is_called_once_when_a_handler_asks_for_a_collection() {
 fn a_delivery_calls_what_it_began_with_though_the_list_is_rebuilt() {
     let heap = verified();
     heap.mutate(|mc| {
-        let crowd = mc.alloc_slice((0..200).map(|_| mc.alloc(Listener('a'))));
-        event(mc).listen(mc, crowd, |crowd, mc, ()| {
-            for &listener in crowd.iter() {
+        let others = mc.alloc_slice((0..200).map(|_| mc.alloc(Listener('a'))));
+        event(mc).listen(mc, others, |others, mc, ()| {
+            for &listener in others.iter() {
                 if event(mc).remove_weak(mc, listener, Listener::hear) {
                     event(mc).add_weak(mc, listener, Listener::shout);
                 }
             }
         });
-        crowd.iter().for_each(|&listener| _ = event(mc).add_weak(mc, listener, Listener::hear));
+        others.iter().for_each(|&listener| _ = event(mc).add_weak(mc, listener, Listener::hear));
     });
     assert_eq!([raise(&heap), raise(&heap)], ["a".repeat(200), "A".repeat(200)]);
 }

@@ -7,7 +7,7 @@ use ephemeron::prelude::*;
 use crate::support::*;
 
 /// Subscribes and then removes, oldest first, this many handlers.
-type Crowd = for<'gc> fn(&Mutation<'gc>, Gc<'gc, Listener>, usize);
+type Fill = for<'gc> fn(&Mutation<'gc>, Gc<'gc, Listener>, usize);
 
 fn methods<'gc>(mc: &Mutation<'gc>, owner: Gc<'gc, Listener>, count: usize) {
     (0..count).for_each(|_| _ = event(mc).add_weak(mc, owner, Listener::shout));
@@ -39,20 +39,20 @@ fn strong_lambdas_in_a_queue<'gc>(mc: &Mutation<'gc>, owner: Gc<'gc, Listener>, 
 
 #[test]
 fn removing_the_oldest_first_takes_linear_work() {
-    let crowds: [Crowd; 3] = [methods, static_handlers, strong_lambdas_in_a_queue];
-    for (which, crowd) in crowds.into_iter().enumerate() {
+    let fills: [Fill; 3] = [methods, static_handlers, strong_lambdas_in_a_queue];
+    for (which, fill) in fills.into_iter().enumerate() {
         let [few, many] = [500, 5000].map(|count| {
             // Hashes depend on addresses, and the best of two heaps rules out a rare collision.
             let steps = [Heap::new(), Heap::new()].each_ref().map(|heap| {
                 listener(heap, 'a').with(|mc, owner| {
-                    crowd(mc, owner, count);
+                    fill(mc, owner, count);
                     assert!(event(mc).is_empty(mc));
                 });
                 heap.stats().entry_steps
             });
             steps[0].min(steps[1])
         });
-        assert!(few >= 500 && many < 15 * few, "crowd {which}: {few} steps, then {many}");
+        assert!(few >= 500 && many < 15 * few, "fill {which}: {few} steps, then {many}");
     }
 }
 

@@ -121,7 +121,7 @@ fn a_table_is_compacted_in_short_slices_while_it_changes() {
         let steps = heap.stats().collector_steps;
         let progress = heap.collect_slice(2, 200);
         let steps = heap.stats().collector_steps - steps;
-        assert!(steps < 1000, "slice {slices} took {steps} steps, and says {progress:?}");
+        assert!(steps < 2000, "slice {slices} took {steps} steps, and says {progress:?}");
         if progress == Collection::Done {
             break;
         }

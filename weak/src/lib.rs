@@ -23,7 +23,6 @@ mod observable;
 mod owners;
 mod pending;
 pub mod reactive;
-mod roster;
 mod subscribe;
 mod subscribers;
 mod subscription;

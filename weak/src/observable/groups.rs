@@ -12,8 +12,9 @@ use ephemeron::internal::{
 use ephemeron::{Gc, Mode, Mutation, Trace};
 
 use crate::SubscriptionId;
+use crate::entry::{Array, LazyList};
 use crate::pending::Pending;
-use crate::roster::{Array, LazyRoster, Roster};
+use crate::subscribers::Subscribers;
 
 type Entry<'gc, M> = Numbered<Gc<'gc, Group<'gc, M>>>;
 type Directory<'gc, M> = EphemeronArray<'gc, Identity, Entry<'gc, M>, M>;
@@ -40,7 +41,7 @@ pub(super) struct Groups<'gc, M: Mode> {
 #[derive(Trace)]
 #[trace(role = Group)]
 struct Group<'gc, M: Mode> {
-    listeners: LazyRoster<'gc, str, M>,
+    listeners: LazyList<'gc, str, M>,
     name: Arc<str>,
     serial: u64,
     directory: Directory<'gc, M>,
@@ -56,9 +57,13 @@ impl<'gc, M: Mode> Groups<'gc, M> {
         self.directory.get(mc).map_or(0, |directory| directory.len(mc))
     }
 
-    pub(super) fn get(&self, mc: &Mutation<'gc, M>, name: &str) -> Option<Roster<'gc, str, M>> {
+    pub(super) fn get(
+        &self,
+        mc: &Mutation<'gc, M>,
+        name: &str,
+    ) -> Option<Subscribers<'gc, str, M>> {
         let group = self.directory.get(mc)?.write(mc, |entries| self.find(entries, name))?;
-        Some(group.roster(mc))
+        Some(group.list(mc))
     }
 
     /// Lets `add` append to the group of `name`, which cannot be deleted meanwhile.
@@ -66,18 +71,18 @@ impl<'gc, M: Mode> Groups<'gc, M> {
         &self,
         mc: &Mutation<'gc, M>,
         name: &str,
-        add: impl FnOnce(Roster<'gc, str, M>) -> SubscriptionId,
+        add: impl FnOnce(Subscribers<'gc, str, M>) -> SubscriptionId,
     ) -> SubscriptionId {
         let make = || Directory::new(mc, Retention::UntilFreed, Admitted::thread_safe(), None);
         let directory = self.directory.get_or_init(mc, make);
         directory.write(mc, |entries| {
             if let Some(group) = self.find(entries, name) {
-                return add(group.roster(mc));
+                return add(group.list(mc));
             }
             // All that can fail comes first, so that a full heap leaves no empty group behind.
             entries.reserve(1);
             let group = Group::new(mc, name, directory, self.names.get_or_init(Arc::default));
-            let id = add(group.roster(mc));
+            let id = add(group.list(mc));
             let (serial, site) = (group.serial, Location::caller());
             entries.push(None, Numbered { value: group, serial, site });
             group.names.lock().insert(group.name.clone(), serial);
@@ -106,7 +111,7 @@ impl<'gc, M: Mode> Groups<'gc, M> {
         directory.write(mc, |_| {
             let mut groups = Vec::from_iter(directory.snapshot(mc).map(|(item, _)| item.value));
             // A group that was refilled before its deletion could run counts as new.
-            groups.sort_by_cached_key(|entry| entry.value.roster(mc).in_use_since(mc));
+            groups.sort_by_cached_key(|entry| entry.value.list(mc).in_use_since(mc));
             groups.iter().map(|entry| Pending::of(&entry.value.listeners, mc)).collect()
         })
     }
@@ -125,7 +130,7 @@ impl<'gc, M: Mode> Group<'gc, M> {
         names: &Arc<Names>,
     ) -> Gc<'gc, Self> {
         let group = Self {
-            listeners: LazyRoster::default(),
+            listeners: LazyList::default(),
             name: name.into(),
             serial: internal::take_serials(mc, 1),
             directory,
@@ -139,14 +144,14 @@ impl<'gc, M: Mode> Group<'gc, M> {
         group
     }
 
-    fn roster(&self, mc: &Mutation<'gc, M>) -> Roster<'gc, str, M> {
-        Roster(self.listeners.get(mc).expect("it is made with the group"))
+    fn list(&self, mc: &Mutation<'gc, M>) -> Subscribers<'gc, str, M> {
+        Subscribers(self.listeners.get(mc).expect("it is made with the group"))
     }
 
     fn delete_if_empty(&self, mc: &Mutation<'gc, M>) {
         self.directory.write(mc, |entries| {
             if let Some(index) = entries.find_serial(self.serial)
-                && self.roster(mc).0.len(mc) == 0
+                && self.list(mc).0.len(mc) == 0
             {
                 entries.remove(index);
                 self.names.lock().remove(&self.name);

@@ -7,9 +7,10 @@ use ephemeron::internal::{Retention, deliver};
 use ephemeron::{Delegate, Gc, HandlerPanic, Local, Mode, Mutation, Rootable, Trace};
 
 use super::groups::Groups;
+use crate::entry::{Handler, LazyList, target_of};
 use crate::pending::{Pending, isolate};
-use crate::roster::{Handler, LazyRoster, Roster, target_of};
 use crate::subscribe::Rosters;
+use crate::subscribers::Subscribers;
 use crate::{Subscribe, SubscriptionId};
 
 /// The name that stands for every property.
@@ -40,7 +41,7 @@ const ALL: &str = "";
 #[derive(Trace)]
 pub struct PropertyChangedEvent<'gc, M: Mode = Local> {
     #[trace(flatten)]
-    strong: LazyRoster<'gc, str, M>,
+    strong: LazyList<'gc, str, M>,
     #[trace(flatten)]
     weak: Groups<'gc, M>,
 }
@@ -57,7 +58,7 @@ pub struct PropertyEvent<'a, 'gc, M: Mode = Local> {
 impl<'gc, M: Mode> PropertyChangedEvent<'gc, M> {
     /// An event with no handlers, which has allocated nothing.
     pub fn new() -> Self {
-        Self { strong: LazyRoster::default(), weak: Groups::new() }
+        Self { strong: LazyList::default(), weak: Groups::new() }
     }
 
     /// The changes of the property `name`. Finding a name takes logarithmic time.
@@ -74,14 +75,14 @@ impl<'gc, M: Mode> PropertyChangedEvent<'gc, M> {
     /// [`all`](Self::all).
     #[track_caller]
     pub fn add(&self, mc: &Mutation<'gc, M>, handler: Delegate<'gc, str, (), M>) -> SubscriptionId {
-        let roster = Roster::of(&self.strong, mc, Retention::Strong);
-        roster.add(mc, handler.callees(mc), target_of, Location::caller())
+        let list = Subscribers::of(&self.strong, mc, Retention::Strong);
+        list.add(mc, handler.callees(mc), target_of, Location::caller())
     }
 
     /// Removes the last run of strong handlers that equals `handler`: C#'s `-=`. Says whether there
     /// was one.
     pub fn remove(&self, mc: &Mutation<'gc, M>, handler: Delegate<'gc, str, (), M>) -> bool {
-        self.all().strong(mc).is_some_and(|roster| roster.remove_run(mc, handler.callees(mc), None))
+        self.all().strong(mc).is_some_and(|list| list.remove_run(mc, handler.callees(mc), None))
     }
 
     /// Whether there are no handlers of either kind, under any name.
@@ -146,18 +147,18 @@ impl<'gc, M: Mode> PropertyChangedEvent<'gc, M> {
 }
 
 impl<'gc, M: Mode> Rosters<'gc, str, M> for PropertyEvent<'_, 'gc, M> {
-    fn weak(&self, mc: &Mutation<'gc, M>) -> Option<Roster<'gc, str, M>> {
+    fn weak(&self, mc: &Mutation<'gc, M>) -> Option<Subscribers<'gc, str, M>> {
         self.event.weak.get(mc, self.name)
     }
 
-    fn strong(&self, mc: &Mutation<'gc, M>) -> Option<Roster<'gc, str, M>> {
-        self.event.strong.get(mc).filter(|_| self.name == ALL).map(Roster)
+    fn strong(&self, mc: &Mutation<'gc, M>) -> Option<Subscribers<'gc, str, M>> {
+        self.event.strong.get(mc).filter(|_| self.name == ALL).map(Subscribers)
     }
 
     fn adding(
         &self,
         mc: &Mutation<'gc, M>,
-        add: impl FnOnce(Roster<'gc, str, M>) -> SubscriptionId,
+        add: impl FnOnce(Subscribers<'gc, str, M>) -> SubscriptionId,
     ) -> SubscriptionId {
         self.event.weak.adding(mc, self.name, add)
     }
