@@ -158,6 +158,27 @@ fn a_pointer_passed_between_atomic_cells_survives() {
     pass_a_pointer(|pointer| Slot::Atomic(AtomicGc::new(pointer)));
 }
 
+/// Catches: a writer wiping the word that the marker has just armed for the cell's new owner.
+#[test]
+fn an_atomic_cell_that_has_moved_reports_to_its_new_owner() {
+    let seen = outcomes(|heap| {
+        let (life, trips) = (Life::default(), Count::default());
+        let from = heap.mutate(|mc| mc.root(mc.alloc(GcCell::new(AtomicGc::<Mortal>::new(None)))));
+        heap.collect();
+        let to = from
+            .with(|mc, from| mc.root(mc.alloc(Tripwire::new(mc, &trips, mc.alloc(from.take(mc))))));
+        mark_up_to(heap, &trips);
+        let (join, progress) = mark_elsewhere(heap);
+        let when = to.with(|mc, it| (it.1.store(mc, None), progress()).1);
+        join();
+        to.with(|mc, it| it.1.store(mc, Some(mc.alloc(life.mortal()))));
+        finish(heap);
+        assert_eq!(life.drops(), 0, "a reachable object was freed");
+        when
+    });
+    assert_eq!(seen, ANY_TIME);
+}
+
 /// Catches: the marker not postponing a cell that a writer holds.
 #[test]
 fn a_cell_whose_guard_is_forgotten_is_traced_in_a_pause() {

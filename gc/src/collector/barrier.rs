@@ -106,6 +106,13 @@ impl<M: Mode> Barrier<M> {
         self.0.store(owner.payload::<u8>().as_ptr().map_addr(|address| address | flags), Relaxed);
     }
 
+    /// Arms a cell whose writers may be in [`Self::disarm_atomically`]. A store would do, but loom
+    /// does not order one with a racing swap.
+    #[inline]
+    pub(super) fn arm_atomically(&self, owner: ObjectPtr) {
+        self.0.swap(owner.payload().as_ptr());
+    }
+
     #[inline]
     pub(crate) fn recorded(&self) -> Option<ObjectPtr> {
         self.word().owner()

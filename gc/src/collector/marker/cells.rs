@@ -125,9 +125,11 @@ impl Marker {
     #[inline]
     pub(super) fn arm_atomic_cell<M: Mode>(&mut self, barrier: &Barrier<M>) {
         self.meet_cell(barrier);
-        barrier.arm(self.current(), Due::NEVER, false);
         if M::SHARED && self.is_concurrent {
+            barrier.arm_atomically(self.current());
             fence(Ordering::SeqCst);
+        } else {
+            barrier.arm(self.current(), Due::NEVER, false);
         }
     }
 
