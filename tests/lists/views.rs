@@ -253,6 +253,14 @@ fn a_listener_keeps_a_view_until_its_owner_is_collected() {
 }
 
 #[test]
+fn a_listener_keeps_a_view_until_its_owner_is_closed() {
+    view_is_freed_after(|listener| {
+        listener.with(|mc, listener| ephemeron::close(mc, listener));
+        Some(listener)
+    });
+}
+
+#[test]
 fn a_removed_item_is_let_go_and_no_longer_followed() {
     let heap = manual_heap();
     let (_held, removed) = heap.mutate(|mc| {
