@@ -53,7 +53,7 @@ fn steps<R>(heap: &Heap, work: impl FnOnce() -> R) -> u64 {
 fn slices(heap: &Heap, generation: usize, budget: usize, mut between: impl FnMut()) -> Vec<u64> {
     let (mut all, mut is_done) = (Vec::new(), false);
     while !is_done {
-        assert!(all.len() < 20_000, "the collection never ends");
+        assert!(all.len() < 2_000, "the collection never ends");
         between();
         all.push(steps(heap, || {
             is_done = heap.collect_slice(generation, budget) == Collection::Done;
