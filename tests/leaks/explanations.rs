@@ -222,7 +222,8 @@ fn an_effect_that_outlives_what_it_captures_is_named_with_its_line() {
             {closure}  what the Effect runs
             Page       captured as page
           > u8         in Page.children[0]
-        help: remove it from Page.children[0], or hold it there as a GcWeak"#]].assert_eq(&stable(path));
+        help: remove it from Page.children[0], or hold it there as a GcWeak"#]]
+    .assert_eq(&stable(path));
 }
 
 #[test]
@@ -287,4 +288,33 @@ fn dot_labels_stay_under_the_limit_of_graphviz() {
     for dot in [path.to_dot(), HeapSnapshot::take(&heap).unwrap().to_dot()] {
         assert!(dot.len() < 2000 && dot.contains("the_previous_revision"), "{dot}");
     }
+}
+
+#[test]
+fn traced_containers_are_named_and_sized_like_those_of_std() {
+    #[derive(Trace)]
+    struct Mailbox<'gc> {
+        open: ephemeron::GcMap<'gc, String, Gc<'gc, u8>>,
+        drafts: ephemeron::GcVec<'gc, Gc<'gc, u8>>,
+        bodies: ephemeron::GcVec<'gc, String>,
+    }
+    let heap = Heap::new();
+    let before = Checkpoint::take(&heap).unwrap();
+    let (mailbox, watched) = heap.mutate(|mc| {
+        let (open, drafts, bodies) = Default::default();
+        let (mailbox, mails) =
+            (mc.alloc(Mailbox { open, drafts, bodies }), [mc.alloc(0), mc.alloc(0)]);
+        mailbox.open.insert(mc, "guest-17".into(), mails[0]);
+        (0..1000)
+            .for_each(|n| mailbox.drafts.push(mc, if n == 777 { mails[1] } else { mc.alloc(0) }));
+        mailbox.bodies.push(mc, "x".repeat(MB));
+        (mc.root(mailbox), mails.map(|mail| mc.weak_root(mail)))
+    });
+    let fields =
+        watched.map(|it| retention_path(&it).unwrap().unwrap().culprit().field().to_owned());
+    assert_eq!(fields, [r#"open["guest-17"]"#, "drafts[777]"]);
+    assert!(before.leaks().unwrap().bytes() > MB + 8000);
+
+    let save = || mailbox.with(|mc, it| it.bodies.push(mc, String::new()));
+    assert!(check_steady(&heap, save).unwrap_err().to_string().contains("in Mailbox.bodies"));
 }
