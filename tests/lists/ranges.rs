@@ -28,7 +28,7 @@ pub fn edit<'gc, T: Clone>(
         12..15 => assert_eq!(list.drain(mc, range.clone()).len(), model.drain(range).len()),
         15 => (list.truncate(mc, a), model.truncate(a)).0,
         16..19 => {
-            let keep = |item: &T| number(item) % divisor != 0;
+            let keep = |item: &T| !number(item).is_multiple_of(divisor);
             (list.retain(mc, keep), model.retain(keep)).0
         }
         19..21 => {

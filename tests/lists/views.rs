@@ -31,7 +31,7 @@ pub fn mirror<'gc>(mc: &Mutation<'gc>, view: ListView<'gc, u32>) -> Gc<'gc, Mirr
 }
 
 fn evens<'gc>(mc: &Mutation<'gc>, list: &impl LiveList<'gc, u32>) -> ListView<'gc, u32> {
-    list.filter(mc, Delegate::from_fn(mc, |_, n: &u32| n % 2 == 0))
+    list.filter(mc, Delegate::from_fn(mc, |_, n: &u32| n.is_multiple_of(2)))
 }
 
 /// Rows whose score is at least `least`, by score, and a count of the calls to all three functions.
@@ -225,7 +225,7 @@ fn the_last_change_of_an_update_can_be_told_from_the_others() {
         let note =
             closure!(mc, [view, more], |mc, _| more.borrow_mut().push(view.has_queued_changes(mc)));
         view.changed().add_while(mc, more, note);
-        list.retain(mc, |n: &u32| n % 3 != 0);
+        list.retain(mc, |n: &u32| !n.is_multiple_of(3));
         assert_eq!((more.take(), list.view(mc)), (vec![true, true, false], view));
     });
 }
@@ -235,7 +235,10 @@ fn view_is_freed_after(end: fn(Root<Mirror>) -> Option<Root<Mirror>>) {
     let heap = manual_heap();
     let list = heap.mutate(|mc| mc.root(mc.alloc(ObservableList::<u32>::new())));
     let start = || list.with(|mc, list| mc.root(mirror(mc, evens(mc, &list))));
-    let settle = || (0..3).map(|_| (heap.collect(), heap.stats().objects).1).last().unwrap();
+    let settle = || {
+        (0..3).for_each(|_| _ = heap.collect());
+        heap.stats().objects
+    };
     drop(start());
     let without_view = settle();
 
@@ -280,7 +283,7 @@ fn a_view_whose_function_panics_names_itself_and_recovers() {
         let divides = closure!(mc, [divisor], |mc, n: &u32| {
             let divisor = divisor.get(mc);
             assert!((*n, divisor) != (10, 3), "unlucky");
-            n % divisor == 0
+            n.is_multiple_of(divisor)
         });
         let view =
             list.filter(mc, divides).sort_by_key(mc, closure!(mc, [], |_, n: &u32| Reverse(*n)));

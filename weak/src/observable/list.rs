@@ -73,7 +73,8 @@ impl<'gc, T, M: Mode> ObservableList<'gc, T, M> {
         self.items.borrow()
     }
 
-    /// The number of items.
+    /// The number of items. An effect or computed value that should follow it uses
+    /// [`read`](Self::read), since a method that takes no `Mutation` makes no dependency.
     pub fn len(&self) -> usize {
         self.borrow().len()
     }
