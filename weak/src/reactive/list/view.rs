@@ -16,7 +16,7 @@ use crate::reactive::graph;
 /// are the same view, and are equal.
 ///
 /// ```
-/// use ephemeron::{prelude::*, reactive::prelude::*};
+/// use ephemeron::{ObservableList, prelude::*, reactive::prelude::*};
 ///
 /// Heap::new().mutate(|mc| {
 ///     let (words, query) = (ObservableList::from(vec!["pear", "fig"]), Property::new(mc, ""));
