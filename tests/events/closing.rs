@@ -294,3 +294,15 @@ fn the_log_says_that_the_owner_was_closed() {
     let endings = endings.map(|id| log.find(id).unwrap().ending());
     assert_eq!(endings, [Ending::Removed, Ending::Closed, Ending::Closed].map(Some));
 }
+
+#[test]
+fn a_weak_callback_of_a_closed_owner_calls_nothing() {
+    let heap = verified();
+    let owner = listener(&heap, 'a');
+    let callback = owner.with(|mc, owner| {
+        ephemeron::bridge::Callback::weak(mc, owner, Delegate::new(mc, owner, Listener::hear))
+    });
+    assert_eq!(callback.call(&()), Some(()));
+    owner.with(|mc, owner| close(mc, owner));
+    assert_eq!((callback.call(&()), callback.is_alive(), logged()), (None, false, "a".into()));
+}

@@ -269,7 +269,7 @@ impl<'gc, A: ?Sized, M: Mode> Rosters<'gc, A, M> for EventView<'gc, A, M> {
         self.strong.get(mc).map(Subscribers)
     }
 
-    #[inline]
+    #[inline(always)]
     fn adding(
         &self,
         mc: &Mutation<'gc, M>,
@@ -290,7 +290,7 @@ impl<'gc, A: ?Sized, M: Mode> Rosters<'gc, A, M> for Event<'gc, A, M> {
         self.0.strong(mc)
     }
 
-    #[inline]
+    #[inline(always)]
     fn adding(
         &self,
         mc: &Mutation<'gc, M>,

@@ -77,7 +77,7 @@ impl<'gc, A: ?Sized, M: Mode> Rosters<'gc, A, M> for ListenerList<'gc, A, M> {
         self.0.get(mc).map(Subscribers)
     }
 
-    #[inline]
+    #[inline(always)]
     fn adding(
         &self,
         mc: &Mutation<'gc, M>,

@@ -246,7 +246,7 @@ pub trait Subscribe<'gc, A: ?Sized + 'gc, M: Mode>: Rosters<'gc, A, M> {
     }
 }
 
-#[inline]
+#[inline(always)]
 #[track_caller]
 fn add_owned<'gc, T: ?Sized, A: ?Sized, M: Mode>(
     event: &(impl Rosters<'gc, A, M> + ?Sized),
@@ -255,7 +255,12 @@ fn add_owned<'gc, T: ?Sized, A: ?Sized, M: Mode>(
     handlers: &[Callee<'gc, A, (), M>],
 ) -> SubscriptionId {
     let (owner, site) = (Some(internal::identity(owner)), Location::caller());
-    event.adding(mc, |list| list.add(mc, handlers, |_| owner, site))
+    // Inlined all the way, the usual single handler needs no loop.
+    event.adding(
+        mc,
+        #[inline(always)]
+        |list| list.add(mc, handlers, |_| owner, site),
+    )
 }
 
 fn holder<'gc, A: ?Sized, M: Mode>(

@@ -23,7 +23,7 @@ impl<'gc, A: ?Sized, M: Mode> Subscribers<'gc, A, M> {
     }
 
     /// Appends `handlers` as one subscription.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add(
         self,
         mc: &Mutation<'gc, M>,
@@ -35,7 +35,7 @@ impl<'gc, A: ?Sized, M: Mode> Subscribers<'gc, A, M> {
     }
 
     /// As `add`, unless `is_there`, which runs under the same lock. Then the id is empty.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add_unless(
         self,
         mc: &Mutation<'gc, M>,
@@ -45,23 +45,27 @@ impl<'gc, A: ?Sized, M: Mode> Subscribers<'gc, A, M> {
         is_there: impl FnOnce(&mut Entries<'_, 'gc, A, M>) -> bool,
     ) -> SubscriptionId {
         let count = u32::try_from(handlers.len()).expect("a delegate has under 2^32 entries");
-        let id = self.0.write(mc, |entries| {
-            if is_there(entries) {
-                return SubscriptionId::new(mc, 0, 0);
-            }
-            entries.reserve(handlers.len());
-            if !entries.has_unseen() {
-                owners::note_unindexed(mc, self.0.erase());
-            }
-            let first = internal::take_serials(mc, count);
-            if entries.is_empty() {
-                entries.set_tag(first << FLAG_BITS | entries.tag() & FLAG_MASK);
-            }
-            for (serial, &value) in (first..).zip(handlers) {
-                entries.push(owner_of(&value), Numbered { value, serial, site });
-            }
-            SubscriptionId::new(mc, first, count)
-        });
+        let id = self.0.write(
+            mc,
+            #[inline(always)]
+            |entries| {
+                if is_there(entries) {
+                    return SubscriptionId::new(mc, 0, 0);
+                }
+                entries.reserve(handlers.len());
+                if !entries.has_unseen() {
+                    owners::note_unindexed(mc, self.0.erase());
+                }
+                let first = internal::take_serials(mc, count);
+                if entries.is_empty() {
+                    entries.set_tag(first << FLAG_BITS | entries.tag() & FLAG_MASK);
+                }
+                for (serial, &value) in (first..).zip(handlers) {
+                    entries.push(owner_of(&value), Numbered { value, serial, site });
+                }
+                SubscriptionId::new(mc, first, count)
+            },
+        );
         if diagnostics::is_logging(mc) {
             diagnostics::log_added(mc, self.0, id);
         }

@@ -293,7 +293,7 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Editor<'a, 'gc, K, V, M> {
     }
 
     /// Writes an entry and puts it at the head of its chain.
-    #[inline]
+    #[inline(always)]
     pub(super) fn append(&mut self, key: Option<Gc<'gc, K>>, value: V) {
         let index = self.counts.appended;
         let buffer = self.buffer.filter(|it| index < it.capacity()).expect("room was reserved");
@@ -309,6 +309,23 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Editor<'a, 'gc, K, V, M> {
         unsafe { buffer.first_entry().add(index as usize).write(entry) };
         head.inspect(|head| head.store(index, Release));
         self.counts.appended += 1;
+    }
+
+    /// Appends the keys and values of `entries`. With no index to keep, it is one plain loop.
+    pub(super) fn append_all(&mut self, entries: &[Entry<'gc, K, V, M>])
+    where
+        V: Copy,
+    {
+        let has_room = entries.len() <= self.room() as usize;
+        let Some(buffer) = self.buffer.filter(|it| has_room && it.index() == Index::None) else {
+            return entries.iter().for_each(|entry| self.append(entry.key, entry.value));
+        };
+        for (index, &Entry { key, value, .. }) in (self.counts.appended as usize..).zip(entries) {
+            let entry = Entry { key, value, stamp: Atomic::new(PRESENT), next: Atomic::new(END) };
+            // SAFETY: I13. As in `append`.
+            unsafe { buffer.first_entry().add(index).write(entry) };
+        }
+        self.counts.appended += entries.len() as u32;
     }
 
     /// Stamps the entry at `index` as removed, and says whether it was present.

@@ -50,17 +50,24 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Locked<'_, 'gc, K, V, M> {
     /// Moves to `draft`, which has room. Returns the old buffer.
     pub(super) fn move_to(&mut self, mut draft: Draft<'gc, K, V, M>) -> Option<Allocation> {
         let (storage, entries) = (self.storage, self.entries());
+        self.publish();
+        if self.counts().removed == 0 {
+            for chunk in entries.chunks(CHUNK as usize) {
+                draft.edit(|new| new.append_all(chunk));
+                // A snapshot of the old buffer will not see later stamps.
+                chunk.iter().for_each(|entry| entry.stamp.store(MOVED, Relaxed));
+            }
+            return self.install(Some(draft), |at| at);
+        }
         let header = self.buffer().map(Buffer::header);
         let [scanned, checked] = header.map_or([0; 2], |it| [it.scanned.get(), it.checked.get()]);
         let before = [storage.survived.get(), storage.old.get(), storage.unseen.get()];
         let before = [before[0], before[1], before[2], scanned, checked];
         let mut after = before;
-        self.publish();
         draft.edit(|new| {
             for (index, entry) in (0..).zip(entries) {
                 if entry.is_present() {
                     new.append(entry.key, entry.value);
-                    // A snapshot of the old buffer will not see later stamps.
                     entry.stamp.store(MOVED, Relaxed);
                 } else {
                     after.iter_mut().zip(before).for_each(|(to, at)| *to -= u32::from(index < at));

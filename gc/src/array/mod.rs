@@ -165,7 +165,7 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> EphemeronArray<'gc, K, V, M> {
     }
 
     /// Runs `change` with the array locked against other writers. It must call no user code.
-    #[inline]
+    #[inline(always)]
     pub fn write<R>(
         self,
         mc: &Mutation<'gc, M>,

@@ -56,7 +56,7 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
     }
 
     /// Appends an entry, unless its key is closed. One with no key stays until it is removed.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn push(&mut self, key: Option<Gc<'gc, K>>, value: V) {
         if close_count(self.mc) != 0 && self.storage.is_closed(key) {
