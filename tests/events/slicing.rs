@@ -83,12 +83,13 @@ fn a_revived_owner_loses_its_old_subscriptions_and_keeps_its_new_ones() {
     impl<'gc> Finalize<'gc> for Phoenix {
         fn finalize(_: Gc<'gc, Self>, _: &Mutation<'gc>) {}
     }
-    // It subscribes after each number of slices in turn, so also while the list awaits clearing.
+    // It subscribes after each number of slices in turn, to a list that takes several to clear.
     for delay in 0..12 {
         let builder = HeapBuilder::new().pacing(Pacing::Manual).verify(true);
         let heap = internal::with_sliced_finalizing(builder).build();
         let (short, long) = heap.mutate(|mc| {
-            let phoenix = mc.alloc_finalized(Phoenix);
+            let (phoenix, bystander) = (mc.alloc_finalized(Phoenix), mc.singleton::<u8>());
+            (0..600).for_each(|_| _ = event(mc).listen(mc, bystander, |_, _, ()| {}));
             event(mc).listen(mc, phoenix, |_, _, ()| log('o'));
             (mc.weak_root(phoenix), mc.weak_root_long(phoenix))
         });

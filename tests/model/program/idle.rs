@@ -29,6 +29,10 @@ impl World {
         for _ in 0..self.one_of(&[1, 2, 100]) {
             let answer = heap.collect_idle(time);
             self.may_have_garbage.store(answer != Collection::Done, Relaxed);
+            if answer == Collection::InProgress {
+                // Its time may have run out among the destructors and finalizers.
+                self.run_finalizers(heap);
+            }
             self.audit(heap);
             match answer {
                 Collection::Done => {
