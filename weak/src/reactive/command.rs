@@ -122,7 +122,7 @@ impl<'gc, A: ?Sized> Command<'gc, A> {
     /// task::set_executor(&heap, move |task| _ = spawner.spawn_local(task));
     ///
     /// let unread = heap.mutate(|mc| {
-    ///     let unread = mc.alloc(Property::new(mc, 0));
+    ///     let unread = mc.alloc(Property::new(mc, 0_u32));
     ///     let refresh = Command::new_async(mc, unread, |unread, ()| async move {
     ///         let count = fetch().await;
     ///         unread.with(|mc, unread| _ = unread.set(mc, count));
