@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use ephemeron::{Collection, Pacing};
+use ephemeron::{Finalize, Pacing};
 
 use crate::support::{clock, in_both_modes};
 
@@ -62,6 +62,38 @@ in_both_modes! {
         assert_eq!(heap.collect_slice(0, 100), Collection::InProgress);
         assert_eq!(heap.collect_for(1000 * MS), Collection::Done);
         assert!(!closed.is_alive());
+    }
+
+    #[test]
+    fn collect_for_starts_afresh_when_idle_time_has_finished_a_run_that_was_given_up() {
+        let heap = build(clock::builder());
+        let (_kept, page) = (model(&heap, 20_000), model(&heap, 1));
+        assert_eq!(heap.collect_for(clock::TICK), Collection::InProgress);
+        go_idle(&heap);
+        let closed = page.downgrade();
+        drop(page);
+        assert_eq!(heap.collect_for(1000 * MS), Collection::Done);
+        assert!(!closed.is_alive());
+    }
+
+    #[test]
+    fn idle_time_frees_an_object_whose_finalizer_was_suppressed_at_any_point_of_a_collection() {
+        #[derive(Trace)]
+        struct Resource<'gc>(Option<Gc<'gc, Self>>);
+        impl<'gc, M: ephemeron::Mode> Finalize<'gc, M> for Resource<'gc> {
+            fn finalize(_: Gc<'gc, Self>, _: &ephemeron::Mutation<'gc, M>) {}
+        }
+        for slices in 0..40 {
+            let heap = build(clock::builder());
+            let resource: WeakRoot<Resource> = heap.mutate(|mc| {
+                let parts = (0..10).fold(None, |next, _| Some(mc.alloc(Resource(next))));
+                mc.weak_root_long(mc.alloc_finalized(Resource(parts)))
+            });
+            _ = (0..slices).any(|_| heap.collect_slice(2, 1) == Collection::Done);
+            heap.mutate(|mc| resource.get(mc).into_iter().for_each(|it| mc.suppress_finalize(it)));
+            go_idle(&heap);
+            assert_eq!(heap.stats().objects, 0, "after {slices} slices");
+        }
     }
 
     #[test]

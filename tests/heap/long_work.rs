@@ -4,7 +4,7 @@ use std::ops::ControlFlow::{Break, Continue};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use ephemeron::{Collection, HeapBuilder, Pacing};
+use ephemeron::{HeapBuilder, Pacing};
 
 use crate::support::{in_both_modes, panic_message};
 

@@ -42,7 +42,8 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
     /// Moves `items` into one object.
     ///
     /// A slice of cells suits a large array of fixed length: it is marked in pieces, and a write
-    /// rescans one element, where a `Vec` in a cell is always traced whole.
+    /// rescans one element, where a `Vec` in a cell is always traced whole. That holds for a cell in
+    /// the element itself, and not for one behind a `Box` or `Vec`.
     #[track_caller]
     pub fn alloc_slice<T>(&self, items: impl IntoIterator<Item = T>) -> Gc<'gc, [T]>
     where

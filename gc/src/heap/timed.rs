@@ -30,7 +30,7 @@ pub(super) struct Timing {
     /// Full collections are numbered as they begin. These are the last to begin and to finish.
     last_begun: u64,
     last_finished: u64,
-    /// The number of the last that a timed call finished.
+    /// The number of the last that `collect_for` finished.
     last_finished_here: u64,
     run: Option<Run>,
     idle: IdleShare,
@@ -84,7 +84,9 @@ impl<M: Mode> Pause<'_, M> {
                 if !self.advance(budget)? {
                     break;
                 }
-                self.state.timing.last_finished_here = self.state.timing.last_finished;
+                if let Goal::FullCollection = goal {
+                    self.state.timing.last_finished_here = self.state.timing.last_finished;
+                }
             } else if !self.return_memory(budget) {
                 break;
             } else {
@@ -125,7 +127,7 @@ impl Timing {
         if self.last_finished <= run.too_early {
             return Next::Collect(MAX_GENERATION);
         }
-        // If scope exits finished it, the run may be one that its caller gave up long ago.
+        // If something else finished it, the run may be one that its caller gave up long ago.
         let is_doubtful = self.last_finished_here != self.last_finished && may_have_old_garbage;
         if is_doubtful && !run.has_restarted {
             *run = Run { too_early: self.last_begun, has_restarted: true };

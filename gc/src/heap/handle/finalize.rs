@@ -1,6 +1,7 @@
 //! Finalizers.
 
 use super::stored::finalize;
+use crate::heap::garbage;
 use crate::{Fits, Gc, Local, Mode, Mutation, Trace};
 
 /// Code that runs once an object is unreachable, with all that it points to still intact.
@@ -55,5 +56,9 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
     /// Cancels the finalizer of `gc`, even one that is already queued.
     pub fn suppress_finalize<T: ?Sized>(&self, gc: Gc<'gc, T>) {
         self.core().handles.lock().suppress_finalizer(gc.object());
+        // The marking in progress may be keeping it, and all that it holds, for that finalizer.
+        if self.core().garbage.has(garbage::COLLECTING) {
+            self.note_garbage();
+        }
     }
 }
