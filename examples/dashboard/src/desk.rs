@@ -3,14 +3,14 @@
 use std::cell::Cell;
 use std::fmt;
 
-use ephemeron::prelude::*;
+use ephemeron::{adopt, prelude::*};
 use ratatui::style::Color;
 
 use crate::worker::{Batch, CHANNELS};
 
 const ACCENTS: [Color; 3] = [Color::Cyan, Color::Magenta, Color::Blue];
 
-/// The readings that a panel remembers.
+/// The readings that a plot remembers.
 pub const BARS: usize = 128;
 
 /// How a panel subscribes.
@@ -48,23 +48,24 @@ impl<'gc> Desk<'gc> {
 
     pub fn open(&self, mc: &Mutation<'gc>, number: usize, link: Link) {
         let panel = mc.alloc(Panel::new(mc, number, link, self.theme.accent()));
+        // Closing the panel now ends its plot's subscription too.
+        adopt(mc, panel, panel.plot);
         match link {
             Link::Weak => {
                 self.theme.changed.add_weak(mc, panel, Panel::on_theme);
-                self.feed.updated.add_weak(mc, panel, Panel::on_batch);
+                self.feed.updated.add_weak(mc, panel.plot, Plot::on_batch);
             }
             Link::Strong => {
                 self.theme.changed.add_strong(mc, panel, Panel::on_theme);
-                self.feed.updated.add_strong(mc, panel, Panel::on_batch);
+                self.feed.updated.add_strong(mc, panel.plot, Plot::on_batch);
             }
         }
         self.panels.borrow_mut(mc).push(panel);
     }
 
-    /// Closes the newest panel and, like much real code, does not unsubscribe it.
-    pub fn close(&self, mc: &Mutation<'gc>) -> Option<Gc<'gc, Panel<'gc>>> {
+    /// Takes the newest panel off the screen. It goes on listening.
+    pub fn remove(&self, mc: &Mutation<'gc>) -> Option<Gc<'gc, Panel<'gc>>> {
         let panel = self.panels.borrow_mut(mc).pop()?;
-        panel.calls.set(0);
         Some(panel)
     }
 }
@@ -100,30 +101,47 @@ impl<'gc> Feed<'gc> {
     }
 }
 
-/// Plots one channel of the feed.
 #[derive(Trace)]
 pub struct Panel<'gc> {
     pub number: usize,
     #[trace(skip)]
     pub link: Link,
     pub accent: Cell<Color>,
-    /// The events heard since it was opened, or since it was closed.
-    pub calls: Cell<u64>,
-    /// Child objects, standing for a real panel's widgets. They leak with it.
-    bars: Vec<Gc<'gc, Cell<u64>>>,
-    newest: Cell<usize>,
+    pub plot: Gc<'gc, Plot<'gc>>,
+    calls: Cell<u64>,
 }
 
 impl<'gc> Panel<'gc> {
     fn new(mc: &Mutation<'gc>, number: usize, link: Link, accent: Color) -> Self {
-        Self {
-            number,
-            link,
-            accent: Cell::new(accent),
-            calls: Cell::new(0),
-            bars: (0..BARS).map(|_| mc.alloc(Cell::new(0))).collect(),
-            newest: Cell::new(0),
-        }
+        let plot = mc.alloc(Plot::new(mc, number % CHANNELS));
+        Self { number, link, accent: Cell::new(accent), plot, calls: Cell::new(0) }
+    }
+
+    /// The events that it and its plot have heard.
+    pub fn calls(&self) -> u64 {
+        self.calls.get() + self.plot.calls.get()
+    }
+
+    fn on_theme(&self, _: &Mutation<'gc>, accent: &Color) {
+        self.calls.set(self.calls.get() + 1);
+        self.accent.set(*accent);
+    }
+}
+
+/// A panel's child view, which follows one channel of the feed.
+#[derive(Trace)]
+pub struct Plot<'gc> {
+    channel: usize,
+    /// These stand for a real view's widgets, and leak with it.
+    bars: Vec<Gc<'gc, Cell<u64>>>,
+    newest: Cell<usize>,
+    calls: Cell<u64>,
+}
+
+impl<'gc> Plot<'gc> {
+    fn new(mc: &Mutation<'gc>, channel: usize) -> Self {
+        let bars = (0..BARS).map(|_| mc.alloc(Cell::new(0))).collect();
+        Self { channel, bars, newest: Cell::new(0), calls: Cell::new(0) }
     }
 
     /// The readings, newest first.
@@ -131,14 +149,9 @@ impl<'gc> Panel<'gc> {
         (0..BARS).map(|age| self.bars[(self.newest.get() + BARS - age) % BARS].get())
     }
 
-    fn on_theme(&self, _: &Mutation<'gc>, accent: &Color) {
-        self.calls.set(self.calls.get() + 1);
-        self.accent.set(*accent);
-    }
-
     fn on_batch(&self, _: &Mutation<'gc>, batch: &Batch) {
         self.calls.set(self.calls.get() + 1);
         self.newest.set((self.newest.get() + 1) % BARS);
-        self.bars[self.newest.get()].set(batch.readings[self.number % CHANNELS]);
+        self.bars[self.newest.get()].set(batch.readings[self.channel]);
     }
 }

@@ -1,7 +1,8 @@
 //! A terminal dashboard that shows what weak and strong subscriptions do to memory.
 //!
-//! Run it with `cargo run --release -p dashboard`. Open some panels, close them and collect.
-//! Then press `s`, do the same, and press `w` to see what holds them.
+//! Run it with `cargo run --release -p dashboard`. Open some panels, then close or forget them:
+//! idle collection frees them either way. Press `s` and do the same. The forgotten ones now leak,
+//! and `w` shows what holds them.
 //!
 //! Start reading at `desk.rs`, which has the objects and their events, and then `app.rs`.
 

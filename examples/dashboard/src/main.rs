@@ -41,6 +41,7 @@ fn run(mut terminal: DefaultTerminal) -> io::Result<()> {
         // A burst of keys is drawn once.
         if !event::poll(Duration::ZERO)? {
             terminal.draw(|frame| view::draw(frame, &app))?;
+            app.idle();
         }
         if event::poll(worker::INTERVAL)?
             && let Some(key) = event::read()?.as_key_press_event()

@@ -42,6 +42,12 @@ impl Session {
         self
     }
 
+    fn idle(&mut self) -> &mut Self {
+        (0..1000).for_each(|_| self.app.idle());
+        self.app.update();
+        self
+    }
+
     fn buffer(&self, width: u16, height: u16) -> Buffer {
         let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
         terminal.draw(|frame| dashboard::view::draw(frame, &self.app)).unwrap();
@@ -72,18 +78,19 @@ impl Session {
 #[test]
 fn the_first_screen_has_every_key_and_chart() {
     Session::after("")
-        .shows("o open c close s weak/strong g collect w why d disconnect t theme q quit")
+        .shows("o open c close f forget s weak/strong i idle g collect w why")
+        .shows("a close forgotten t theme q quit")
         .shows("Live objects")
         .shows("Memory")
         .shows("Pauses by generation");
 }
 
 #[test]
-fn o_opens_and_c_closes_the_newest() {
+fn o_opens_and_f_removes_the_newest() {
     let mut session = Session::after("oo");
-    session.shows("#1 weak").shows("#2 weak").press("c").shows("#1 weak");
+    session.shows("#1 weak").shows("#2 weak").press("f").shows("#1 weak");
     assert!(!session.words(80, 24).contains("#2"));
-    session.press("cc").shows("No panel is open.").shows("weak 2 closed");
+    session.press("ff").shows("No panel is open.").shows("weak 2 removed");
 }
 
 #[test]
@@ -95,26 +102,44 @@ fn s_switches_only_new_subscriptions() {
 
 #[test]
 fn g_frees_weak_panels_and_not_strong_ones() {
-    let mut session = Session::after("oosocccc");
-    session.post(3).shows("weak 2 closed 0 freed 2 to be collected 6 wasted calls");
-    session.press("g").post(2).shows("weak 2 closed 2 freed 0 alive 0 wasted calls");
-    session.shows("strong 1 closed 0 freed 1 LEAKED 5 wasted calls").shows("0 weak + 1 strong");
+    let mut session = Session::after("oosoffff");
+    session.post(3).shows("weak 2 removed 0 freed 2 to be collected 6 wasted calls");
+    session.press("g").post(2).shows("weak 2 removed 2 freed 0 alive 0 wasted calls");
+    session.shows("strong 1 removed 0 freed 1 LEAKED 5 wasted calls").shows("0 weak + 1 strong");
+}
+
+#[test]
+fn c_silences_a_panel_and_its_plot_at_once() {
+    let mut session = Session::after("osocc");
+    session.post(3).shows("0 weak + 0 strong");
+    session.shows("weak 1 removed 0 freed 1 to be collected 0 wasted calls");
+    session.shows("strong 1 removed 0 freed 1 to be collected 0 wasted calls");
+    session.press("g").shows("strong 1 removed 1 freed");
+}
+
+#[test]
+fn idle_time_frees_old_panels_unless_i_has_turned_that_off() {
+    let mut session = Session::after("osoggcfi");
+    session.idle().shows("idle: off").shows("weak 1 removed 0 freed");
+    session.press("i").idle().shows("weak 1 removed 1 freed").shows("strong 1 removed 1 freed");
+    let steps = session.app.history.now.collector_steps;
+    assert_eq!(session.idle().app.history.now.collector_steps, steps);
 }
 
 #[test]
 fn the_object_count_grows_only_with_strong_panels() {
-    let mut session = Session::after("ocg");
+    let mut session = Session::after("ofg");
     let baseline = session.objects();
-    assert_eq!(session.press(&"oc".repeat(50)).press("g").objects(), baseline);
-    let leaked = session.press("s").press(&"oc".repeat(50)).press("g").objects();
+    assert_eq!(session.press(&"of".repeat(50)).press("g").objects(), baseline);
+    let leaked = session.press("s").press(&"of".repeat(50)).press("g").objects();
     assert!(leaked > baseline + 50 * BARS);
     session.shows(&format!("Live objects {leaked} "));
 }
 
 #[test]
 fn w_names_the_strong_subscription_and_its_cure() {
-    let mut session = Session::after("socw");
-    session.shows("Panel 1 (strong) is closed, and survived").shows("Panel::on_");
+    let mut session = Session::after("sofw");
+    session.shows("Panel 1 (strong) is removed, and survived").shows("Panel::on_");
     session.shows("desk.rs:").shows("help:").shows("add_weak");
     session.app.on_key(KeyCode::Esc.into());
     session.shows("1 LEAKED");
@@ -123,17 +148,17 @@ fn w_names_the_strong_subscription_and_its_cure() {
 #[test]
 fn w_says_when_there_is_nothing_to_explain() {
     let mut session = Session::after("w");
-    session.shows("No panel has been closed yet");
-    session.press("ocw").shows("Nothing kept Panel 1 (weak) alive");
+    session.shows("No panel has been removed yet");
+    session.press("ofw").shows("Nothing kept Panel 1 (weak) alive");
     session.press("w").shows("Panel 1 (weak) is not alive");
 }
 
 #[test]
-fn d_silences_closed_panels_and_lets_them_go() {
-    let mut session = Session::after("soocd");
+fn a_silences_forgotten_panels_and_lets_them_go() {
+    let mut session = Session::after("soofa");
     session.post(2).shows("0 weak + 1 strong");
-    session.shows("strong 1 closed 0 freed 1 to be collected 0 wasted calls");
-    session.press("g").shows("strong 1 closed 1 freed 0 alive");
+    session.shows("strong 1 removed 0 freed 1 to be collected 0 wasted calls");
+    session.press("g").shows("strong 1 removed 1 freed 0 alive");
 }
 
 #[test]
@@ -149,7 +174,7 @@ fn the_feed_and_the_theme_reach_panels_of_both_kinds() {
 #[test]
 fn q_and_control_c_quit() {
     assert!(Session::after("q").app.has_quit);
-    let mut session = Session::after("ocsgwdtx");
+    let mut session = Session::after("ofsgwatx");
     assert!(!session.app.has_quit);
     session.app.on_key(KeyEvent::new(KeyCode::Char('c'), KeyModifiers::CONTROL));
     assert!(session.app.has_quit);
@@ -157,12 +182,13 @@ fn q_and_control_c_quit() {
 
 #[test]
 fn the_feed_alone_brings_collections_that_free_weak_panels() {
-    let mut session = Session::after("oc");
-    session.post(200).shows("weak 1 closed 1 freed").shows("batch 200").shows("gen 2 ×0");
-    let pauses = session.app.history.now.pauses[0].count;
+    let mut session = Session::after("of");
+    session.post(200).shows("weak 1 removed 1 freed").shows("batch 200");
+    let [pauses, _, full] = session.app.history.now.pauses.map(|pauses| pauses.count);
     assert!(pauses > 0);
     assert_eq!(session.app.history.pauses[0].len() as u64, pauses);
-    session.shows(&format!("gen 0 ×{pauses}")).press("g").shows("gen 2 ×1");
+    session.shows(&format!("gen 0 ×{pauses}")).press("g");
+    session.shows(&format!("gen 2 ×{}", full + 1));
 }
 
 #[test]
@@ -172,12 +198,12 @@ fn hundreds_of_panels_show_the_newest() {
 
 #[test]
 fn every_size_draws_and_small_ones_keep_the_keys() {
-    for keys in ["", "oooooooooosoooc", "socw"] {
+    for keys in ["", "oooooooooosooof", "sofw"] {
         let session = Session::after(keys);
         for width in [0, 1, 2, 5, 20, 40, 79, 200] {
-            for height in [0, 1, 2, 3, 6, 11, 12, 20, 60] {
+            for height in [0, 1, 2, 3, 6, 8, 12, 20, 60] {
                 let words = session.words(width, height);
-                let has_room = width >= 20 && height >= 6;
+                let has_room = width >= 20 && height >= 8;
                 let way_out = if keys.ends_with('w') { "Esc hides this" } else { "q quit" };
                 assert!(!has_room || words.contains(way_out), "{width}x{height}: {words}");
             }
@@ -187,7 +213,7 @@ fn every_size_draws_and_small_ones_keep_the_keys() {
 
 #[test]
 fn a_narrow_screen_still_shows_the_leak_and_its_cure() {
-    let mut session = Session::after("socg");
+    let mut session = Session::after("sofg");
     assert!(session.words(40, 16).contains("strong 0 freed 1 LEAKED"));
     assert!(session.press("w").words(60, 16).contains("add_weak"));
 }
@@ -196,7 +222,7 @@ fn a_narrow_screen_still_shows_the_leak_and_its_cure() {
 fn the_worker_feeds_panels_and_stops_with_the_application() {
     let Session { mut app, feed } = Session::after("o");
     let worker = worker::spawn(feed);
-    while app.desk.with(|_, desk| desk.panels.borrow()[0].calls.get()) == 0 {
+    while app.desk.with(|_, desk| desk.panels.borrow()[0].calls()) == 0 {
         assert!(!worker.is_finished());
         std::thread::sleep(Duration::from_millis(1));
         app.update();

@@ -18,7 +18,7 @@ pub fn draw(frame: &mut Frame<'_>, app: &App) {
     let Rect { width, height, .. } = frame.area();
     let keys = key_lines(width);
     let from_height = |least, rows| Length(if height >= least { rows } else { 0 });
-    let [header, open, closed, charts, status, footer] = Layout::vertical([
+    let [header, open, removed, charts, status, footer] = Layout::vertical([
         from_height(4, 1),
         Fill(1),
         from_height(11 + keys.len() as u16, 4),
@@ -36,22 +36,23 @@ pub fn draw(frame: &mut Frame<'_>, app: &App) {
             " ephemeron ".bold().fg(desk.theme.accent()),
             " new: ".into(),
             format!(" {} ", app.link).bold().black().bg(color(app.link)),
-            format!("  feed: batch {batch}, heard by {weak} weak + {strong} strong").into(),
+            if app.collects_when_idle { "  idle: on" } else { "  idle: off" }.into(),
+            format!("  feed: batch {batch} to {weak} weak + {strong} strong").into(),
         ]);
         frame.render_widget(line, header);
         panels::draw(frame, open, &desk.panels.borrow(), desk.theme.accent());
         desk.theme.accent()
     });
-    draw_closed(frame, closed, app);
+    draw_removed(frame, removed, app);
     charts::draw(frame, charts, &app.history, accent);
     frame.render_widget(Line::from(app.status.as_str()).italic(), status);
     frame.render_widget(Paragraph::new(keys), footer);
 
     if let Some(why) = &app.why {
         // The report takes the panels' place, and more of the screen if that is small.
-        let area = if open.height >= 12 && width >= 100 { open } else { open.union(closed) };
+        let area = if open.height >= 12 && width >= 100 { open } else { open.union(removed) };
         let area = if area.height >= 12 && width >= 72 { area } else { frame.area() };
-        let block = boxed(" Why is the last closed panel alive? ")
+        let block = boxed(" Why is the last removed panel alive? ")
             .title_bottom(Line::from(" Esc hides this ").right_aligned())
             .border_style(Color::Yellow)
             .padding(Padding::horizontal(1));
@@ -61,9 +62,9 @@ pub fn draw(frame: &mut Frame<'_>, app: &App) {
     }
 }
 
-fn draw_closed(frame: &mut Frame<'_>, area: Rect, app: &App) {
+fn draw_removed(frame: &mut Frame<'_>, area: Rect, app: &App) {
     let rows = [Link::Weak, Link::Strong].map(|link| {
-        let Fate { closed, alive, leaked, wasted_calls } = app.fate(link);
+        let Fate { removed, alive, leaked, wasted_calls } = app.fate(link);
         let (state, tint) = match (alive, leaked) {
             (0, _) => ("0 alive".into(), Color::Reset),
             (_, 0) => (format!("{alive} to be collected"), Color::Yellow),
@@ -71,8 +72,8 @@ fn draw_closed(frame: &mut Frame<'_>, area: Rect, app: &App) {
         };
         Row::new([
             link.to_string().bold().fg(color(link)),
-            format!("{closed} closed").into(),
-            format!("{} freed", closed - alive).into(),
+            format!("{removed} removed").into(),
+            format!("{} freed", removed - alive).into(),
             state.fg(tint),
             format!("{wasted_calls} wasted calls").fg(tint),
         ])
@@ -83,7 +84,7 @@ fn draw_closed(frame: &mut Frame<'_>, area: Rect, app: &App) {
         [Length(6), Length(0), Fill(1), Fill(2), Length(0)]
     };
     let table = Table::new(rows, widths);
-    frame.render_widget(table.block(boxed(" Closed panels ").padding(Padding::left(1))), area);
+    frame.render_widget(table.block(boxed(" Removed panels ").padding(Padding::left(1))), area);
 }
 
 /// The keys, on as many lines as they need.

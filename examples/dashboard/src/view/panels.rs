@@ -37,7 +37,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, panels: &[Gc<'_, Panel<'_>>], acc
             format!("{} ", panel.link).bold().fg(color(panel.link)),
         ]);
         let plot = Sparkline::default()
-            .data(panel.readings())
+            .data(panel.plot.readings())
             .max(FULL_SCALE)
             .direction(RenderDirection::RightToLeft)
             .fg(panel.accent.get());
