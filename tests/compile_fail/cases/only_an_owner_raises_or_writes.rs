@@ -12,3 +12,8 @@ fn written<'gc>(mc: &Mutation<'gc>, mut cell: Gc<'gc, GcCell<'gc, u8>>) {
     cell.set(mc, 1);
     *cell = GcCell::new(1); //~ E0594
 }
+
+fn derived<'gc>(mc: &Mutation<'gc>, source: ephemeron::reactive::Property<'gc, u8>) {
+    source.set(mc, 1);
+    ephemeron::reactive::Computed::from(source).set(mc, 1); //~ E0599
+}

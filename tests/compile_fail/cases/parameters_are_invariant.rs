@@ -1,5 +1,6 @@
 use ephemeron::prelude::*;
-use ephemeron::{EventView, GcRefMut, GcWeak, ListenerList};
+use ephemeron::reactive::{Computed, ListView, Property};
+use ephemeron::{AtomicGc, EventView, GcRefMut, GcWeak, ListenerList};
 
 // `Sub` is a subtype of `Super`, and both are `'static`.
 type Sub = for<'a> fn(&'a ());
@@ -42,6 +43,14 @@ fn manager_up<'gc>(it: WeakEventManager<'gc, Sub, u8>) -> WeakEventManager<'gc, 
 fn manager_down<'gc>(it: WeakEventManager<'gc, Super, u8>) -> WeakEventManager<'gc, Sub, u8> { it } //~ E0308
 fn manager_argument_up<'gc>(it: WeakEventManager<'gc, u8, Sub>) -> WeakEventManager<'gc, u8, Super> { it } //~ E0308
 fn manager_argument_down<'gc>(it: WeakEventManager<'gc, u8, Super>) -> WeakEventManager<'gc, u8, Sub> { it } //~ E0308
+fn atomic_up<'gc>(it: AtomicGc<'gc, Sub>) -> AtomicGc<'gc, Super> { it } //~ E0308
+fn atomic_down<'gc>(it: AtomicGc<'gc, Super>) -> AtomicGc<'gc, Sub> { it } //~ E0308
+fn property_up<'gc>(it: Property<'gc, Sub>) -> Property<'gc, Super> { it } //~ E0308
+fn property_down<'gc>(it: Property<'gc, Super>) -> Property<'gc, Sub> { it } //~ E0308
+fn computed_up<'gc>(it: Computed<'gc, Sub>) -> Computed<'gc, Super> { it } //~ E0308
+fn computed_down<'gc>(it: Computed<'gc, Super>) -> Computed<'gc, Sub> { it } //~ E0308
+fn list_view_up<'gc>(it: ListView<'gc, Sub>) -> ListView<'gc, Super> { it } //~ E0308
+fn list_view_down<'gc>(it: ListView<'gc, Super>) -> ListView<'gc, Sub> { it } //~ E0308
 
 fn mutation_shorter<'long: 'short, 'short>(it: Mutation<'long>) -> Mutation<'short> { it } //~ ERROR: lifetime
 fn mutation_longer<'long: 'short, 'short>(it: Mutation<'short>) -> Mutation<'long> { it } //~ ERROR: lifetime
@@ -65,3 +74,11 @@ fn table_shorter<'long: 'short, 'short>(it: ConditionalWeakTable<'long, u8, u8>)
 fn table_longer<'long: 'short, 'short>(it: ConditionalWeakTable<'short, u8, u8>) -> ConditionalWeakTable<'long, u8, u8> { it } //~ ERROR: lifetime
 fn manager_shorter<'long: 'short, 'short>(it: WeakEventManager<'long, u8, u8>) -> WeakEventManager<'short, u8, u8> { it } //~ ERROR: lifetime
 fn manager_longer<'long: 'short, 'short>(it: WeakEventManager<'short, u8, u8>) -> WeakEventManager<'long, u8, u8> { it } //~ ERROR: lifetime
+fn atomic_shorter<'long: 'short, 'short>(it: AtomicGc<'long, u8>) -> AtomicGc<'short, u8> { it } //~ ERROR: lifetime
+fn atomic_longer<'long: 'short, 'short>(it: AtomicGc<'short, u8>) -> AtomicGc<'long, u8> { it } //~ ERROR: lifetime
+fn property_shorter<'long: 'short, 'short>(it: Property<'long, u8>) -> Property<'short, u8> { it } //~ ERROR: lifetime
+fn property_longer<'long: 'short, 'short>(it: Property<'short, u8>) -> Property<'long, u8> { it } //~ ERROR: lifetime
+fn computed_shorter<'long: 'short, 'short>(it: Computed<'long, u8>) -> Computed<'short, u8> { it } //~ ERROR: lifetime
+fn computed_longer<'long: 'short, 'short>(it: Computed<'short, u8>) -> Computed<'long, u8> { it } //~ ERROR: lifetime
+fn list_view_shorter<'long: 'short, 'short>(it: ListView<'long, u8>) -> ListView<'short, u8> { it } //~ ERROR: lifetime
+fn list_view_longer<'long: 'short, 'short>(it: ListView<'short, u8>) -> ListView<'long, u8> { it } //~ ERROR: lifetime

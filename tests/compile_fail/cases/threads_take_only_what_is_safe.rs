@@ -62,3 +62,22 @@ with_captured!(held: Arc<u8>, |mc, owner| Event::<()>::new().listen(mc, owner, m
 with_captured!(held: Rc<u8>, |mc, owner| Event::<()>::new().listen(mc, owner, move |_, _, _| drop(held.clone()))); //~ E0277
 with_captured!(held: Arc<u8>, |mc, owner| WeakEventManager::<u8, ()>::new(mc, move |_, _, _| drop(held.clone()), |_, _, _| {}));
 with_captured!(held: Rc<u8>, |mc, owner| WeakEventManager::<u8, ()>::new(mc, move |_, _, _| drop(held.clone()), |_, _, _| {})); //~ E0277
+with_captured!(held: Arc<u8>, |mc, owner| local::on_close(mc, owner, move |_, _| drop(held)));
+with_captured!(held: Rc<u8>, |mc, owner| local::on_close(mc, owner, move |_, _| drop(held))); //~ E0277
+with_captured!(held: Arc<u8>, |mc, owner| Heap::shared().on_garbage(move || drop(held.clone())));
+with_captured!(held: Rc<u8>, |mc, owner| Heap::shared().on_garbage(move || drop(held.clone()))); //~ E0277
+with_captured!(held: Arc<u8>, |mc, owner| local::task::spawn(mc, owner, |_| std::future::ready(held)));
+with_captured!(held: Rc<u8>, |mc, owner| local::task::spawn(mc, owner, |_| std::future::ready(held))); //~ E0277
+
+fn later_markers() {
+    sync::<(local::sync::AtomicGc<u8>, local::sync::Task<u8>)>();
+    sync::<local::AtomicGc<u8>>(); //~ E0277
+    send::<local::task::Task<u8>>(); //~ E0277
+    send::<local::task::Runnable>(); //~ E0277
+    send::<local::reactive::Property<u8>>(); //~ E0277
+}
+
+fn view_models<'gc>(mc: &Mutation<'gc>, local: &local::Mutation<'gc>) {
+    local::reactive::Property::new(local, 1);
+    local::reactive::Property::new(mc, 1); //~ E0308
+}
