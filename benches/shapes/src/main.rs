@@ -1,0 +1,48 @@
+//! Programs whose shapes are hard on the collector. Each checks its own result.
+//!
+//! `shapes list` prints the names. `shapes NAME SCALE` runs one, and prints lines of
+//! `NAME FIGURE VALUE UNIT`. A size marked † is multiplied by the scale, and a figure that starts
+//! with `rc_` is from the same program written with `Rc` and `Weak`.
+
+#![deny(unsafe_code)]
+
+mod app;
+mod budget;
+mod concurrent;
+mod counting;
+mod lingering;
+mod measure;
+mod memory;
+mod removal;
+mod writes;
+
+use std::process::ExitCode;
+
+const SHAPES: &[(&str, measure::Shape)] = &[
+    ("scatter", writes::scatter),
+    ("big_vec", writes::big_vec),
+    ("big_map", writes::big_map),
+    ("big_gc_vec", writes::big_gc_vec),
+    ("big_gc_map", writes::big_gc_map),
+    ("observable_load", writes::observable_load),
+    ("buffers", memory::buffers),
+    ("give_back", memory::give_back),
+    ("slow_scope", memory::slow_scope),
+    ("closed_page", lingering::closed_page),
+    ("dead_listeners", lingering::dead_listeners),
+    ("budget_finalizers", budget::finalizers),
+    ("budget_images", budget::images),
+    ("budget_roots", budget::roots),
+    ("budget_table", budget::table),
+    ("budget_one_event", budget::one_event),
+    ("budget_many_events", budget::many_events),
+    ("concurrent_rewire", concurrent::rewire),
+    ("concurrent_replace", concurrent::replace),
+    ("first_close", removal::first_close),
+    ("first_disconnect", removal::first_disconnect),
+    ("delegate_remove", removal::delegate_remove),
+];
+
+fn main() -> ExitCode {
+    measure::run(SHAPES)
+}
