@@ -140,6 +140,9 @@ pub mod clock {
     pub const TICK: Duration = Duration::from_micros(10);
 
     pub fn builder() -> HeapBuilder {
+        // On WebAssembly, all tests share a thread.
+        NOW.take();
+        READINGS.take();
         ephemeron_gc::internal::with_clock(HeapBuilder::new(), || {
             READINGS.set(READINGS.get() + 1);
             wait(TICK);
