@@ -6,6 +6,7 @@ mod background;
 mod calls;
 mod cells;
 mod concurrent;
+mod containers;
 mod dispatcher;
 mod epochs;
 mod joinable;
