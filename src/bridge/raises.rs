@@ -48,7 +48,6 @@ impl Unowned {
 pub struct RaiseStream<T: 'static, M: Mode = Local> {
     #[trace(skip)]
     pub(super) mailbox: Mailbox<T>,
-    #[cfg_attr(not(feature = "gc-arena"), expect(dead_code, reason = "held for its `Drop`"))]
     pub(super) subscription: Subscription<M>,
     /// Withdraws the hook that ends the stream when its owner is closed.
     _on_close: Option<Subscription<M>>,

@@ -1,24 +1,27 @@
 //! Turning a failed run into an ordinary panic of its test.
 //!
 //! A failed run unwinds through scopes and handles, whose destructors take loom's locks. After a
-//! deadlock, or once loom has begun to tear the run down, those panic too. Rust answers a panic that
-//! leaves such a destructor by aborting the process, and the other tests and the first message are lost.
+//! deadlock those panic too, and Rust answers a panic that leaves a destructor by aborting.
 //!
-//! So loom runs on a thread of its own. Rust calls the panic hook once more just before it aborts, and
-//! there that thread hands the run's messages to the test, and sleeps for the rest of the process.
+//! So loom runs on a thread of its own. After a deadlock, that thread hands the message to the test
+//! at the library's next lock, and sleeps for the rest of the process. If some other destructor gets
+//! there first, the process ends as a failed test's does. The panic hook must not be the one to
+//! sleep: it holds a lock that the test harness needs.
 
 use std::any::Any;
 use std::cell::RefCell;
+use std::io::{self, Write};
 use std::panic::{self, AssertUnwindSafe, PanicHookInfo};
 use std::sync::{Once, mpsc};
-use std::thread;
+use std::{process, thread};
+
+use ephemeron_gc::internal::sync::BEFORE_LOCK;
 
 /// What the standard library panics with on its way to an abort.
 const ABORTING: [&str; 2] =
     ["panic in a destructor during cleanup", "panic in a function that cannot unwind"];
-
-/// What loom says to each destructor that runs after it has ended a failed run.
-const TORN_DOWN: &str = "cannot access Loom execution state";
+/// How loom's report of a deadlock begins.
+const DEADLOCK: &str = "deadlock; threads";
 
 struct Failure {
     /// The run's panics in order, those that the model caught included.
@@ -44,9 +47,9 @@ pub(super) fn contain(explore: impl FnOnce() + Send + 'static) {
     HOOK.call_once(|| {
         let earlier = panic::take_hook();
         panic::set_hook(Box::new(move |info| {
-            if note(info) {
-                earlier(info);
-            }
+            let _ =
+                EXPLORATION.try_with(|it| it.borrow_mut().iter_mut().for_each(|it| it.note(info)));
+            earlier(info);
         }));
     });
     let (verdict, awaited) = mpsc::channel();
@@ -72,27 +75,32 @@ pub(super) fn begin_run() {
     EXPLORATION.with_borrow_mut(|it| it.iter_mut().for_each(|it| it.messages.clear()));
 }
 
-/// Keeps the message of a model's panic, and says whether it is worth printing.
-fn note(info: &PanicHookInfo<'_>) -> bool {
-    let payload = info.payload();
-    let message = payload.downcast_ref::<&str>().copied();
-    let Some(message) = message.or_else(|| payload.downcast_ref::<String>().map(String::as_str))
-    else {
-        return true;
-    };
-    let note = |exploration: &RefCell<Option<Exploration>>| {
-        let Some(Exploration { messages, verdict }) = &mut *exploration.borrow_mut() else {
-            return true;
+impl Exploration {
+    fn note(&mut self, info: &PanicHookInfo<'_>) {
+        let payload = info.payload();
+        let message = payload.downcast_ref::<&str>().copied();
+        let Some(message) = message.or_else(|| payload.downcast_ref().map(String::as_str)) else {
+            return;
         };
         if ABORTING.contains(&message) {
-            let _ = verdict.send(Some(Failure { messages: messages.clone(), payload: None }));
-            loop {
-                thread::park();
-            }
+            // Not `eprintln!`, which the harness would capture and never show.
+            let (thread, first) = (thread::current(), self.messages.first().map_or("", |it| it));
+            let name = thread.name().unwrap_or_default();
+            let _ =
+                writeln!(io::stderr(), "\nthe model `{name}` failed and cannot unwind: {first}");
+            process::exit(101);
+        } else if message.starts_with(DEADLOCK) {
+            BEFORE_LOCK.set(Some(give_up));
         }
-        let is_news = messages.is_empty() || !message.starts_with(TORN_DOWN);
-        messages.extend(is_news.then(|| message.to_owned()));
-        is_news
-    };
-    EXPLORATION.try_with(note).unwrap_or(true)
+        self.messages.push(message.to_owned());
+    }
+}
+
+fn give_up() -> ! {
+    if let Some(Exploration { messages, verdict }) = EXPLORATION.take() {
+        let _ = verdict.send(Some(Failure { messages, payload: None }));
+    }
+    loop {
+        thread::park();
+    }
 }

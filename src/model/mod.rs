@@ -97,10 +97,15 @@ pub mod thread {
     /// If the system refuses a thread, or a model starts more than two.
     #[track_caller]
     pub fn spawn<R: Send + 'static>(body: impl FnOnce() -> R + Send + 'static) -> JoinHandle<R> {
-        /// loom counts stack in words.
-        const MODEL_STACK: usize = 1 << 16;
         let builder = super::backend::thread::Builder::new();
-        let builder = if cfg!(loom) { builder.stack_size(MODEL_STACK) } else { builder };
+        #[cfg(loom)]
+        let (builder, body) = {
+            /// loom counts stack in words.
+            const STACK: usize = 1 << 16;
+            // If the run fails before this thread starts, loom drops it where no lock works.
+            let body = std::mem::ManuallyDrop::new(body);
+            (builder.stack_size(STACK), move || std::mem::ManuallyDrop::into_inner(body)())
+        };
         builder.spawn(body).expect("the system refused to start a thread")
     }
 }

@@ -5,7 +5,7 @@ use ephemeron::sync::prelude::*;
 
 use crate::{outcomes, spawn};
 
-/// Catches: a second read asking the lock again.
+/// Catches: a second read giving way to a waiting writer.
 #[test]
 fn a_second_read_sees_what_the_first_does_whenever_a_writer_comes() {
     let seen = outcomes(|heap| {

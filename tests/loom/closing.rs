@@ -41,7 +41,7 @@ pub fn close_against_a_raise(heap: &Heap) -> (u32, u32) {
     (seen.get(), calls.get())
 }
 
-/// Catches: a delivery not looking for closes after its first call.
+/// Catches: `Storage::item` handing out the entry of a closed owner.
 #[test]
 fn a_raise_under_way_skips_an_owner_once_close_has_returned() {
     assert_eq!(outcomes(close_against_a_raise), [(0, 0), (0, 1), (1, 0)]);

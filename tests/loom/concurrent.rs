@@ -10,6 +10,7 @@ use ephemeron_gc::internal::mark_concurrently;
 
 use crate::cells::Witness;
 use crate::closing::close_against_a_raise;
+use crate::tripwire::{Tripwire, mark_up_to};
 use crate::{BOTH, Count, Life, Mortal, spawn};
 
 fn settings() -> HeapBuilder {
@@ -30,44 +31,6 @@ fn mark(heap: &Heap) {
 fn finish(heap: &Heap) {
     if heap.stats().collecting.is_some() {
         assert_eq!(heap.collect_slice(2, usize::MAX), Collection::Done);
-    }
-}
-
-/// A pointer that says when it is traced, so that a model can stop the collector just there.
-struct Tripwire<'gc, T>(Gc<'gc, Count>, Gc<'gc, T>);
-
-impl<T> Clone for Tripwire<'_, T> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T> Copy for Tripwire<'_, T> {}
-
-// SAFETY: It shows both of its pointers. What it reads is alive, since it keeps it so.
-unsafe impl<'gc, T: Trace<'gc>> Trace<'gc> for Tripwire<'gc, T> {
-    fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
-        self.0.bump();
-        self.0.trace(tracer);
-        self.1.trace(tracer);
-    }
-}
-
-impl<'g, T: Rebrand<'g, At: Sized>> Rebrand<'g> for Tripwire<'_, T> {
-    type At = Tripwire<'g, T::At>;
-}
-
-impl<'gc, T> Tripwire<'gc, T> {
-    fn new(mc: &Mutation<'gc>, trips: &Count, target: Gc<'gc, T>) -> Self {
-        Self(mc.alloc(trips.clone()), target)
-    }
-}
-
-/// Starts a full collection, and stops it when it has met a tripwire and nothing behind that.
-fn mark_up_to(heap: &Heap, trips: &Count) {
-    let before = trips.get();
-    while trips.get() == before {
-        assert_eq!(heap.collect_slice(2, 1), Collection::InProgress);
     }
 }
 
@@ -300,7 +263,8 @@ struct Tables<'gc> {
     /// Two, so that marking can stop with one scanned.
     tables: [ConditionalWeakTable<'gc, Mortal, Tripwire<'gc, Mortal>>; 2],
     key: GcWeak<'gc, Mortal>,
-    published: AtomicGc<'gc, Mortal>,
+    /// At some distance, so that a short pause leaves the key to the marker.
+    published: AtomicGc<'gc, Gc<'gc, Gc<'gc, Gc<'gc, Mortal>>>>,
 }
 
 /// A value is waiting for its key. One thread then publishes the key, and one adds an entry that
@@ -336,7 +300,7 @@ fn an_ephemeron_whose_key_is_published_late_keeps_its_value() {
             })
         });
         let is_published = scene.with(|mc, it| {
-            it.published.store(mc, it.key.upgrade(mc));
+            it.published.store(mc, it.key.upgrade(mc).map(|key| mc.alloc(mc.alloc(mc.alloc(key)))));
             it.published.load().is_some()
         });
         let (was_added, ()) = (adder.join().unwrap(), marker.join().unwrap());
@@ -385,7 +349,7 @@ fn an_object_is_finalized_unless_it_is_rooted_before_marking_ends() {
     assert_eq!(seen, BOTH);
 }
 
-/// Catches: a delivery not looking for closes after its first call.
+/// Catches: `Storage::item` handing out the entry of a closed owner.
 #[test]
 fn a_raise_beside_the_marker_skips_an_owner_once_close_has_returned() {
     let report = Checker::new().concurrent_marking().check(close_against_a_raise);

@@ -31,7 +31,7 @@ pub fn raise_elsewhere(source: &Source) -> JoinHandle<()> {
 
 /// The second subscription moves the list to a new buffer, and the fourth appends in place.
 ///
-/// Catches: `Buffer::publish` storing the counts with `Relaxed`.
+/// Catches: a writer storing the counts with `Relaxed`.
 #[test]
 fn a_raise_racing_a_subscription_calls_each_earlier_listener_once() {
     for earlier in [1, 3] {
@@ -70,7 +70,7 @@ fn a_raise_racing_an_unsubscription_calls_all_of_it_or_none() {
     assert_eq!(seen, [0, 2]);
 }
 
-/// Catches: `disconnect` removing its entries without cancelling them.
+/// Catches: a delivery not looking at the cancellations.
 #[test]
 fn a_raise_under_way_skips_a_listener_once_disconnect_has_returned() {
     let seen = outcomes(|heap| {

@@ -2,7 +2,8 @@
 
 use ephemeron::sync::Heap;
 
-use crate::{BOTH, Life, outcomes, spawn};
+use crate::tripwire::{Tripwire, mark_up_to};
+use crate::{BOTH, Count, Life, outcomes, spawn};
 
 /// Catches: `WeakRoot::upgrade` unlocking between its check and its new root.
 #[test]
@@ -19,15 +20,16 @@ fn an_upgrade_racing_a_collection_gives_nothing_or_a_live_object() {
     assert_eq!(seen, BOTH);
 }
 
-/// Catches: `Handles::mark_new_roots` shading nothing.
+/// Catches: a root made during marking not being shaded.
 #[test]
 fn a_root_cloned_and_dropped_during_marking_keeps_its_object() {
     let seen = outcomes(|heap| {
-        let life = Life::default();
+        let (life, trips) = (Life::default(), Count::default());
         let (_ballast, weak) = heap.mutate(|mc| {
-            let ballast = mc.alloc(mc.alloc(mc.alloc(mc.alloc(0))));
+            let ballast = mc.alloc(Tripwire::new(mc, &trips, mc.alloc(mc.alloc(mc.alloc(0)))));
             (mc.root(ballast), mc.weak_root(mc.alloc(life.mortal())))
         });
+        mark_up_to(heap, &trips);
         let cloner = spawn(move || weak.upgrade().as_ref().cloned());
         heap.collect_slice(2, 1);
         heap.collect_slice(2, usize::MAX);

@@ -71,6 +71,23 @@ fn a_deadlock_inside_scopes_fails_the_test_and_not_the_process() {
 }
 
 #[test]
+fn so_does_a_deadlock_that_is_found_under_a_borrow() {
+    let message = failure(|| {
+        Checker::new().without_collector().check(|heap| {
+            let cells = heap.mutate(|mc| mc.root(mc.alloc([0, 1].map(GcRefCell::new))));
+            let borrow_from = |cells: &Root<[GcRefCell<'static, u8>; 2]>, first: usize| {
+                cells.with(|mc, it| drop((it[first].borrow_mut(mc), it[1 - first].borrow_mut(mc))));
+            };
+            let theirs = cells.clone();
+            let other = spawn(move || borrow_from(&theirs, 1));
+            borrow_from(&cells, 0);
+            other.join().unwrap();
+        })
+    });
+    assert!(message.starts_with("deadlock"), "{message}");
+}
+
+#[test]
 fn loom_sees_the_atomics_in_the_heap_and_finds_a_missing_release() {
     let read_after = |publish| {
         let report = Checker::new().without_collector().check(move |heap| {

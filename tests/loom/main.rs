@@ -17,6 +17,7 @@ mod marking;
 mod scopes;
 mod tables;
 mod tasks;
+mod tripwire;
 mod waiting;
 
 use std::sync::Arc;

@@ -3,7 +3,8 @@
 use ephemeron::Collection;
 use ephemeron::sync::prelude::*;
 
-use crate::{BOTH, Life, Mortal, outcomes, outcomes_over, spawn};
+use crate::tripwire::{Tripwire, mark_up_to};
+use crate::{BOTH, Count, Life, Mortal, outcomes, outcomes_over, spawn};
 
 type Slot<'gc> = GcCell<'gc, Option<Gc<'gc, Mortal>>>;
 
@@ -33,16 +34,17 @@ fn a_young_child_of_an_old_object_survives_a_racing_minor_collection() {
 fn a_pointer_that_moves_between_slices_survives() {
     let cases = [0, 1].into_iter().flat_map(|from| (1..5).map(move |steps| (from, steps)));
     let seen = outcomes_over(cases, |heap, (from, steps): (usize, usize)| {
-        let life = Life::default();
+        let (life, trips) = (Life::default(), Count::default());
         let slots = heap.mutate(|mc| {
             let slots = [(); 2].map(|()| mc.alloc(Slot::new(None)));
             slots[from].set(mc, Some(mc.alloc(life.mortal())));
-            mc.root(mc.alloc(slots))
+            mc.root(mc.alloc(Tripwire::new(mc, &trips, mc.alloc(slots))))
         });
+        mark_up_to(heap, &trips);
         let moved = slots.clone();
         let mover = spawn(move || {
             moved.with(|mc, slots| {
-                slots[1 - from].set(mc, slots[from].take(mc));
+                slots.1[1 - from].set(mc, slots.1[from].take(mc));
                 mc.heap().stats().collecting.is_some()
             })
         });

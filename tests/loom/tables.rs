@@ -38,7 +38,7 @@ fn racing_first_inserts_agree_on_one_value() {
     assert_eq!(seen, [1, 2]);
 }
 
-/// Catches: `Storage::move_to` storing the new buffer with `Relaxed`.
+/// Catches: a resize storing the new buffer with `Relaxed`.
 #[test]
 fn a_lookup_racing_a_resize_finds_the_old_entries() {
     let seen = outcomes(|heap| {
@@ -57,7 +57,7 @@ fn a_lookup_racing_a_resize_finds_the_old_entries() {
 
 /// Ten entries make the table keep an index.
 ///
-/// Catches: `Buffer::append` linking the new entry with `Relaxed`.
+/// Catches: an append linking the new entry with `Relaxed`.
 #[test]
 fn a_lookup_racing_updates_never_misses() {
     let seen = outcomes(|heap| {

@@ -14,8 +14,22 @@ pub use backend::sync::{Arc, Condvar, Mutex, MutexGuard, RwLock};
 pub use backend::sync::{RwLockReadGuard, RwLockWriteGuard};
 pub use backend::{thread, thread_local};
 
+#[cfg(loom)]
+std::thread_local! {
+    /// Takes over the thread of a model that has deadlocked, since loom can run no more destructors.
+    pub static BEFORE_LOCK: std::cell::Cell<Option<fn() -> !>> = const { std::cell::Cell::new(None) };
+}
+
+/// Goes before what a destructor does with these primitives.
+#[inline(always)]
+pub(crate) fn before_lock() {
+    #[cfg(loom)]
+    BEFORE_LOCK.get().into_iter().for_each(|give_up| give_up());
+}
+
 /// Locks `mutex`. Poisoning is ignored: no panic leaves our state half changed.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    before_lock();
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 

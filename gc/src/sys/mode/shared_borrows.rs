@@ -129,6 +129,7 @@ impl Drop for Share<'_> {
 
 impl Drop for Held<'_> {
     fn drop(&mut self) {
+        sync::before_lock();
         held(|held| held.remove(self._share.0.address()));
     }
 }
