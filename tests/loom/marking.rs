@@ -41,19 +41,19 @@ fn a_pointer_that_moves_between_slices_survives() {
             mc.root(mc.alloc(Tripwire::new(mc, &trips, mc.alloc(slots))))
         });
         mark_up_to(heap, &trips);
-        let moved = slots.clone();
+        let (moved, before) = (slots.clone(), heap.stats().collector_steps);
         let mover = spawn(move || {
             moved.with(|mc, slots| {
                 slots.1[1 - from].set(mc, slots.1[from].take(mc));
-                mc.heap().stats().collecting.is_some()
+                mc.heap().stats().collector_steps > before
             })
         });
         heap.collect_slice(2, steps);
         heap.collect_slice(2, 1);
-        let moved_during_collection = mover.join().unwrap();
+        let moved_after_a_slice = mover.join().unwrap();
         assert_eq!(heap.collect_slice(2, usize::MAX), Collection::Done);
         assert_eq!(life.drops(), 0);
-        moved_during_collection
+        moved_after_a_slice
     });
     assert_eq!(seen, BOTH);
 }

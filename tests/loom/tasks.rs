@@ -130,15 +130,19 @@ fn turns_on_two_threads_run_in_order() {
 fn the_latest_run_starts_only_when_the_one_it_cancels_has_been_dropped() {
     let seen = outcomes(|heap| {
         let (queue, source, life) = (Queue::of(heap), source(heap), Life::default());
-        let (raises, polls) = (Count::default(), Count::default());
-        let counted = polls.clone();
+        let [raises, polls, in_order] = [(); 3].map(|()| Count::default());
+        let (counted, noted) = (polls.clone(), in_order.clone());
         source.with(|mc, event| {
             event.listen_async(mc, event, Overlap::Latest, move |_, ()| {
                 raises.bump();
                 let (first, life, polls) =
                     ((raises.get() == 1).then(|| life.mortal()), life.clone(), counted.clone());
+                let noted = noted.clone();
                 async move {
-                    let Some(_first) = first else { return assert_eq!(life.drops(), 1) };
+                    // The task would catch a failed assertion.
+                    let Some(_first) = first else {
+                        return (0..life.drops()).for_each(|_| noted.bump());
+                    };
                     polls.bump();
                     thread::yield_now();
                     pending().await
@@ -151,6 +155,7 @@ fn the_latest_run_starts_only_when_the_one_it_cancels_has_been_dropped() {
         raise(&source);
         block_on(queue.pop().unwrap());
         executor.join().unwrap();
+        assert_eq!(in_order.get(), 1);
         source.with(|mc, event| close(mc, event));
         polls.get() > 0
     });
