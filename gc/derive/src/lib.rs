@@ -50,6 +50,10 @@ use subject::Subject;
 /// containers, also in a skipped field or inside a `RefCell`, `Mutex` or other standard cell. For
 /// what it cannot see into, such as a texture, use `Measured`.
 ///
+/// On a shared heap, any thread may do that counting in a pause. A type that implements `Send` or
+/// `Sync` by hand around an `Rc` that is also used outside scopes should keep it in a struct that
+/// does not derive `Trace`, which is not looked into.
+///
 /// # `Drop`
 ///
 /// A type with a brand or a traced parameter cannot implement `Drop`: dead objects are dropped in no

@@ -195,8 +195,8 @@ unsafe impl<'gc, A: smallvec::Array<Item: Trace<'gc>> + 'gc> Trace<'gc> for smal
 }
 
 owners! {
-    [T: ?Sized] Cell<T>: (T, ()), |it, meter| {
-        // SAFETY: I3. A `Cell` is not `Sync`, and measuring runs no code that could write to it.
+    [T: ?Sized] Cell<T>: (T, ()), |it, meter| if !meter.is_beside_scopes {
+        // SAFETY: I3. No other thread's scope can use it now, and measuring runs no code that could.
         cell::<T, A>(Some(unsafe { &*it.as_ptr() }), meter);
     };
 }

@@ -144,7 +144,11 @@ pub(crate) mod internal {
 /// Rust cannot do that: the bytes may be padding, or be written by another thread under a lock of the
 /// value's own. To the processor they are only memory, so the load is one instruction of assembly.
 /// On other processors nothing is read, and reports do not learn who holds a captured root.
-#[cfg(all(any(target_arch = "x86_64", target_arch = "aarch64"), not(miri)))]
+#[cfg(all(
+    any(target_arch = "x86_64", target_arch = "aarch64"),
+    target_pointer_width = "64",
+    not(miri)
+))]
 fn for_each_word<T: ?Sized>(value: &T, visit: &mut dyn FnMut(u64)) {
     #[cfg(target_arch = "x86_64")]
     macro_rules! load {
@@ -179,5 +183,9 @@ fn for_each_word<T: ?Sized>(value: &T, visit: &mut dyn FnMut(u64)) {
     }
 }
 
-#[cfg(not(all(any(target_arch = "x86_64", target_arch = "aarch64"), not(miri))))]
+#[cfg(not(all(
+    any(target_arch = "x86_64", target_arch = "aarch64"),
+    target_pointer_width = "64",
+    not(miri)
+)))]
 fn for_each_word<T: ?Sized>(_: &T, _: &mut dyn FnMut(u64)) {}

@@ -72,7 +72,9 @@ owners! {
 
     [T: ?Sized] Box<T>: (T, ()), |boxed, meter| pointee::<T, A>(boxed, 1, meter);
     [T: ?Sized] Pin<Box<T>>: (T, ()), |boxed, meter| pointee::<T, A>(boxed, 1, meter);
-    [T: ?Sized] Rc<T>: (T, ()), |rc, meter| pointee::<T, A>(rc, Rc::strong_count(rc), meter);
+    [T: ?Sized] Rc<T>: (T, ()), |rc, meter| if !meter.is_beside_scopes {
+        pointee::<T, A>(rc, Rc::strong_count(rc), meter);
+    };
     [T: ?Sized] Arc<T>: (T, ()), |arc, meter| pointee::<T, A>(arc, Arc::strong_count(arc), meter);
 
     [T] [T]: (T, ()), |items, meter| slice::<T, A>(items, meter);
@@ -112,8 +114,12 @@ owners! {
         pairs::<K, V, A, B>(map.iter(), meter);
     };
 
-    [T: ?Sized] RefCell<T>: (T, ()), |it, meter| cell::<T, A>(it.try_borrow().ok().as_deref(), meter);
-    [T] OnceCell<T>: (T, ()), |it, meter| cell::<T, A>(it.get(), meter);
+    [T: ?Sized] RefCell<T>: (T, ()), |it, meter| if !meter.is_beside_scopes {
+        cell::<T, A>(it.try_borrow().ok().as_deref(), meter);
+    };
+    [T] OnceCell<T>: (T, ()), |it, meter| if !meter.is_beside_scopes {
+        cell::<T, A>(it.get(), meter);
+    };
     [T] OnceLock<T>: (T, ()), |it, meter| cell::<T, A>(it.get(), meter);
     [T: ?Sized] Mutex<T>: (T, ()), |it, meter| if needs_drop::<T>() && !meter.is_beside_scopes {
         cell::<T, A>(guard(it.try_lock()).as_deref(), meter);

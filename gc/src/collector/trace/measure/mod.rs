@@ -40,7 +40,7 @@ pub struct Meter {
     fuel: u32,
     depth: u32,
     saw_cell: bool,
-    is_beside_scopes: bool,
+    pub(super) is_beside_scopes: bool,
     /// An exact meter has one.
     survey: Option<Box<Survey>>,
 }
@@ -53,7 +53,8 @@ impl Meter {
     }
 
     /// A sampling meter that runs while scopes do. It counts std's locks as empty, since holding one
-    /// would make the program's own `try_lock` fail.
+    /// would make the program's own `try_lock` fail. So it does with what is not `Sync`, which a type
+    /// that implements `Sync` by hand may be changing under a lock of its own.
     #[inline]
     pub(crate) fn beside_scopes() -> Self {
         Self { is_beside_scopes: true, ..Self::sampling() }
@@ -178,6 +179,8 @@ impl Meter {
 
 #[cfg(test)]
 mod tests {
+    use std::cell::{Cell, OnceCell, RefCell};
+    use std::rc::Rc;
     use std::sync::{Mutex, RwLock};
 
     use super::Meter;
@@ -189,6 +192,17 @@ mod tests {
         for (mut meter, bytes) in [(Meter::sampling(), 300), (Meter::beside_scopes(), 0)] {
             Mutex::new(vec![0_u8; 100]).measure::<Traced<'_>, Traced<'_>>(&mut meter);
             RwLock::new(vec![0_u8; 200]).measure::<Traced<'_>, Traced<'_>>(&mut meter);
+            assert_eq!(meter.bytes(), bytes);
+        }
+    }
+
+    #[test]
+    fn a_meter_beside_scopes_reads_nothing_that_is_not_sync() {
+        for (mut meter, bytes) in [(Meter::sampling(), 1500), (Meter::beside_scopes(), 0)] {
+            Cell::new(vec![0_u8; 100]).measure::<Traced<'_>, Traced<'_>>(&mut meter);
+            RefCell::new(vec![0_u8; 200]).measure::<Traced<'_>, Traced<'_>>(&mut meter);
+            OnceCell::from(vec![0_u8; 400]).measure::<Traced<'_>, Traced<'_>>(&mut meter);
+            Rc::new([0_u8; 800]).measure::<Traced<'_>, Traced<'_>>(&mut meter);
             assert_eq!(meter.bytes(), bytes);
         }
     }
