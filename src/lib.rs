@@ -51,6 +51,7 @@
 // The derive names this path.
 extern crate self as ephemeron;
 
+pub mod adapter;
 pub mod binding;
 pub mod bridge;
 pub mod model;
@@ -85,4 +86,6 @@ mod manual {
     mod closing {}
     #[doc = include_str!("../docs/tasks.md")]
     mod tasks {}
+    #[doc = include_str!("../docs/adapters.md")]
+    mod adapters {}
 }

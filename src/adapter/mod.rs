@@ -1,0 +1,23 @@
+//! What every adapter for a user-interface toolkit needs, whichever toolkit it is.
+//!
+//! | To | Use |
+//! |---|---|
+//! | collect, dispatch, flush and run tasks on the toolkit's loop | [`EventLoop`], [`attach`] |
+//! | keep a view alive while its widget is in a window | [`Widget`], [`Views`] |
+//! | give the toolkit a closure that neither leaks nor unwinds | [`callback`], [`isolate`] |
+//! | feed a list widget | [`ShownList`] |
+//!
+//! An application uses an adapter such as `ephemeron-gtk`, and not this module.
+
+mod driver;
+mod event_loop;
+mod failure;
+mod list;
+mod views;
+mod wake;
+
+pub use driver::{attach, dispatcher};
+pub use event_loop::{EventLoop, When};
+pub use failure::{Failure, callback, isolate, on_failure};
+pub use list::{RowChange, ShownList};
+pub use views::{KeepOpen, Views, Widget};

@@ -1,0 +1,91 @@
+use ephemeron::adapter::Views;
+use ephemeron::{close, is_closed, on_close, prelude::*};
+
+use crate::toolkit::{Loop, Node};
+
+struct View {
+    widget: Node,
+    object: WeakRoot<u8>,
+    views: Views<Node>,
+}
+
+impl View {
+    fn new(heap: &Heap, parent: Option<&Node>) -> Self {
+        let widget = Node::default();
+        widget.set_parent(parent);
+        heap.mutate(|mc| {
+            let object = mc.alloc(0_u8);
+            let views = Views::add(mc, object, widget.clone());
+            Self { widget, object: mc.weak_root(object), views }
+        })
+    }
+
+    fn move_to(&self, parent: Option<&Node>) {
+        self.widget.set_parent(parent);
+        self.views.moved(&self.widget);
+    }
+
+    fn is_open(&self) -> bool {
+        self.object.with(|mc, object| !is_closed(mc, object)).unwrap_or(false)
+    }
+}
+
+fn window() -> Node {
+    let window = Node::default();
+    window.set_is_window(true);
+    window
+}
+
+#[test]
+fn a_view_is_closed_only_if_it_has_been_in_a_window_and_is_in_none_when_idle() {
+    let (mut ui, heap) = Loop::new();
+    let view = View::new(&heap, None);
+    ui.run();
+    [Some(&window()), None, Some(&window())].into_iter().for_each(|parent| view.move_to(parent));
+    ui.run();
+    view.move_to(None);
+    assert!(view.is_open());
+    ui.run();
+    assert_eq!((view.object.is_alive(), view.widget.holders()), (false, 1));
+}
+
+#[test]
+fn a_closed_window_closes_only_its_own_views_even_if_one_panics() {
+    let ((mut ui, heap), closing) = (Loop::new(), window());
+    let views = [&closing, &closing, &window()].map(|window| View::new(&heap, Some(window)));
+    views[1].object.with(|mc, object| on_close(mc, object, |_, _| panic!("clean-up")));
+    closing.set_is_window(false);
+    views[0].views.window_closed();
+    ui.run();
+    assert_eq!(views.map(|view| view.object.is_alive()), [false, false, true]);
+    assert_eq!(ui.failures.take(), ["clean-up"]);
+}
+
+#[test]
+fn the_last_guard_lets_a_detached_view_and_those_inside_it_close() {
+    let (mut ui, heap) = Loop::new();
+    let page = View::new(&heap, Some(&window()));
+    let shown = View::new(&heap, Some(&page.widget));
+    let mut guards = vec![page.views.keep_open(&page.widget), page.views.keep_open(&page.widget)];
+    page.move_to(None);
+    shown.views.moved(&shown.widget);
+    let never_shown = View::new(&heap, Some(&page.widget));
+    for is_open in [true, false] {
+        guards.pop();
+        ui.run();
+        assert_eq!([&page, &shown, &never_shown].map(View::is_open), [is_open; 3]);
+    }
+}
+
+#[test]
+fn a_view_that_moves_into_one_yet_to_be_shown_shares_its_fate() {
+    let (mut ui, heap) = Loop::new();
+    let (tab, page) = (View::new(&heap, Some(&window())), View::new(&heap, None));
+    let never_shown = View::new(&heap, Some(&page.widget));
+    tab.move_to(Some(&page.widget));
+    ui.run();
+    assert!(tab.is_open() && never_shown.is_open());
+    page.object.with(|mc, page| close(mc, page));
+    ui.run();
+    assert!(!tab.is_open() && !never_shown.is_open());
+}
