@@ -1,0 +1,38 @@
+use ephemeron::close;
+use ephemeron_gtk::prelude::*;
+
+use crate::fixture::{Fixture, refusal};
+
+#[gtk::test]
+fn a_button_runs_its_command_and_is_sensitive_while_that_is_enabled() {
+    let f = Fixture::stressed();
+    let button = gtk::Button::builder().action_name("stock.take").build();
+    f.window.set_child(Some(&button));
+    let stock = f.heap.mutate(|mc| {
+        let stock = view(mc, &button, Property::new(mc, 2));
+        let take = closure!(mc, [stock], |mc, ()| stock.update(mc, |n| *n -= 1));
+        let take = Command::from_delegate(mc, take).enabled_when(mc, stock.map(mc, |&n| n > 0));
+        f.window.insert_action_group("stock", Some(&action_group(mc, stock, [("take", take)])));
+        mc.weak_root(stock)
+    });
+    f.settle();
+    (0..3).for_each(|_| button.emit_clicked());
+    assert_eq!((stock.with(|mc, stock| stock.get(mc)), button.is_sensitive()), (Some(0), false));
+    stock.with(|mc, stock| stock.set(mc, 1));
+    assert!(button.is_sensitive());
+    stock.with(|mc, stock| close(mc, stock));
+    assert!(!button.is_sensitive());
+}
+
+#[gtk::test]
+fn the_parameter_is_the_commands_argument() {
+    let f = Fixture::new();
+    f.heap.mutate(|mc| {
+        let opened = mc.alloc(Property::new(mc, String::new()));
+        let open = closure!(mc, [opened], |mc, name: &String| _ = opened.set(mc, name.clone()));
+        let open = Command::from_delegate(mc, open);
+        action(mc, opened, "open", open).activate(Some(&"notes".to_variant()));
+        assert_eq!(opened.get(mc), "notes");
+        assert!(refusal(|| action(mc, opened, "open it", open)).contains("cannot name an action"));
+    });
+}

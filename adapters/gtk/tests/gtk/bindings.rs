@@ -1,0 +1,131 @@
+use std::cell::RefCell;
+
+use ephemeron::{Leaf, close};
+use ephemeron_gtk::prelude::*;
+
+use crate::fixture::{Fixture, refusal};
+
+#[gtk::test]
+fn a_property_follows_a_computed_value_that_nothing_else_holds_until_its_owner_closes() {
+    let (f, label) = (Fixture::stressed(), gtk::Label::new(None));
+    let count = f.heap.mutate(|mc| {
+        let count = mc.alloc(Property::new(mc, 1));
+        label.bind_one_way(mc, count, "label", count.map(mc, |n| format!("{n} new")));
+        mc.root(count)
+    });
+    assert_eq!(label.label(), "1 new");
+    f.settle();
+    count.with(|mc, count| {
+        count.set(mc, 2);
+        close(mc, count);
+        count.set(mc, 3);
+    });
+    assert_eq!(label.label(), "2 new");
+}
+
+#[gtk::test]
+fn enums_objects_and_null_go_in_a_leaf() {
+    let (f, label) = (Fixture::new(), gtk::Label::new(None));
+    f.heap.mutate(|mc| {
+        let (owner, align) = (mc.alloc(()), Property::new(mc, Leaf(gtk::Align::End)));
+        let child = Property::new(mc, Leaf(Some(label.clone())));
+        label.bind_two_way(mc, owner, "halign", align);
+        f.window.bind_one_way(mc, owner, "child", child);
+        assert_eq!((label.halign(), label.parent().is_some()), (gtk::Align::End, true));
+        label.set_halign(gtk::Align::Start);
+        child.set(mc, Leaf(None));
+        assert_eq!((*align.get(mc), f.window.child()), (gtk::Align::Start, None));
+    });
+}
+
+#[gtk::test]
+fn typing_keeps_the_cursor_and_setting_has_no_echo() {
+    let (f, entry) = (Fixture::new(), gtk::Entry::new());
+    f.heap.mutate(|mc| {
+        let (heard, text) = (mc.alloc(RefCell::new(vec![])), Property::new(mc, "ac".to_owned()));
+        text.changed().listen(mc, heard, |heard, _, it| heard.borrow_mut().push(it.new.clone()));
+        entry.bind_two_way(mc, heard, "text", text);
+        entry.set_position(1);
+        entry.insert_text("b", &mut 1);
+        assert_eq!((text.get(mc), entry.position()), ("abc".into(), 1));
+        text.set(mc, "xyz".into());
+        assert_eq!((entry.text(), heard.take()), ("xyz".into(), vec!["abc".into(), "xyz".into()]));
+    });
+}
+
+#[gtk::test]
+fn a_text_buffer_keeps_its_cursor_too() {
+    let (f, buffer) = (Fixture::new(), gtk::TextBuffer::new(None));
+    f.heap.mutate(|mc| {
+        let text = Property::new(mc, "ac".to_owned());
+        buffer.bind_two_way(mc, mc.alloc(()), "text", text);
+        buffer.place_cursor(&buffer.iter_at_offset(1));
+        buffer.insert_at_cursor("b");
+        assert_eq!((text.get(mc), buffer.cursor_position()), ("abc".into(), 2));
+    });
+}
+
+#[gtk::test]
+fn a_model_that_corrects_a_value_corrects_the_widget() {
+    let (f, slider) = (Fixture::new(), gtk::Adjustment::new(0.0, 0.0, 100.0, 1.0, 1.0, 0.0));
+    f.heap.mutate(|mc| {
+        let value = mc.alloc(Property::new(mc, 5.0_f64));
+        slider.bind_two_way(mc, value, "value", *value);
+        effect(mc, value, |value, mc| _ = value.set(mc, value.get(mc).min(10.0)));
+        slider.set_value(50.0);
+        assert_eq!((value.get(mc), slider.value()), (10.0, 10.0));
+    });
+}
+
+#[gtk::test]
+fn a_source_follows_a_property_that_is_read_only_or_null_until_unbound() {
+    let (f, entry) = (Fixture::new(), gtk::Entry::new());
+    f.heap.mutate(|mc| {
+        let (owner, length) = (mc.alloc(()), Property::new(mc, 9_u32));
+        let title = Property::new(mc, "old".to_owned());
+        let binding = entry.buffer().bind_to_source(mc, owner, "length", length);
+        f.window.bind_to_source(mc, owner, "title", title);
+        assert_eq!((length.get(mc), title.get(mc)), (0, String::new()));
+        entry.set_text("four");
+        binding.unbind(mc);
+        entry.set_text("seven..");
+        assert_eq!(length.get(mc), 4);
+    });
+}
+
+#[gtk::test]
+fn a_value_out_of_range_is_reported_and_the_binding_goes_on() {
+    let (f, bar) = (Fixture::new(), gtk::ProgressBar::new());
+    f.heap.mutate(|mc| {
+        let fraction = Property::new(mc, 7.0);
+        bar.bind_one_way(mc, mc.alloc(()), "fraction", fraction);
+        fraction.set(mc, 0.5);
+    });
+    let failure = f.failure();
+    assert!(failure.message().contains("out of range") && failure.location().file() == file!());
+    assert_eq!(bar.fraction(), 0.5);
+}
+
+#[gtk::test]
+fn a_wrong_name_or_type_is_refused_at_the_line_that_binds() {
+    let (f, label) = (Fixture::new(), gtk::Label::new(None));
+    f.heap.mutate(|mc| {
+        let (owner, number) = (mc.alloc(()), Property::new(mc, 1));
+        let message = refusal(|| label.bind_one_way(mc, owner, "lable", number));
+        assert!(message.starts_with("`GtkLabel` has no property `lable`. It has: "), "{message}");
+        assert!(message.contains(" label, "));
+        for message in [
+            refusal(|| label.bind_one_way(mc, owner, "label", number)),
+            refusal(|| label.bind_two_way(mc, owner, "label", number)),
+            refusal(|| label.bind_to_source(mc, owner, "label", number)),
+        ] {
+            assert!(message.contains("holds `String`, but is bound to `i32`"), "{message}");
+        }
+        let message = refusal(|| label.bind_two_way(mc, owner, "scale-factor", number));
+        assert!(message.contains("cannot be set"), "{message}");
+        let name = Property::new(mc, "constructed");
+        assert!(
+            refusal(|| label.bind_one_way(mc, owner, "css-name", name)).contains("cannot be set")
+        );
+    });
+}
