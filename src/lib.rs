@@ -1,4 +1,4 @@
-//! A generational tracing collector with .NET-style delegates, and weak events that cannot leak.
+//! A generational tracing collector with .NET-style delegates, weak events and view models.
 //!
 //! ```
 //! use ephemeron::prelude::*;
@@ -25,13 +25,15 @@
 //!
 //! | To | See |
 //! |---|---|
-//! | put a type in the heap | [`Trace`](macro@Trace), [`GcCell`], [`GcRefCell`] |
+//! | put a type in the heap | [`Trace`](macro@Trace), [`GcCell`], [`GcRefCell`], [`GcVec`], [`GcMap`] |
 //! | announce and listen | [`Event`], [`Subscribe`], [`disconnect`], [`WeakEventManager`] |
+//! | end a view and all that it owns | [`close`], [`adopt`] |
 //! | pass methods and lambdas | [`Delegate`], [`closure!`], [`binding`] |
 //! | attach data to objects | [`ConditionalWeakTable`], [`DependentHandle`] |
-//! | bind to properties and lists | [`ObservableProperty`], [`ObservableList`] |
-//! | decide when to collect | [`HeapBuilder`], [`Heap::collect_for`], [`Stats`] |
-//! | use threads | [`sync`], [`threads`] |
+//! | build a view model | [`reactive`], [`ObservableList`], [`ObservableProperty`] |
+//! | run async work for an owner | [`task`] |
+//! | decide when to collect | [`HeapBuilder`], [`Heap::collect_idle`], [`Stats`] |
+//! | use threads | [`sync`], [`threads`], [`AtomicGc`], [`model`] |
 //! | work with `Rc`, toolkits, async and gc-arena | [`bridge`] |
 //! | find out why something is alive | [`testing`] |
 //!
@@ -43,7 +45,7 @@
 //! | `stream` | `futures_core::Stream` for an event's raises. |
 //! | `gc-arena` | Listeners that live in a gc-arena `Arena`. It needs Rust 1.95. |
 //! | `heapsnapshot` | Heap snapshots that Chrome DevTools opens. |
-//! | `tracing` | A span for each pause. |
+//! | `tracing` | A span for each pause, and an event for each leak that a watcher finds. |
 //! | `hashbrown`, `indexmap`, `slotmap`, `smallvec` | `Trace` for those crates' containers. |
 
 #![forbid(unsafe_code)]
@@ -60,8 +62,22 @@ pub mod sync;
 pub mod testing;
 pub mod threads;
 
-pub use ephemeron_gc::*;
-pub use ephemeron_weak::*;
+pub use ephemeron_gc::{
+    Action, AnyDelegate, AnyGc, AtomicGc, BackgroundCollector, BorrowError, CallbackFn, CastError,
+    Collection, Delegate, Downcast, DynTrace, EventHandler, Finalize, Fits, Func, Gc, GcCell,
+    GcMap, GcRef, GcRefCell, GcRefMut, GcVec, GcWeak, HandlerPanic, Heap, HeapBuilder, HeapDropped,
+    HeapFull, HeapRef, Leaf, Local, MAX_DELIVERY_DEPTH, MAX_ENTRIES, MAX_GENERATION,
+    MAX_INVOCATION_LIST, Measured, MemoryPressure, Method, MethodKind, Mode, Mutation,
+    NativeCallback, NativeFn, Object, OptionalDelegate, Pacing, PauseStats, Predicate, Rebrand,
+    Root, Rootable, Shared, Stats, Storable, Trace, Tracer, UserDataFirst, UserDataLast, WeakRoot,
+    closure, rootable_dyn, traceable_dyn, unsize,
+};
+pub use ephemeron_weak::{
+    ConditionalWeakTable, DependentHandle, DuplicateKey, Event, EventView, ListChange, ListSpan,
+    ListenerList, ManagedEvent, ObservableList, ObservableProperty, PropertyChangedEvent,
+    PropertyEvent, Subscribe, SubscribeListener, Subscription, SubscriptionId, WeakEventListener,
+    WeakEventManager, adopt, close, disconnect, is_closed, on_close, reactive, task,
+};
 
 /// Compiles and runs the code in the manual.
 #[cfg(doctest)]

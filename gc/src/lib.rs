@@ -18,7 +18,7 @@ mod sys;
 use std::marker::PhantomData;
 
 pub use array::MAX_ENTRIES;
-pub use collector::trace::*;
+pub use collector::trace::{DynTrace, Leaf, Measured, Rebrand, Rootable, Storable, Trace, Tracer};
 pub use containers::{GcMap, GcVec};
 pub use delegate::{
     Action, AnyDelegate, CallbackFn, Delegate, EventHandler, Func, HandlerPanic,
@@ -26,7 +26,7 @@ pub use delegate::{
     OptionalDelegate, Predicate, UserDataFirst, UserDataLast,
 };
 pub use ephemeron_derive::Trace;
-pub use heap::pointer::*;
+pub use heap::pointer::{AnyGc, CastError, Downcast, Gc, GcWeak, Object};
 pub use heap::{
     AtomicGc, BackgroundCollector, BorrowError, Collection, Finalize, GcCell, GcRef, GcRefCell,
     GcRefMut, Heap, HeapBuilder, HeapDropped, HeapFull, HeapRef, MemoryPressure, Mutation, Pacing,

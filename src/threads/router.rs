@@ -10,12 +10,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ephemeron_gc::internal::sync::{self, Arc, Mutex};
 use ephemeron_gc::internal::{self, Admitted, Callee, Identity};
+use ephemeron_weak::CleanUp;
 use rustc_hash::FxHashMap;
 
 use super::Port;
 use super::queue::{Lease, Message, Parcel, Queue, RouteId, Site, WhenFull};
-use crate::{CleanUp, Subscribe, Trace};
 use crate::{Delegate, Event, Fits, Gc, HeapRef, Leaf, ListenerList, Mode, Mutation, Rootable};
+use crate::{Subscribe, Trace};
 
 /// Delivers one parcel, and says whether anybody was there to take it.
 type Route<M> = Rc<dyn Fn(&Mutation<'_, M>, Parcel) -> bool>;

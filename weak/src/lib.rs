@@ -40,7 +40,9 @@ pub use id::SubscriptionId;
 pub use listener_list::ListenerList;
 pub use listener_object::{SubscribeListener, WeakEventListener};
 pub use manager::{ManagedEvent, WeakEventManager};
-pub use observable::*;
+pub use observable::{
+    ListChange, ListSpan, ObservableList, ObservableProperty, PropertyChangedEvent, PropertyEvent,
+};
 pub use owners::disconnect;
 pub use subscribe::Subscribe;
 pub use subscription::Subscription;

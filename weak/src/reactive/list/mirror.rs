@@ -86,8 +86,7 @@ impl<'gc, T: Trace<'gc> + Clone> Mirror<'gc, T> {
         let gone = Vec::from_iter(leaving.iter().map(|place| items.replace(mc, place.row, None)));
         free.extend(leaving.iter().rev().map(|place| place.row));
         let arriving = Vec::from_iter((index..).zip(added).map(|(index, item)| {
-            let next =
-                || Row::try_from(items.0.len()).expect("a view has under 2^32 items");
+            let next = || Row::try_from(items.0.len()).expect("a view has under 2^32 items");
             let row = free.pop().unwrap_or_else(next);
             items.replace(mc, row, Some(item));
             Place { index, row }
