@@ -3,6 +3,9 @@
 //! All of the project's `unsafe` code is here. Its `SAFETY` comments cite the invariants `I1` to
 //! `I15` of `docs/safety.md`.
 
+// The derive names this path, for roles.
+extern crate self as ephemeron_gc;
+
 mod array;
 mod bridge;
 mod collector;

@@ -6,8 +6,9 @@ use std::task::{Context, Poll};
 
 use ephemeron_gc::internal;
 use ephemeron_gc::internal::bridge::{Backlog, Mailbox};
+use ephemeron_weak::CleanUp;
 
-use crate::{CleanUp, Delegate, Fits, Gc, Local, Mode, Mutation, Subscribe, Subscription, Trace};
+use crate::{Delegate, Fits, Gc, Local, Mode, Mutation, Subscribe, Subscription, Trace};
 
 /// The owner of the subscriptions that have no other. It lives as long as the heap.
 #[derive(Trace)]

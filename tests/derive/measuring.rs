@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex, OnceLock, RwLock};
 
-use ephemeron::internal::Meter;
 use ephemeron::prelude::*;
 use ephemeron::{Leaf, Measured};
+use ephemeron_gc::internal::Meter;
 
 const MB: usize = 1 << 20;
 

@@ -1,7 +1,7 @@
 //! The generated code among the user's names.
 
-use ephemeron::internal::Meter;
 use ephemeron::prelude::*;
+use ephemeron_gc::internal::Meter;
 
 mod facade {
     pub use ephemeron::{Rebrand, Trace, Tracer};

@@ -8,10 +8,10 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Mutex;
 
-use ephemeron::internal::mark_concurrently;
 use ephemeron::sync::prelude::*;
 use ephemeron::sync::{AtomicGc, GcMap, GcVec, ObservableList};
 use ephemeron::{Finalize, HeapBuilder, Pacing, Shared};
+use ephemeron_gc::internal::mark_concurrently;
 use fastrand::Rng;
 
 const LEN: usize = 400;

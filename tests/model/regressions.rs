@@ -15,7 +15,8 @@ impl<'gc> Finalize<'gc> for Phoenix {
 }
 
 fn sliced() -> Heap {
-    ephemeron::internal::with_sliced_finalizing(HeapBuilder::new().pacing(Pacing::Manual)).build()
+    ephemeron_gc::internal::with_sliced_finalizing(HeapBuilder::new().pacing(Pacing::Manual))
+        .build()
 }
 
 /// Resurrects an object as marking ends, and runs `check` on it after each slice that is left.

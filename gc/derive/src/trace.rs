@@ -48,7 +48,7 @@ pub(crate) fn expand(subject: &Subject<'_>) -> TokenStream {
             const __IS_BUILT_IN: ::core::primitive::bool = true;
             #(
                 #[doc(hidden)]
-                const __ROLE: #krate::internal::Role = #krate::internal::Role::#role;
+                const __ROLE: ::ephemeron_gc::internal::Role = ::ephemeron_gc::internal::Role::#role;
             )*
 
             #[inline]
