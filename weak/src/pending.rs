@@ -22,35 +22,49 @@ pub(crate) struct Pending<'a, 'gc, A: ?Sized + 'gc, M: Mode> {
 }
 
 impl<'a, 'gc, A: ?Sized, M: Mode> Pending<'a, 'gc, A, M> {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn of(slot: &LazyList<'gc, A, M>, mc: &'a Mutation<'gc, M>) -> Self {
+        remove_closed(slot, mc);
+        let this = Self::begin(slot, mc);
+        this.rest.note_calls(mc);
+        this
+    }
+
+    #[inline(always)]
+    fn begin(slot: &LazyList<'gc, A, M>, mc: &'a Mutation<'gc, M>) -> Self {
         if graph::is_on(mc, Probe::Deliveries) {
             diagnostics::look_for_zombies(mc, slot);
         }
-        slot.get(mc).into_iter().for_each(|array| Subscribers(array).remove_closed(mc));
         let cancellations = Cancellations::from_now(mc);
-        let rest = slot.snapshot(mc);
-        rest.note_calls(mc);
-        Self { mc, cancellations, rest }
+        Self { mc, cancellations, rest: slot.snapshot(mc) }
     }
 
-    /// Calls every handler in `slot` with `args`. None or one is usual, and needs no loop.
+    /// Calls every handler in `slot` with `args`. One handler, or one run of a method, is usual, so
+    /// the loop's first turn is taken here.
     #[inline(always)]
     pub(crate) fn call_all(slot: &LazyList<'gc, A, M>, mc: &'a Mutation<'gc, M>, args: &A) {
-        let snapshot = slot.snapshot(mc);
-        match snapshot.sole() {
-            Some(entry) if !graph::is_on(mc, Probe::Deliveries) => entry.value.call(mc, args),
-            _ if snapshot.is_exhausted() => {}
-            _ => Self::call_several(slot, mc, args),
+        let Self { cancellations, mut rest, .. } = Self::begin(slot, mc);
+        if let Some(entry) = rest.sole() {
+            return entry.value.call(mc, args);
+        }
+        rest.note_calls(mc);
+        if let Some(entry) = rest.next_if_present() {
+            entry.value.call_run(&mut rest, mc, args);
+        }
+        if !rest.is_exhausted() {
+            Self { mc, cancellations, rest }.call_rest(slot, args);
         }
     }
 
     #[inline(never)]
-    fn call_several(slot: &LazyList<'gc, A, M>, mc: &'a Mutation<'gc, M>, args: &A) {
-        let call = |entry: Entry<'gc, A, M>, rest: &mut _, (): &mut ()| {
-            entry.value.call_run(rest, mc, args);
-        };
-        Self::of(slot, mc).deliver(&mut (), |_, ()| false, call);
+    fn call_rest(self, slot: &LazyList<'gc, A, M>, args: &A) {
+        let mc = self.mc;
+        remove_closed(slot, mc);
+        self.deliver(
+            &mut (),
+            |_, ()| false,
+            |entry, rest, ()| entry.value.call_run(rest, mc, args),
+        );
     }
 
     /// Calls `before` with each handler's serial, and then `call` unless it has been cancelled.
@@ -87,6 +101,12 @@ impl<'a, 'gc, A: ?Sized, M: Mode> Pending<'a, 'gc, A, M> {
             }
         }
     }
+}
+
+/// Spares later deliveries a look at each owner.
+#[inline]
+fn remove_closed<'gc, A: ?Sized, M: Mode>(slot: &LazyList<'gc, A, M>, mc: &Mutation<'gc, M>) {
+    slot.get(mc).into_iter().for_each(|array| Subscribers(array).remove_closed(mc));
 }
 
 /// Runs the handlers that `for_each` passes on, whichever panic, and returns the panics.

@@ -82,6 +82,16 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Snapshot<'a, 'gc, K, V, M> {
         }
     }
 
+    /// Takes the next entry, if that is certainly present.
+    #[inline(always)]
+    pub fn next_if_present(&mut self) -> Option<V> {
+        let (entry, rest) = self.entries.split_first()?;
+        self.unchanged.holds_for(entry).then(|| {
+            self.entries = rest;
+            entry.value
+        })
+    }
+
     /// About how many of its entries have weak keys that no full collection has looked at.
     #[inline]
     pub(crate) fn unchecked(&self) -> usize {
