@@ -97,15 +97,13 @@ pub mod thread {
     /// If the system refuses a thread, or a model starts more than two.
     #[track_caller]
     pub fn spawn<R: Send + 'static>(body: impl FnOnce() -> R + Send + 'static) -> JoinHandle<R> {
-        let builder = super::backend::thread::Builder::new();
         #[cfg(loom)]
-        let (builder, body) = {
-            /// loom counts stack in words.
-            const STACK: usize = 1 << 16;
+        let body = {
             // If the run fails before this thread starts, loom drops it where no lock works.
             let body = std::mem::ManuallyDrop::new(body);
-            (builder.stack_size(STACK), move || std::mem::ManuallyDrop::into_inner(body)())
+            move || std::mem::ManuallyDrop::into_inner(body)()
         };
+        let builder = ephemeron_gc::internal::sync::thread_builder();
         builder.spawn(body).expect("the system refused to start a thread")
     }
 }

@@ -53,7 +53,7 @@ impl Pool for DefaultPool {
         #[cfg(not(loom))]
         blocking::unblock(|| job.run()).detach();
         #[cfg(loom)]
-        crate::model::thread::spawn(|| job.run());
+        sync::thread_builder().spawn(|| job.run()).expect("loom starts a thread or panics");
     }
 }
 

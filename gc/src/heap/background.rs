@@ -75,9 +75,7 @@ impl Heap<Shared> {
             panics: Mutex::new(FirstPanic::default()),
         });
         let threads_worker = worker.clone();
-        let builder = thread::Builder::new().name("ephemeron-collector".into());
-        // loom's default stack, which it counts in words, is too small for a debug build.
-        let builder = if cfg!(loom) { builder.stack_size(1 << 16) } else { builder };
+        let builder = sync::thread_builder().name("ephemeron-collector".into());
         let thread = builder.spawn(move || threads_worker.run())?;
         worker.heap.core().gate.add_helper();
         Ok(BackgroundCollector { worker, thread: Some(thread) })

@@ -156,13 +156,16 @@ impl BlockPtr {
 }
 
 /// Free cells in a row, of a block that one thread owns.
-#[derive(Default)]
 pub(super) struct Run {
     next: Cell<*mut u8>,
     end: Cell<*mut u8>,
 }
 
 impl Run {
+    pub(super) const fn empty() -> Self {
+        Self { next: Cell::new(std::ptr::null_mut()), end: Cell::new(std::ptr::null_mut()) }
+    }
+
     pub(super) fn set(&self, block: BlockPtr, cells: Range<usize>) {
         self.next.set(block.payload(cells.start));
         self.end.set(block.payload(cells.end));

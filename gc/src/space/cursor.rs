@@ -7,12 +7,17 @@ use super::block::{BlockPtr, Run};
 use super::class::Class;
 use super::{ObjectPtr, Space};
 
-#[derive(Default)]
 struct Cursor {
     run: Run,
     block: Cell<Option<BlockPtr>>,
     /// The cell that ends the run.
     end_index: Cell<usize>,
+}
+
+impl Cursor {
+    const fn new() -> Self {
+        Self { run: Run::empty(), block: Cell::new(None), end_index: Cell::new(0) }
+    }
 }
 
 pub(crate) struct Cursors {
@@ -25,7 +30,7 @@ const _: () = assert!(Class::COUNT <= u128::BITS as usize);
 
 impl Cursors {
     pub(crate) fn new() -> Self {
-        Self { by_class: std::array::from_fn(|_| Cursor::default()), used: Cell::new(0) }
+        Self { by_class: [const { Cursor::new() }; Class::COUNT], used: Cell::new(0) }
     }
 
     /// A cell from the current run. The caller fills it in before anything can unwind.

@@ -48,8 +48,8 @@ pub(crate) struct Usage {
 pub(crate) struct Space {
     pool: Pool,
     by_generation: [BlockList; 3],
-    /// By generation and class.
-    with_room: [[Vec<BlockPtr>; Class::COUNT]; 3],
+    /// By generation and class. Boxed, so that making a heap takes little stack.
+    with_room: [Box<[Vec<BlockPtr>]>; 3],
     verdict: Verdict,
     condemned: Vec<BlockPtr>,
     doomed: Segmented<Doomed>,
@@ -62,7 +62,7 @@ impl Space {
         Self {
             pool: Pool::default(),
             by_generation: Default::default(),
-            with_room: std::array::from_fn(|_| std::array::from_fn(|_| Vec::new())),
+            with_room: std::array::from_fn(|_| vec![Vec::new(); Class::COUNT].into()),
             verdict: Verdict::default(),
             condemned: Vec::new(),
             doomed: Segmented::default(),

@@ -2,6 +2,8 @@
 //!
 //! On a local heap that is when the scope ends. A shared heap has a crossbeam-epoch collector of its
 //! own: the process-wide one would run other crates' destructors wherever we pin or flush.
+//!
+//! In a loom model it is at the next pause: a debug build of crossbeam-epoch overflows loom's stacks.
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
@@ -43,6 +45,8 @@ impl Drop for Retired {
 }
 
 impl<M: Mode> Reclaimer<M> {
+    const USES_EPOCHS: bool = M::SHARED && !cfg!(loom);
+
     pub(crate) fn new() -> Self {
         Self { collector: Lock::new(None), bytes: Arc::default() }
     }
@@ -55,7 +59,7 @@ impl<M: Mode> Reclaimer<M> {
     /// Keeps what is retired from now on readable, until [`Self::unpin`].
     #[inline]
     pub(crate) fn pin(&self, participant: &Participant) {
-        if M::SHARED {
+        if Self::USES_EPOCHS {
             let mut handle = participant.handle.borrow_mut();
             let register = || self.collector.lock().get_or_insert_default().register();
             participant.guard.replace(Some(handle.get_or_insert_with(register).pin()));
@@ -64,7 +68,7 @@ impl<M: Mode> Reclaimer<M> {
 
     #[inline]
     pub(crate) fn unpin(&self, participant: &Participant) {
-        if M::SHARED {
+        if Self::USES_EPOCHS {
             participant.guard.take();
         }
     }
@@ -73,7 +77,7 @@ impl<M: Mode> Reclaimer<M> {
         let size = allocation.size();
         self.bytes.fetch_add(size, Relaxed);
         let retired = Retired { allocation, bytes: Arc::clone(&self.bytes) };
-        if M::SHARED {
+        if Self::USES_EPOCHS {
             let guard = participant.guard.borrow();
             let guard = guard.as_ref().expect("a scope is pinned");
             guard.defer(move || drop(retired));
@@ -89,13 +93,16 @@ impl<M: Mode> Reclaimer<M> {
 
     /// Frees what the outermost scope of a local heap has retired, as that scope ends.
     pub(crate) fn free_local(&self, participant: &Participant) {
-        participant.retired.take();
+        if !M::SHARED {
+            participant.retired.take();
+        }
     }
 
     /// Frees everything, given every participant and none pinned. A collector runs all that was
     /// deferred when its last handle goes, and the next scope makes a new one.
     pub(crate) fn free_all<'a>(&self, participants: impl Iterator<Item = &'a Participant>) {
-        participants.for_each(|participant| drop(participant.handle.take()));
+        participants
+            .for_each(|participant| drop((participant.handle.take(), participant.retired.take())));
         self.collector.lock().take();
     }
 }

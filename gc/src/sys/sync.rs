@@ -20,6 +20,13 @@ std::thread_local! {
     pub static BEFORE_LOCK: std::cell::Cell<Option<fn() -> !>> = const { std::cell::Cell::new(None) };
 }
 
+/// The settings of a new thread. In a model it has enough stack for a debug build to collect on.
+pub fn thread_builder() -> thread::Builder {
+    /// loom counts stack in words.
+    const MODEL_STACK: usize = 1 << 16;
+    if cfg!(loom) { thread::Builder::new().stack_size(MODEL_STACK) } else { thread::Builder::new() }
+}
+
 /// Goes before what a destructor does with these primitives.
 #[inline(always)]
 pub(crate) fn before_lock() {
