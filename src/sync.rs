@@ -70,7 +70,6 @@ pub type RaiseStream<T> = crate::bridge::RaiseStream<T, Shared>;
 
 /// [`Task`](crate::task::Task) on a shared heap.
 pub type Task<R> = crate::task::Task<R, Shared>;
-pub use crate::threads::{SharedCallPort as CallPort, SharedDispatcher as Dispatcher};
 
 /// The [prelude](crate::prelude) for a shared heap.
 pub mod prelude {

@@ -91,7 +91,7 @@ fn a_child_adopted_while_its_parent_closes_is_closed() {
             is_closed(mc, child)
         });
         closer.join().unwrap();
-        assert!(child.with(|mc, child| is_closed(mc, child)));
+        assert!(child.with(is_closed));
         was_closed_at_once
     });
     assert_eq!(seen, BOTH);

@@ -31,7 +31,9 @@ pub fn thread_builder() -> thread::Builder {
 #[inline(always)]
 pub(crate) fn before_lock() {
     #[cfg(loom)]
-    BEFORE_LOCK.get().into_iter().for_each(|give_up| give_up());
+    if let Some(give_up) = BEFORE_LOCK.get() {
+        give_up();
+    }
 }
 
 /// Locks `mutex`. Poisoning is ignored: no panic leaves our state half changed.
