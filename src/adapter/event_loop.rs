@@ -45,8 +45,10 @@ impl Attachment {
 pub(super) struct Chore {
     event_loop: Rc<dyn EventLoop>,
     is_queued: Cell<bool>,
-    work: Box<dyn Fn(&Rc<Self>)>,
+    work: Work,
 }
+
+type Work = Box<dyn Fn(&Rc<Chore>)>;
 
 impl Chore {
     pub(super) fn new(

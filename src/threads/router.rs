@@ -178,6 +178,7 @@ struct ClosesRoute(#[trace(skip)] Lease);
 
 /// The two halves of an event's port: the handler that raises, and the test of whether the event
 /// has lost the handlers that it had.
+#[expect(clippy::type_complexity, reason = "an alias cannot name a closure's type")]
 pub(super) fn raiser<'gc, S: Rootable<'gc> + ?Sized, A: 'static, M: Mode, E>(
     mc: &Mutation<'gc, M>,
     source: Gc<'gc, S>,

@@ -4,7 +4,8 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use ephemeron::prelude::*;
-use ephemeron::{Collection, Finalize, HeapBuilder, Pacing, close, internal};
+use ephemeron::{Collection, Finalize, HeapBuilder, Pacing, close};
+use ephemeron_gc::internal;
 
 use crate::support::*;
 

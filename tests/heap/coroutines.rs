@@ -42,7 +42,7 @@ fn ending_a_scope_before_one_nested_in_it_aborts_with_the_cause() {
 #[test]
 fn a_forgotten_coroutine_leaves_no_pointer_to_the_handle_that_opened_its_scope() {
     let (heap, other) = (Heap::new(), Heap::new());
-    let mut handles = vec![heap.downgrade()];
+    let mut handles = [heap.downgrade()];
     let handle = &handles[0];
     let mut task = generator::Gn::<()>::new_scoped_opt_local(0x20000, move |mut scope| {
         handle.try_mutate(|_| scope.yield_with(())).unwrap();

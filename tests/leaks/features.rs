@@ -82,7 +82,7 @@ wirings! {
         computed!(mc, [count], 2 * count.get(mc)).changed().listen(mc, view, |_, _, _| {})
     };
     list_view: |mc, model, view, _| {
-        let even = model.numbers.filter(mc, closure!(mc, [], |_, number: &u32| number % 2 == 0));
+        let even = model.numbers.filter(mc, closure!(mc, [], |_, number: &u32| number.is_multiple_of(2)));
         even.changed().listen(mc, view, |_, _, _| {})
     };
     command: |mc, _, view, _| mc.root(mc.alloc(Command::new(mc, view, View::on_changed)));

@@ -19,7 +19,8 @@ pub mod local {
 #[path = "."]
 pub mod shared {
     mod api {
-        pub use ephemeron::{Shared as Mode, internal::mark_concurrently, sync::prelude::*};
+        pub use ephemeron::{Shared as Mode, sync::prelude::*};
+        pub use ephemeron_gc::internal::mark_concurrently;
 
         pub const CAN_MARK_CONCURRENTLY: bool = true;
     }

@@ -185,7 +185,7 @@ fn a_leak_report_names_the_effect_and_its_line() {
     let heap = Heap::new();
     let (_window, tab, line) = heap.mutate(|mc| {
         let (window, tab) = (mc.alloc("window"), mc.alloc(Tab));
-        effect!(mc, window, [tab], ());
+        effect!(mc, window, [tab], std::hint::black_box(tab));
         (mc.root(window), mc.weak_root(tab), place(-1))
     });
     let report = check_collected(&tab).unwrap_err().to_string();
@@ -234,7 +234,7 @@ fn an_idle_heap_hears_of_each_way_to_let_go_but_not_of_reads() {
         assert_eq!(detail.with(|mc, detail| detail.get(mc)), Some(1));
         assert_eq!(wakes.take().len(), 0);
 
-        page.with(|mc, page| let_go(mc, page));
+        page.with(let_go);
         assert_eq!(wakes.take().len(), 1);
         idle();
         assert!(detail.upgrade().is_none());

@@ -81,3 +81,8 @@ impl Drop for PanicsOnDrop {
         panic!("dropped badly");
     }
 }
+
+/// Panics, and has the type of a handler's result.
+pub fn fail(message: &str) {
+    panic!("{message}");
+}

@@ -123,7 +123,7 @@ impl<M: Mode> HeapRef<M> {
         }
         let (hooks, mut panics) = (core.garbage.hooks.lock().clone(), FirstPanic::default());
         for hook in hooks {
-            panics.catch(|| hook());
+            panics.catch(&**hook);
         }
         panics.resume();
     }

@@ -23,7 +23,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
-use ephemeron::{HeapBuilder, Pacing, internal};
+use ephemeron::{HeapBuilder, Pacing};
+use ephemeron_gc::internal;
 
 pub use super::api::CAN_MARK_CONCURRENTLY;
 use super::api::{self, *};

@@ -90,7 +90,7 @@ keys! {
     |number| Key::Signed(number.get() as _) => num::NonZeroI8, num::NonZeroI16, num::NonZeroI32,
         num::NonZeroI64, num::NonZeroI128, num::NonZeroIsize;
     |letter| Key::Char(*letter) => char;
-    |text| Key::Text(text.as_ref()) => str, Path, OsStr;
+    |text| Key::Text(OsStr::new(text)) => str, Path, OsStr;
 }
 
 leaves! {

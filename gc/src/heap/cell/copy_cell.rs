@@ -89,9 +89,8 @@ unsafe impl<'gc, T: Trace<'gc>, M: Mode> Trace<'gc> for GcCell<'gc, T, M> {
             // No user code runs under this lock, so waiting for it is safe.
             let _held = (M::SHARED && tracer.is_concurrent()).then(|| self.value.lock());
             // SAFETY: I3, I15. No scope is open or the lock is held, so nobody is writing.
-            tracer.cell_with(&self.barrier, |tracer| {
-                nested(tracer, unsafe { &*self.value.as_ptr() })
-            });
+            let value = unsafe { &*self.value.as_ptr() };
+            tracer.cell_with(&self.barrier, |tracer| nested(tracer, value));
         }
     }
 

@@ -88,12 +88,8 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
     fn link_to<T: ?Sized>(&self, gc: Gc<'gc, T>, weakness: Weakness) -> GcWeak<'gc, T> {
         let link = WeakLink { target: Cell::new(Some(gc.object())), weakness };
         // SAFETY: I5, I10. It is the vtable of a link, which fits every mode.
-        GcWeak {
-            target: gc,
-            link: or_panic(unsafe {
-                self.place(link, const { &VTable::of_scanned::<WeakLink>() })
-            }),
-        }
+        let link = unsafe { self.place(link, const { &VTable::of_scanned::<WeakLink>() }) };
+        GcWeak { target: gc, link: or_panic(link) }
     }
 }
 
