@@ -49,16 +49,29 @@ pub fn action<'gc, O: ?Sized, A: FromVariant + 'static>(
     action
 }
 
-/// A group with an [`action`] for each command, to pass to a widget's `insert_action_group`.
+/// Gives `widget` an [`action`] for each command. The widgets, menus and shortcuts inside it know them
+/// as `prefix.name`.
 #[track_caller]
-pub fn action_group<'gc, 'a, O: ?Sized>(
+pub fn insert_commands<'gc, 'a, O: ?Sized>(
     mc: &Mutation<'gc>,
     owner: Gc<'gc, O>,
+    widget: &impl IsA<gtk::Widget>,
+    prefix: &str,
     commands: impl IntoIterator<Item = (&'a str, Command<'gc>)>,
-) -> gio::SimpleActionGroup {
-    let group = gio::SimpleActionGroup::new();
+) {
+    let (group, prefix) = (gio::SimpleActionGroup::new(), prefix.to_owned());
     for (name, command) in commands {
         group.add_action(&action(mc, owner, name, command));
     }
-    group
+    widget.insert_action_group(&prefix, Some(&group));
+
+    // When a widget moves, GTK 4.8 disables the buttons inside it until their actions are added again.
+    let moved = closure!(mc, [], |_, values: &[Value]| {
+        let widget: gtk::Widget = connection::emitter(values);
+        if widget.root().is_some() {
+            widget.insert_action_group(&prefix, Some(&group));
+        }
+        None
+    });
+    connection::connect(mc, owner, widget.as_ref().upcast_ref(), "notify::root", moved);
 }

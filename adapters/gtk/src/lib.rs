@@ -22,7 +22,7 @@
 //! | handle a signal | [`Signals`], [`callback`] |
 //! | bind a property | [`Bindings`] |
 //! | show a list | [`ListModel`] |
-//! | offer a command | [`action`](fn@action), [`action_group`] |
+//! | offer a command | [`action`](fn@action), [`insert_commands`] |
 //! | hear from another thread | [`dispatcher`] |
 //! | hear of a handler's panic | [`on_failure`] |
 
@@ -36,7 +36,7 @@ mod main_loop;
 mod signal;
 mod view;
 
-pub use action::{action, action_group};
+pub use action::{action, insert_commands};
 pub use binding::{Binding, Bindings, PropertyValue};
 pub use connection::Connection;
 pub use ephemeron::adapter::{Failure, KeepOpen, callback, dispatcher, on_failure};
@@ -54,7 +54,7 @@ pub mod prelude {
     pub use gtk::prelude::*;
     pub use gtk::{self, gdk, gio, glib};
 
-    pub use crate::{Bindings, ListModel, Row, Signals, action, action_group, view, widget_of};
+    pub use crate::{Bindings, ListModel, Row, Signals, action, insert_commands, view, widget_of};
 }
 
 /// Compiles the code in the manual.

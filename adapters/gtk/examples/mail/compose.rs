@@ -58,7 +58,7 @@ impl<'gc> Compose<'gc> {
         let send = send.enabled_when(mc, missing.map(mc, Option::is_none));
         spinner.bind_one_way(mc, this, "spinning", send.running(mc));
         page.bind_one_way(mc, this, "sensitive", send.running(mc).map(mc, |running| !running));
-        page.insert_action_group("compose", Some(&action_group(mc, this, [("send", send)])));
+        insert_commands(mc, this, &page, "compose", [("send", send)]);
         this
     }
 

@@ -57,7 +57,7 @@ impl<'gc> Reader<'gc> {
             ("delete", Command::new(mc, this, Self::delete).enabled_when(mc, is_kept)),
             ("pop-out", Command::new(mc, this, Self::pop_out).enabled_when(mc, is_tab)),
         ];
-        page.insert_action_group("reader", Some(&action_group(mc, this, commands)));
+        insert_commands(mc, this, &page, "reader", commands);
         this
     }
 

@@ -66,7 +66,7 @@ impl<'gc> MainWindow<'gc> {
             ("search", Command::new(mc, this, Self::search)),
             ("close-tab", Command::new(mc, this, Self::close_tab).enabled_when(mc, has_tabs)),
         ];
-        this.window.insert_action_group("mail", Some(&action_group(mc, this, commands)));
+        insert_commands(mc, this, &this.window, "mail", commands);
         this.window.add_controller(shortcuts(&[
             ("<Control>n", "mail.compose"),
             ("<Control>f", "mail.search"),

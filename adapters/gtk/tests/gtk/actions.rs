@@ -12,7 +12,7 @@ fn a_button_runs_its_command_and_is_sensitive_while_that_is_enabled() {
         let stock = view(mc, &button, Property::new(mc, 2));
         let take = closure!(mc, [stock], |mc, ()| stock.update(mc, |n| *n -= 1));
         let take = Command::from_delegate(mc, take).enabled_when(mc, stock.map(mc, |&n| n > 0));
-        f.window.insert_action_group("stock", Some(&action_group(mc, stock, [("take", take)])));
+        insert_commands(mc, stock, &f.window, "stock", [("take", take)]);
         mc.weak_root(stock)
     });
     f.settle();
@@ -35,4 +35,22 @@ fn the_parameter_is_the_commands_argument() {
         assert_eq!(opened.get(mc), "notes");
         assert!(refusal(|| action(mc, opened, "open it", open)).contains("cannot name an action"));
     });
+}
+
+#[gtk::test]
+fn commands_still_work_after_their_page_has_moved_to_another_window() {
+    let (f, first, page) = (Fixture::new(), gtk::Window::new(), gtk::Frame::new(None));
+    let button = gtk::Button::builder().action_name("page.count").build();
+    page.set_child(Some(&button));
+    f.heap.mutate(|mc| {
+        let clicks = view(mc, &page, Property::new(mc, 0));
+        let count = closure!(mc, [clicks], |mc, ()| clicks.update(mc, |n| *n += 1));
+        insert_commands(mc, clicks, &page, "page", [("count", Command::from_delegate(mc, count))]);
+        first.set_child(Some(&page));
+        first.set_child(gtk::Widget::NONE);
+        f.window.set_child(Some(&page));
+        button.emit_clicked();
+        assert_eq!((button.is_sensitive(), clicks.get(mc)), (true, 1));
+    });
+    first.destroy();
 }
