@@ -14,7 +14,7 @@ use crate::window::MainWindow;
 
 /// Caches of glyphs, icons and styles fill during these.
 const WARM_UP: u32 = 100;
-/// With survivors, the loop counts as idle once the collector has done nothing for this long.
+/// The loop counts as idle once the collector has done nothing for this long.
 const QUIET: Duration = Duration::from_secs(2);
 const PATIENCE: Duration = Duration::from_secs(90);
 
@@ -63,23 +63,22 @@ impl Census {
         widgets.retain(|widget| widget.upgrade().is_some());
         (views.len(), widgets.len())
     }
+}
 
-    /// Waits until nothing is left, or the collector has stopped working on what is.
-    async fn wait_for_idle(&self, heap: &HeapRef) {
-        let (started, mut last_work, mut steps) = (Instant::now(), Instant::now(), 0);
-        while self.survivors() != (0, 0) && started.elapsed() < PATIENCE {
-            glib::timeout_future_with_priority(glib::Priority::LOW, Duration::from_millis(20))
-                .await;
-            let stats = heap.stats();
-            if std::mem::replace(&mut steps, stats.collector_steps) != steps {
-                last_work = Instant::now();
-            }
-            // Idle collection rests ten times as long as it works: seconds, on a busy machine.
-            let full_collections = stats.collections[MAX_GENERATION].max(1);
-            let work = stats.pauses[MAX_GENERATION].total.div_f64(full_collections as f64);
-            if last_work.elapsed() > QUIET + 30 * work {
-                break;
-            }
+/// Waits until the collector has stopped. Garbage left at the first reading would hide growth.
+async fn wait_for_idle(heap: &HeapRef) {
+    let (started, mut last_work, mut steps) = (Instant::now(), Instant::now(), 0);
+    while started.elapsed() < PATIENCE {
+        glib::timeout_future_with_priority(glib::Priority::LOW, Duration::from_millis(20)).await;
+        let stats = heap.stats();
+        if std::mem::replace(&mut steps, stats.collector_steps) != steps {
+            last_work = Instant::now();
+        }
+        // Idle collection rests ten times as long as it works: seconds, on a busy machine.
+        let full_collections = stats.collections[MAX_GENERATION].max(1);
+        let work = stats.pauses[MAX_GENERATION].total.div_f64(full_collections as f64);
+        if last_work.elapsed() > QUIET + 15 * work {
+            break;
         }
     }
 }
@@ -137,11 +136,11 @@ async fn churn(
         calls_after_close += census.calls.get();
         census.survivors();
         if tab == WARM_UP.min(tabs) {
-            census.wait_for_idle(&heap).await;
+            wait_for_idle(&heap).await;
             rss_before = rss_mb();
         }
     }
-    census.wait_for_idle(&heap).await;
+    wait_for_idle(&heap).await;
     let (views_alive, widgets_alive) = census.survivors();
     let rss_growth_mb = rss_mb().map(|now| now - rss_before.unwrap_or(now));
     let opened = census.opened.get();
