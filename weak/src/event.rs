@@ -135,10 +135,15 @@ impl<'gc, A: ?Sized, M: Mode> Event<'gc, A, M> {
     #[inline(always)]
     #[track_caller]
     fn call_all(&self, mc: &Mutation<'gc, M>, sender: Option<AnyGc<'gc>>, args: &A) {
-        deliver(mc, sender, || match self.0.strong.get(mc) {
-            None => Pending::call_all(&self.0.weak.0, mc, args),
-            Some(_) => self.for_each(mc, |handler| handler.call(mc, args)),
-        });
+        deliver(
+            mc,
+            sender,
+            #[inline(always)]
+            || match self.0.strong.get(mc) {
+                None => Pending::call_all(&self.0.weak.0, mc, args),
+                Some(_) => self.for_each(mc, |handler| handler.call(mc, args)),
+            },
+        );
     }
 
     /// Passes each handler that a raise would call, and its serial, to `call`.

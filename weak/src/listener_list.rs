@@ -40,7 +40,12 @@ impl<'gc, A: ?Sized, M: Mode> ListenerList<'gc, A, M> {
     #[inline]
     #[track_caller]
     pub fn deliver(&self, mc: &Mutation<'gc, M>, sender: Option<AnyGc<'gc>>, args: &A) {
-        deliver(mc, sender, || Pending::call_all(&self.0, mc, args));
+        deliver(
+            mc,
+            sender,
+            #[inline(always)]
+            || Pending::call_all(&self.0, mc, args),
+        );
     }
 
     /// Like [`deliver`](Self::deliver), but calls every listener and returns the panics.

@@ -4,7 +4,7 @@
 //! what is *cancelled*.
 
 use ephemeron::internal::graph::{self, Probe};
-use ephemeron::internal::{self, Cancellations, Identity, Item, Presence, Snapshot, deliver};
+use ephemeron::internal::{self, Identity, Item, LogPosition, Presence, Snapshot, deliver};
 use ephemeron::{AnyGc, HandlerPanic, Mode, Mutation};
 
 use crate::diagnostics;
@@ -17,7 +17,7 @@ type Rest<'a, 'gc, A, M> = Snapshot<'a, 'gc, Identity, Entry<'gc, A, M>, M>;
 /// The handlers that one delivery has yet to call.
 pub(crate) struct Pending<'a, 'gc, A: ?Sized + 'gc, M: Mode> {
     mc: &'a Mutation<'gc, M>,
-    cancellations: Cancellations<'a, 'gc, M>,
+    begun: LogPosition<'a, 'gc, M>,
     rest: Rest<'a, 'gc, A, M>,
 }
 
@@ -35,15 +35,15 @@ impl<'a, 'gc, A: ?Sized, M: Mode> Pending<'a, 'gc, A, M> {
         if graph::is_on(mc, Probe::Deliveries) {
             diagnostics::look_for_zombies(mc, slot);
         }
-        let cancellations = Cancellations::from_now(mc);
-        Self { mc, cancellations, rest: slot.snapshot(mc) }
+        let begun = LogPosition::now(mc);
+        Self { mc, begun, rest: slot.snapshot(mc) }
     }
 
     /// Calls every handler in `slot` with `args`. One handler, or one run of a method, is usual, so
     /// the loop's first turn is taken here.
     #[inline(always)]
     pub(crate) fn call_all(slot: &LazyList<'gc, A, M>, mc: &'a Mutation<'gc, M>, args: &A) {
-        let Self { cancellations, mut rest, .. } = Self::begin(slot, mc);
+        let Self { begun, mut rest, .. } = Self::begin(slot, mc);
         if let Some(entry) = rest.sole() {
             return entry.value.call(mc, args);
         }
@@ -52,7 +52,7 @@ impl<'a, 'gc, A: ?Sized, M: Mode> Pending<'a, 'gc, A, M> {
             entry.value.call_run(&mut rest, mc, args);
         }
         if !rest.is_exhausted() {
-            Self { mc, cancellations, rest }.call_rest(slot, args);
+            Self { mc, begun, rest }.call_rest(slot, args);
         }
     }
 
@@ -63,7 +63,11 @@ impl<'a, 'gc, A: ?Sized, M: Mode> Pending<'a, 'gc, A, M> {
         self.deliver(
             &mut (),
             |_, ()| false,
-            |entry, rest, ()| entry.value.call_run(rest, mc, args),
+            |mut entry, rest, ()| loop {
+                entry.value.call_run(rest, mc, args);
+                let Some(next) = rest.next_if_present() else { break };
+                entry = next;
+            },
         );
     }
 
@@ -90,7 +94,8 @@ impl<'a, 'gc, A: ?Sized, M: Mode> Pending<'a, 'gc, A, M> {
         mut before: impl FnMut(u64, &mut S) -> bool,
         mut call: impl FnMut(Entry<'gc, A, M>, &mut Rest<'a, 'gc, A, M>, &mut S),
     ) {
-        let Self { mc, mut cancellations, mut rest } = self;
+        let Self { mc, begun, mut rest } = self;
+        let mut cancellations = begun.cancellations();
         while let Some((Item { key, value: entry }, presence)) = rest.next() {
             let may_have_ended = before(entry.serial, state) || presence == Presence::Unknown;
             let has_ended = may_have_ended

@@ -1,7 +1,7 @@
 //! A queue that a handler fills and something outside the heap drains.
 //!
 //! It closes when the handler is dropped, which is how its reader learns that the source, the owner
-//! or the heap has died. Wakers and the values' own code run with the lock released.
+//! or the heap has died. Wakers are woken, and values dropped, with the lock released.
 
 use std::collections::VecDeque;
 use std::fmt;

@@ -72,14 +72,20 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
     }
 }
 
-/// The tokens [cancelled](cancel) since some moment.
+/// A place in the log of [cancellations](cancel).
 ///
 /// A removal alone does not reach a snapshot. So a writer removes and then cancels, and a reader
-/// makes one of these and then takes its snapshot.
+/// notes its place in the log and then takes its snapshot.
+#[derive(Clone, Copy, Debug)]
+pub struct LogPosition<'a, 'gc, M: Mode> {
+    mc: &'a Mutation<'gc, M>,
+    newest: *mut u8,
+}
+
+/// The tokens cancelled since a [`LogPosition`].
 #[derive(Debug)]
 pub struct Cancellations<'a, 'gc, M: Mode> {
-    mc: &'a Mutation<'gc, M>,
-    newest_seen: *mut u8,
+    seen: LogPosition<'a, 'gc, M>,
     tokens: Option<FxHashSet<u64>>,
 }
 
@@ -108,25 +114,33 @@ pub fn cancel<M: Mode>(mc: &Mutation<'_, M>, token: u64) {
     }
 }
 
-impl<'a, 'gc, M: Mode> Cancellations<'a, 'gc, M> {
-    /// Those from now on.
+impl<'a, 'gc, M: Mode> LogPosition<'a, 'gc, M> {
+    /// The end of the log.
     #[inline]
-    pub fn from_now(mc: &'a Mutation<'gc, M>) -> Self {
-        Self { mc, newest_seen: mc.core().cancellations.load(Acquire), tokens: None }
+    pub fn now(mc: &'a Mutation<'gc, M>) -> Self {
+        Self { mc, newest: mc.core().cancellations.load(Acquire) }
     }
 
+    /// Starts reading the log from here, which most deliveries never need to.
+    #[inline]
+    pub fn cancellations(self) -> Cancellations<'a, 'gc, M> {
+        Cancellations { seen: self, tokens: None }
+    }
+}
+
+impl<M: Mode> Cancellations<'_, '_, M> {
     /// Whether any of `tokens` is among them.
     #[inline(never)]
     pub fn include(&mut self, tokens: [u64; 2]) -> bool {
-        let newest = self.mc.core().cancellations.load(Acquire);
+        let newest = self.seen.mc.core().cancellations.load(Acquire);
         let mut node = newest;
-        while node != self.newest_seen {
+        while node != self.seen.newest {
             // SAFETY: I3. The log only grows during a scope, and its nodes outlast the scope.
             let Cancellation { token, earlier } = unsafe { node.cast::<Cancellation>().read() };
             self.tokens.get_or_insert_default().insert(token);
             node = earlier;
         }
-        self.newest_seen = newest;
+        self.seen.newest = newest;
         self.tokens.as_ref().is_some_and(|seen| tokens.iter().any(|token| seen.contains(token)))
     }
 }

@@ -21,7 +21,7 @@ pub use callback::{CallbackFn, NativeCallback, UserDataFirst, UserDataLast};
 pub use callee::{Callee, MethodKind};
 pub(crate) use closure::handler_owning;
 pub use closure::{apply, close_over};
-pub use delivery::{Cancellations, HandlerPanic, MAX_DELIVERY_DEPTH, cancel, deliver};
+pub use delivery::{Cancellations, HandlerPanic, LogPosition, MAX_DELIVERY_DEPTH, cancel, deliver};
 pub use erased::AnyDelegate;
 pub use listeners::{AnyList, Numbered};
 pub use method::Method;
