@@ -63,11 +63,7 @@ impl<'a, 'gc, A: ?Sized, M: Mode> Pending<'a, 'gc, A, M> {
         self.deliver(
             &mut (),
             |_, ()| false,
-            |mut entry, rest, ()| loop {
-                entry.value.call_run(rest, mc, args);
-                let Some(next) = rest.next_if_present() else { break };
-                entry = next;
-            },
+            |entry, rest, ()| entry.value.call_run(rest, mc, args),
         );
     }
 
