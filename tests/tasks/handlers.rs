@@ -151,7 +151,7 @@ fn a_raiser_waits_for_every_handler_and_gets_each_failure() {
     scene.log_failures();
     let mut raised = scene.event.with(|mc, event| {
         event.listen(mc, event, |_, _, _| panic!("at once"));
-        event.listen_async(mc, event, Overlap::All, |_, _| async { fail("later") });
+        event.listen_async(mc, event, Overlap::All, |_, _| async { support::fail("later") });
         event.listen_async(mc, event, Overlap::All, |_, _| async {});
         event.raise_async(mc, &100)
     });

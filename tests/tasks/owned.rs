@@ -170,7 +170,7 @@ fn a_panic_goes_to_the_handle_or_else_to_the_hook_and_never_to_both() {
         theirs.push(format!("{} in {}", panic.message().unwrap(), site.file() == file!()));
     });
     let failing = |text: &'static str| {
-        owner.with(|mc, owner| task::spawn(mc, owner, |_| async move { fail(text) }))
+        owner.with(|mc, owner| task::spawn(mc, owner, |_| async move { support::fail(text) }))
     };
     let (awaited, unread) = (failing("awaited"), failing("unread"));
     drop(failing("detached"));
