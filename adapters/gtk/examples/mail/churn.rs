@@ -183,7 +183,7 @@ mod tests {
         });
         let report = glib::MainContext::default().block_on(churn);
         window.destroy();
-        (report, watcher.leaks().iter().map(|leak| leak.type_name().to_string()).collect())
+        (report, Vec::from_iter(watcher.leaks().iter().map(|leak| leak.type_name().to_string())))
     }
 
     #[gtk::test]
