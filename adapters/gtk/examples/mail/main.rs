@@ -44,8 +44,6 @@ fn main() -> glib::ExitCode {
         }
         widgets::load_style();
         let mailbox = Mailbox::new(mc, server::archive(MESSAGES));
-        let receive = Delegate::new(mc, mailbox, Mailbox::receive);
-        server::deliver_to(ephemeron_gtk::dispatcher(mc).delegate_port(mc, mailbox, receive));
         let main = MainWindow::open(mc, mailbox);
         app.add_window(&main.window);
 
@@ -58,6 +56,9 @@ fn main() -> glib::ExitCode {
                 println!("{}", churn.await);
                 app.quit();
             });
+        } else {
+            let receive = Delegate::new(mc, mailbox, Mailbox::receive);
+            server::deliver_to(ephemeron_gtk::dispatcher(mc).delegate_port(mc, mailbox, receive));
         }
     })
 }
