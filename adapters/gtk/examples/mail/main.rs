@@ -53,8 +53,9 @@ fn main() -> glib::ExitCode {
         if let Some(tabs) = options.get().churn {
             let (churn, app) = (churn::run(mc, main, tabs), app.clone());
             glib::spawn_future_local(async move {
-                println!("{}", churn.await);
+                let report = churn.await;
                 app.quit();
+                println!("{report}");
             });
         } else {
             let receive = Delegate::new(mc, mailbox, Mailbox::receive);
