@@ -134,3 +134,21 @@ fn allocating_between_slices_hides_no_block_from_a_collection() {
         assert!(pair.with(|_, pairs| pairs[0].0.next.get().unwrap().token.is_live()));
     }
 }
+
+#[test]
+fn a_few_finalizers_run_after_the_slice_that_clears_their_weak_handles() {
+    #[derive(Trace)]
+    struct Resource(std::rc::Rc<std::cell::Cell<bool>>);
+    impl<'gc> ephemeron::Finalize<'gc> for Resource {
+        fn finalize(this: Gc<'gc, Self>, _: &Mutation<'gc>) {
+            this.0.set(true);
+        }
+    }
+    let (heap, is_finalized) = (manual(), std::rc::Rc::default());
+    let resource = Resource(std::rc::Rc::clone(&is_finalized));
+    let handle = heap.mutate(|mc| mc.weak_root(mc.alloc_finalized(resource)));
+    while handle.is_alive() {
+        heap.collect_slice(2, 1);
+    }
+    assert!(is_finalized.get());
+}

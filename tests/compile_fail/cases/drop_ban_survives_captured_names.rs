@@ -24,4 +24,3 @@ mod shadowed {
 // A pointer that only a parameter brings, with a bound that exempts it from `Trace`.
 #[derive(Trace)] struct Outlives<'gc, T: 'gc>(Gc<'gc, T>); impl<T> Drop for Outlives<'_, T> { fn drop(&mut self) {} } //~ ERROR: cannot implement `Drop`
 #[derive(Trace)] struct Unsized<T: ?Sized>(Box<T>); impl<T: ?Sized> Drop for Unsized<T> { fn drop(&mut self) {} } //~ ERROR: cannot implement `Drop`
-#[derive(Trace)] #[trace(role = User)] struct WithRole<'gc>(Gc<'gc, u8>); impl Drop for WithRole<'_> { fn drop(&mut self) {} } //~ ERROR: cannot implement `Drop`

@@ -14,8 +14,7 @@ impl World {
             self.observe(mc);
             let stats = heap.stats();
             let is_idle = stats.collecting.is_none();
-            let has_queued = is_idle || !self.slices_finalizing;
-            if has_queued && !self.defers_finalizers {
+            if is_idle && !self.defers_finalizers {
                 self.assert_queue_is_empty();
             }
             let ids = Vec::from_iter(self.model.borrow().objects.keys().copied());
@@ -26,7 +25,7 @@ impl World {
             let model = self.model.borrow();
             let (pending, due) =
                 (stats.pending_finalizers, model.select(|it| it.is_queued).count());
-            assert!(pending == due || (pending < due && !has_queued), "{pending} of {due} queued");
+            assert!(pending == due || (pending < due && !is_idle), "{pending} of {due} queued");
             for (id, root) in self.roots.borrow().iter() {
                 assert_eq!(root.get(mc).id, *id);
             }

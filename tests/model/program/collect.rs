@@ -163,7 +163,7 @@ impl World {
         assert!(heap.run_finalizers());
         heap.mutate(|mc| {
             self.observe(mc);
-            if self.is_manual && !(self.slices_finalizing && heap.stats().collecting.is_some()) {
+            if self.is_manual && heap.stats().collecting.is_none() {
                 self.assert_queue_is_empty();
             }
         });

@@ -53,8 +53,6 @@ pub struct Tally {
 struct World {
     is_manual: bool,
     defers_finalizers: bool,
-    /// Whether finalizers may be queued as late as the end of clearing.
-    slices_finalizing: bool,
     marks_concurrently: bool,
     /// Set by `on_garbage`, and cleared when `collect_idle` is done.
     may_have_garbage: Arc<AtomicBool>,
@@ -114,7 +112,6 @@ pub fn run(bytes: &[u8], tally: &mut Tally) {
     let world = Rc::new(World {
         is_manual,
         defers_finalizers,
-        slices_finalizing,
         marks_concurrently,
         may_have_garbage,
         menu: mutate::menu(&mut choices),
