@@ -192,7 +192,13 @@ impl Dispatcher {
         callback: impl FnOnce(&crate::Mutation<'_>, &AsyncResult<R, S>) + 'static,
         state: S,
     ) -> AsyncResult<R, S> {
-        begin(pool, catching(work), self.0.park(move |mc, call| callback(mc, &call)), None, state)
+        begin(
+            pool,
+            catching(work),
+            self.router.park(move |mc, call| callback(mc, &call)),
+            None,
+            state,
+        )
     }
 }
 

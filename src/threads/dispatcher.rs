@@ -32,7 +32,9 @@ use crate::{Delegate, Event, Gc, HeapRef, Local, Mutation, Rootable};
 /// heap.collect();
 /// assert!(progress.post(100).is_err());
 /// ```
-pub struct Dispatcher(pub(super) Router<Local>);
+pub struct Dispatcher {
+    pub(super) router: Router<Local>,
+}
 
 impl Dispatcher {
     /// A dispatcher for `heap` whose queue grows as needed.
@@ -47,7 +49,7 @@ impl Dispatcher {
     /// If `capacity` is zero.
     #[track_caller]
     pub fn bounded(heap: &impl AsRef<HeapRef>, capacity: usize) -> Self {
-        Self(Router::new(heap.as_ref(), capacity))
+        Self { router: Router::new(heap.as_ref(), capacity) }
     }
 
     /// Sets what tells the event loop to [`drain`](Self::drain), such as a send to its proxy.
@@ -55,7 +57,7 @@ impl Dispatcher {
     /// The hook runs on the posting thread with no lock held, once for the first post since a drain
     /// began. If something is already queued, it also runs now.
     pub fn on_wake(&self, hook: impl Fn() + Send + Sync + 'static) {
-        self.0.queue.set_hook(std::sync::Arc::new(hook));
+        self.router.queue.set_hook(std::sync::Arc::new(hook));
     }
 
     /// A port that calls `lambda` with `owner`, for as long as `owner` lives.
@@ -93,7 +95,7 @@ impl Dispatcher {
         owner: Gc<'gc, T>,
         handler: Delegate<'gc, A>,
     ) -> Port<A> {
-        self.0.open_port(mc, owner, Some(handler), |_, _| true)
+        self.router.open_port(mc, owner, Some(handler), |_, _| true)
     }
 
     /// A port that raises an event of `source`, with `source` as the sender.
@@ -132,12 +134,12 @@ impl Dispatcher {
         event: impl for<'a> Fn(&'a S) -> &'a Event<'gc, A> + 'static,
     ) -> Port<A> {
         let (raise, is_wanted) = raiser(mc, source, event);
-        self.0.open_port(mc, source, Some(Delegate::bound(mc, source, raise)), is_wanted)
+        self.router.open_port(mc, source, Some(Delegate::bound(mc, source, raise)), is_wanted)
     }
 
     /// A port for closures, which is open as long as the dispatcher and its heap live.
     pub fn call_port(&self) -> CallPort {
-        CallPort(self.0.queue.clone())
+        CallPort(self.router.queue.clone())
     }
 
     /// Runs what is queued now, each in a scope of its own, and returns how many were delivered.
@@ -145,30 +147,30 @@ impl Dispatcher {
     /// What is posted meanwhile waits for the next drain, so a busy worker cannot hold the loop. If
     /// a handler panics, the rest stay queued and the wake-up hook runs again.
     pub fn drain(&self) -> usize {
-        self.0.drain()
+        self.router.drain()
     }
 
     /// Blocks until something is queued, for `timeout` at most, and says whether something is.
     pub fn wait(&self, timeout: Duration) -> bool {
-        self.0.queue.wait_for_message(timeout)
+        self.router.queue.wait_for_message(timeout)
     }
 
     /// The number of posts in the queue.
     pub fn pending(&self) -> usize {
-        self.0.queue.len()
+        self.router.queue.len()
     }
 }
 
 impl Drop for Dispatcher {
     fn drop(&mut self) {
-        self.0.queue.close();
+        self.router.queue.close();
     }
 }
 
 impl fmt::Debug for Dispatcher {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Dispatcher")
-            .field("heap", &self.0.heap)
+            .field("heap", &self.router.heap)
             .field("pending", &self.pending())
             .finish_non_exhaustive()
     }

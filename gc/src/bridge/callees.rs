@@ -1,16 +1,15 @@
 //! A delegate's entries, in a form that can be rooted whatever the types of its signature.
 
-#![forbid(unsafe_code)]
-
 use crate::array::{EphemeronArray, Retention};
+use crate::collector::trace::Role;
+use crate::collector::trace::visit::nested;
 use crate::delegate::{Callee, deliver};
 use crate::heap::Identity;
 use crate::sys::mode::Admitted;
-use crate::{Gc, Mode, Mutation, Trace};
+use crate::{Gc, Mode, Mutation, Rebrand, Trace, Tracer};
 
 /// Entries that live as long as both this and their owner, if they have one.
-#[derive(Debug, Trace)]
-#[trace(crate = crate, role = Callback)]
+#[derive(Debug)]
 pub struct HeldCallees<'gc, A: ?Sized + 'static, R: 'static, M: Mode>(
     EphemeronArray<'gc, Identity, Callee<'gc, A, R, M>, M>,
 );
@@ -44,4 +43,18 @@ impl<'gc, A: ?Sized, R, M: Mode> HeldCallees<'gc, A, R, M> {
         let entries = self.0.snapshot(mc);
         deliver(mc, None, || entries.fold(None, |_, (item, _)| Some(item.value.call(mc, args))))
     }
+}
+
+// SAFETY: I2. It reports its one field.
+unsafe impl<'gc, A: ?Sized, R, M: Mode> Trace<'gc> for HeldCallees<'gc, A, R, M> {
+    const __IS_BUILT_IN: bool = true;
+    const __ROLE: Role = Role::Callback;
+
+    fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
+        nested(tracer, &self.0);
+    }
+}
+
+impl<'g, A: ?Sized, R, M: Mode> Rebrand<'g> for HeldCallees<'_, A, R, M> {
+    type At = HeldCallees<'g, A, R, M>;
 }

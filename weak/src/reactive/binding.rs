@@ -6,7 +6,7 @@ use std::fmt::Display;
 
 use ephemeron::{Gc, Mutation, Trace, closure};
 
-use super::effect::Reaction;
+use super::effects::Reaction;
 use super::graph::{self, Kind};
 use super::{Computed, Effect, Property};
 

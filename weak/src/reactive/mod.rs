@@ -42,8 +42,8 @@ mod changed;
 mod cleanup;
 mod command;
 mod command_method;
-mod computed;
-mod effect;
+mod computed_value;
+mod effects;
 mod frame;
 mod graph;
 mod identical;
@@ -63,9 +63,9 @@ pub use cleanup::{on_cleanup, on_cleanup_with};
 pub use command::Command;
 pub use command_method::CommandMethod;
 #[doc(hidden)]
-pub use computed::__compare;
-pub use computed::Computed;
-pub use effect::{Effect, deferred_effect, effect};
+pub use computed_value::__compare;
+pub use computed_value::Computed;
+pub use effects::{Effect, deferred_effect, effect};
 #[doc(hidden)]
 pub use ephemeron::closure as __closure;
 pub use frame::{flush, flush_needed};

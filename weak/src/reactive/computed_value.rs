@@ -92,7 +92,7 @@ struct Formula<'gc, T, E: 'static> {
 }
 
 impl<'gc, T: Trace<'gc>> Computed<'gc, T> {
-    /// The value of `function`, whose results are compared with `==`. [`computed!`](super::computed)
+    /// The value of `function`, whose results are compared with `==`. `computed!`
     /// is shorter.
     #[track_caller]
     pub fn new(mc: &Mutation<'gc>, function: Delegate<'gc, (), T>) -> Self
