@@ -62,7 +62,7 @@ struct Run {
 }
 
 impl Run {
-    /// 2M† old parents have a child each. Beside a background collector, one thread takes 20M†
+    /// 2M† old parents have a child each. Beside a background collector, one thread takes 4M†
     /// steps on random parents, 100 to a scope.
     fn of(heap: Heap, scale: usize, step: Step) -> Self {
         let (n, mut below, mut peak) = (2 * MILLION * scale, random(), 0);
@@ -75,7 +75,7 @@ impl Run {
 
         let collector = heap.collect_in_background().unwrap();
         let (before, started) = (heap.stats(), Instant::now());
-        for scope in 0..n / 10 {
+        for scope in 0..n / 50 {
             parents.with(|mc, all| (0..100).for_each(|_| step(mc, &all[below(n)], &all[below(n)])));
             if scope % 50 == 0 {
                 peak = peak.max(heap.stats().total_memory);

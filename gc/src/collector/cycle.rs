@@ -79,6 +79,10 @@ impl Collector {
         matches!(self.phase, Phase::Marking)
     }
 
+    pub(crate) fn has_marked(&self) -> bool {
+        matches!(self.phase, Phase::Clearing | Phase::Ageing | Phase::Sweeping)
+    }
+
     /// The generation of the collection in progress, or else of the last.
     pub(crate) fn generation(&self) -> usize {
         self.marker.generation

@@ -98,6 +98,8 @@ impl Memory {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Situation {
     pub(crate) in_progress: Option<usize>,
+    /// Whether that collection's marking has ended.
+    pub(crate) has_marked: bool,
     /// Whether anything that has survived a collection can have died since the last full one began.
     pub(crate) may_have_old_garbage: bool,
     pub(crate) heavy_steps: usize,
@@ -116,8 +118,10 @@ pub(crate) struct Pacer {
     young_collections: u32,
     at_pause: Memory,
     at_full: Memory,
-    /// Allocated since the collection in progress began, and so possibly garbage that it keeps.
+    /// Allocated while the latest collection marked, so that it may have kept some that then died.
     floating: usize,
+    /// Allocated between the end of its marking and its own end, and so still in generation 0.
+    unjudged: usize,
     /// The most allocated between two pauses, lately.
     burst: usize,
     /// The steps of the last full collection.
@@ -144,6 +148,7 @@ impl Pacer {
             at_pause: Memory::default(),
             at_full: Memory::default(),
             floating: 0,
+            unjudged: 0,
             burst: 0,
             full_steps: 0,
             before_guess: None,
@@ -154,13 +159,16 @@ impl Pacer {
     /// The generation to collect and the work to do now, unless the nursery should grow instead.
     pub(crate) fn plan(&mut self, memory: Memory, now: Situation) -> Option<(usize, Budget)> {
         let (new, debt) = (self.new_bytes(memory), clamp(memory.debt() - self.at_pause.debt()));
-        let survived = memory.in_use.saturating_sub(new);
+        let survived = memory.in_use.saturating_sub(new.saturating_add(self.unjudged));
         // Destructors free memory after the pause that measured it.
         self.live = self.live.min(survived);
         self.old = self.old.min(survived);
 
         let headroom = self.limit.saturating_sub(memory.limited);
-        self.floating = now.in_progress.map_or(0, |_| self.floating.saturating_add(new));
+        if now.in_progress.is_some() {
+            let since = if now.has_marked { &mut self.unjudged } else { &mut self.floating };
+            *since = since.saturating_add(new);
+        }
         let generation = now.in_progress.unwrap_or_else(|| self.choose(memory, survived, now));
         if now.in_progress.is_none() && generation < MAX_GENERATION {
             self.nursery = self.nursery_for(now.heavy_steps, survived).min(headroom / 4);
@@ -238,18 +246,19 @@ impl Pacer {
         steps: u64,
         entries: usize,
     ) {
+        let survived = memory.in_use.saturating_sub(self.unjudged);
         self.young_collections = self.young_collections.saturating_add(1);
         if generation >= 1 {
             self.young_collections = 0;
-            self.old = memory.in_use;
+            self.old = survived;
         }
         if generation < MAX_GENERATION {
             return;
         }
-        self.live = memory.in_use - std::mem::take(&mut self.floating).min(memory.in_use / 2);
+        self.live = survived - self.floating.min(survived / 8);
         (self.at_full, self.full_steps) = (memory, steps);
         if let Some(before) = self.before_guess.take() {
-            let freed = before.saturating_sub(memory.in_use);
+            let freed = before.saturating_sub(survived);
             let was_in_vain = freed < before / 16 && entries < WORTHWHILE_ENTRIES;
             self.backoff = if was_in_vain { MOST_BACKOFF.min(self.backoff + 1) } else { 0 };
         }
@@ -263,6 +272,11 @@ impl Pacer {
 
     pub(crate) fn forget_bursts(&mut self) {
         self.burst = 0;
+    }
+
+    /// Notes the start of a collection, whoever asked for it.
+    pub(crate) fn began(&mut self) {
+        (self.floating, self.unjudged) = (0, 0);
     }
 
     /// The debt at which the next pause is due, and that at which new scopes have to wait for it.

@@ -48,6 +48,7 @@ impl<M: Mode> Pause<'_, M> {
     pub(super) fn begin(&mut self, generation: usize) {
         if self.in_progress().is_none() {
             self.state.collector.begin(generation, &mut self.heap);
+            self.state.pacer.began();
             self.state.steps_before = self.state.stats.collector_steps;
             self.state.timing.began(self.state.collector.generation());
             self.garbage.begin_collection(self.state.collector.generation());
@@ -121,6 +122,7 @@ impl<M: Mode> Pause<'_, M> {
         let (collector, memory) = (&self.state.collector, self.memory());
         let situation = Situation {
             in_progress: collector.in_progress(),
+            has_marked: collector.has_marked(),
             may_have_old_garbage: self.garbage.has(garbage::OLD) || self.heap.handles.has_anchors(),
             heavy_steps: collector.heavy_steps(),
             has_concurrent_marker: has_helper && collector.suits_concurrent_marking(),
