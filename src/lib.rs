@@ -35,6 +35,7 @@
 //! | decide when to collect | [`HeapBuilder`], [`Heap::collect_idle`], [`Stats`] |
 //! | use threads | [`sync`], [`threads`], [`AtomicGc`], [`model`] |
 //! | work with `Rc`, toolkits, async and gc-arena | [`bridge`] |
+//! | join a toolkit's event loop | [`adapter`] |
 //! | find out why something is alive | [`testing`] |
 //!
 //! # Features

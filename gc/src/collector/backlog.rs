@@ -66,7 +66,7 @@ impl Backlog {
     }
 
     /// Notes a write, which has also passed the container's barrier.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn note(&mut self, Splice { removed, added, len, has_reallocated }: Splice) {
         let slot = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
         let Some(ledger) = slot else { return };

@@ -55,8 +55,9 @@ impl IndexSet {
     /// Takes out some consecutive positions, 64 at most.
     pub(super) fn take_some(&mut self) -> Option<Range<usize>> {
         if !self.run.is_empty() {
-            let start = self.run.end - self.run.len().min(BITS);
-            return Some(start..std::mem::replace(&mut self.run.end, start));
+            // From the front, so that a long run is read in the order of memory.
+            let end = self.run.start + self.run.len().min(BITS);
+            return Some(std::mem::replace(&mut self.run.start, end)..end);
         }
         let mut word = self.words.last_entry()?;
         let skipped = word.get().trailing_zeros() as usize;

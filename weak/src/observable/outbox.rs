@@ -160,12 +160,16 @@ impl<T, M: Mode> Turn<'_, '_, T, M> {
     #[inline]
     pub(super) fn announce(self, panic: &mut HeldPanic) {
         let Some(held) = self.held else { return };
-        let mut next = self.first.or_else(|| held.next());
-        while let Some(stamped) = next {
+        let mut tell_all = |stamped: &Stamped<T>| {
             let tell = |serial, handler| stamped.tell(held.mc, serial, handler, panic);
             held.outbox.changed.for_each_handler(held.mc, tell);
-            drop(stamped);
-            next = held.next();
+        };
+        if let Some(first) = &self.first {
+            tell_all(first);
+        }
+        drop(self.first);
+        while let Some(stamped) = held.next() {
+            tell_all(&stamped);
         }
         std::mem::forget(held);
     }
@@ -173,7 +177,7 @@ impl<T, M: Mode> Turn<'_, '_, T, M> {
 
 impl<T, M: Mode> HeldTurn<'_, '_, T, M> {
     /// The next change. If there is none, the turn has ended.
-    #[inline]
+    #[inline(always)]
     fn next(&self) -> Option<Stamped<T>> {
         /// The capacity that the queue keeps after a burst.
         const KEPT: usize = 16;
