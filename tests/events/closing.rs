@@ -150,7 +150,7 @@ fn adoption_keeps_nothing_alive_and_outlasts_a_collected_parent() {
     heap.collect();
     assert!(!gone.iter().any(WeakRoot::is_alive));
     top.with(|mc, top| close(mc, top));
-    assert!(leaf.with(|mc, leaf| is_closed(mc, leaf)));
+    assert!(leaf.with(is_closed));
 }
 
 #[test]
@@ -168,7 +168,7 @@ fn a_line_of_collected_ancestors_does_not_pile_up() {
         }
     }
     first.with(|mc, first| close(mc, first));
-    assert!(last.with(|mc, last| is_closed(mc, last)));
+    assert!(last.with(is_closed));
 }
 
 #[test]
@@ -239,7 +239,7 @@ fn a_new_object_in_a_closed_ones_place_is_open() {
     heap.collect();
     let new = Vec::from_iter((0..2_000).map(|_| listener(&heap, 'a')));
     let new = new.iter().find(|new| address(new) == place).expect("the cell is reused");
-    assert!(!new.with(|mc, new| is_closed(mc, new)));
+    assert!(!new.with(is_closed));
 }
 
 #[test]

@@ -41,8 +41,9 @@ impl World {
         let (mut closed, mut stack) = (BTreeSet::new(), vec![top]);
         let mut model = self.model.borrow_mut();
         while let Some(id) = stack.pop() {
-            let children = model.parents.extract_if(.., |_, parent| *parent == id);
-            stack.extend(children.map(|(child, _)| child));
+            let children = model.parents.iter().filter(|&(_, &parent)| parent == id);
+            stack.extend(children.map(|(&child, _)| child));
+            model.parents.retain(|_, parent| *parent != id);
             closed.insert(id);
         }
         let is_ended = |owner: Option<Id>| owner.is_some_and(|owner| closed.contains(&owner));
