@@ -166,6 +166,9 @@ impl World {
             if self.is_manual && heap.stats().collecting.is_none() {
                 self.assert_queue_is_empty();
             }
+            // A collection in progress may have more to queue, but none that is suppressed.
+            let mut model = self.model.borrow_mut();
+            model.objects.values_mut().for_each(|it| it.is_in_queue &= it.is_queued);
         });
     }
 
