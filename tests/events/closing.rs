@@ -76,21 +76,34 @@ fn closing_reaches_the_delivery_under_way() {
 }
 
 #[test]
-fn closing_reaches_a_neighbour_with_the_same_method() {
+fn ending_reaches_a_neighbour_with_the_same_method() {
+    /// When called, it closes or disconnects another row.
     #[derive(Trace)]
-    struct Row<'gc>(char, Option<Gc<'gc, Row<'gc>>>);
+    struct Row<'gc>(char, GcCell<'gc, Option<(Gc<'gc, Row<'gc>>, bool)>>);
     fn hear<'gc>(row: &Row<'gc>, mc: &Mutation<'gc>, (): &()) {
         log(row.0);
-        row.1.into_iter().for_each(|next| close(mc, next));
-    }
-    verified().mutate(|mc| {
-        let b = mc.alloc(Row('b', None));
-        for row in [mc.alloc(Row('a', Some(b))), b, mc.alloc(Row('c', None))] {
-            event(mc).add_weak(mc, row, hear);
+        match row.1.get() {
+            Some((other, true)) => close(mc, other),
+            Some((other, false)) => _ = disconnect(mc, other),
+            None => {}
         }
-        event(mc).raise(mc, &());
-    });
-    assert_eq!(logged(), "ac");
+    }
+    const NAMES: [char; 8] = ['a', 'b', 'c', 'd', 'e', 'f', 'g', 'h'];
+    let pairs = (0..8).flat_map(|ended| (0..ended).map(move |ender| (ender, ended)));
+    for ((ender, ended), closes) in pairs.flat_map(|pair| [(pair, true), (pair, false)]) {
+        // A row that was removed earlier leaves a gap, and the last of these leaves none.
+        for gap in (0..=8).filter(|&gap| gap != ender) {
+            verified().mutate(|mc| {
+                let rows = NAMES.map(|name| mc.alloc(Row(name, GcCell::new(None))));
+                rows[ender].1.set(mc, Some((rows[ended], closes)));
+                let ids = rows.map(|row| event(mc).add_weak(mc, row, hear));
+                ids.get(gap).inspect(|&&id| assert!(event(mc).unsubscribe(mc, id)));
+                event(mc).raise(mc, &());
+            });
+            let called = (0..8).filter(|&row| row != ended && row != gap).map(|row| NAMES[row]);
+            assert_eq!(logged(), String::from_iter(called));
+        }
+    }
 }
 
 #[test]

@@ -153,7 +153,7 @@ impl<'gc, A: ?Sized, M: Mode> Event<'gc, A, M> {
         mc: &Mutation<'gc, M>,
         mut call: impl FnMut(u64, Handler<'gc, A, M>),
     ) {
-        let weak = |call: &mut _| Pending::of(&self.0.weak.0, mc).run(call, |_, _| false);
+        let weak = |call: &mut _| Pending::run_all(&self.0.weak.0, mc, call);
         if self.0.strong.get(mc).is_none() {
             return weak(&mut call);
         }

@@ -25,29 +25,26 @@ impl<'a, 'gc, A: ?Sized, M: Mode> Pending<'a, 'gc, A, M> {
     #[inline]
     pub(crate) fn of(slot: &LazyList<'gc, A, M>, mc: &'a Mutation<'gc, M>) -> Self {
         remove_closed(slot, mc);
-        let this = Self::begin(slot, mc);
-        this.rest.note_calls(mc);
-        this
+        look_for_zombies(slot, mc);
+        Self::begin(slot, mc)
     }
 
     #[inline(always)]
     fn begin(slot: &LazyList<'gc, A, M>, mc: &'a Mutation<'gc, M>) -> Self {
-        if graph::is_on(mc, Probe::Deliveries) {
-            diagnostics::look_for_zombies(mc, slot);
-        }
-        let begun = LogPosition::now(mc);
-        Self { mc, begun, rest: slot.snapshot(mc) }
+        let (begun, rest) = (LogPosition::now(mc), slot.snapshot(mc));
+        rest.note_calls(mc);
+        Self { mc, begun, rest }
     }
 
     /// Calls every handler in `slot` with `args`. One handler, or one run of a method, is usual, so
     /// the loop's first turn is taken here.
     #[inline(always)]
     pub(crate) fn call_all(slot: &LazyList<'gc, A, M>, mc: &'a Mutation<'gc, M>, args: &A) {
-        let Self { begun, mut rest, .. } = Self::begin(slot, mc);
-        if let Some(entry) = rest.sole() {
+        look_for_zombies(slot, mc);
+        if let Some(entry) = slot.sole(mc) {
             return entry.value.call(mc, args);
         }
-        rest.note_calls(mc);
+        let Self { begun, mut rest, .. } = Self::begin(slot, mc);
         if let Some(entry) = rest.next_if_present() {
             entry.value.call_run(&mut rest, mc, args);
         }
@@ -65,6 +62,21 @@ impl<'a, 'gc, A: ?Sized, M: Mode> Pending<'a, 'gc, A, M> {
             |_, ()| false,
             |entry, rest, ()| entry.value.call_run(rest, mc, args),
         );
+    }
+
+    /// Passes each handler in `slot`, and its serial, to `call`.
+    #[inline(always)]
+    pub(crate) fn run_all(
+        slot: &LazyList<'gc, A, M>,
+        mc: &'a Mutation<'gc, M>,
+        call: &mut impl FnMut(u64, Handler<'gc, A, M>),
+    ) {
+        look_for_zombies(slot, mc);
+        if let Some(entry) = slot.sole(mc) {
+            return call(entry.serial, entry.value);
+        }
+        remove_closed(slot, mc);
+        Self::begin(slot, mc).run(call, |_, _| false);
     }
 
     /// Calls `before` with each handler's serial, and then `call` unless it has been cancelled.
@@ -101,6 +113,13 @@ impl<'a, 'gc, A: ?Sized, M: Mode> Pending<'a, 'gc, A, M> {
                 call(entry, &mut rest, state);
             }
         }
+    }
+}
+
+#[inline(always)]
+fn look_for_zombies<'gc, A: ?Sized, M: Mode>(slot: &LazyList<'gc, A, M>, mc: &Mutation<'gc, M>) {
+    if graph::is_on(mc, Probe::Deliveries) {
+        diagnostics::look_for_zombies(mc, slot);
     }
 }
 

@@ -14,14 +14,24 @@ use crate::{Gc, Mode, Mutation};
 pub fn mark_closed<'gc, T: ?Sized>(mc: &Mutation<'gc, impl Mode>, object: Gc<'gc, T>) -> bool {
     let was_open = object.object().close();
     if was_open {
-        // An exchange, since it has to release the bit to whoever reads the new count.
-        let mut count = close_count(mc);
-        while let Err(newer) = mc.core().closes.replace_if(count, count + 1) {
-            count = newer;
-        }
+        count_one(&mc.core().closes);
+        note_ending(mc);
         mc.note_garbage();
     }
     was_open
+}
+
+/// Makes the snapshots in use, on every thread, look closely at each entry that they have left.
+pub(crate) fn note_ending(mc: &Mutation<'_, impl Mode>) {
+    count_one(&mc.core().endings);
+}
+
+/// An exchange, since it has to release what was done to whoever reads the new count.
+fn count_one(counter: &impl Atomic<u64>) {
+    let mut count = counter.load(Acquire);
+    while let Err(newer) = counter.replace_if(count, count + 1) {
+        count = newer;
+    }
 }
 
 /// Whether [`mark_closed`] has been called on `object`.

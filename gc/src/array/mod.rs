@@ -48,6 +48,7 @@ mod writer;
 use std::fmt;
 
 use closed::close_count;
+pub(crate) use closed::note_ending;
 pub use closed::{is_marked_closed, mark_closed};
 pub(crate) use entry::Entry;
 pub use entry::Item;

@@ -5,17 +5,17 @@
 use super::Retention;
 use super::buffer::Buffer;
 use super::entry::{Counts, Entry, Item, PRESENT};
-use super::storage::{Phase, Storage};
+use super::storage::Storage;
 use crate::sys::mode::primitives::Atomic;
 use crate::sys::sync::Ordering::Acquire;
 use crate::{Mode, Mutation};
 
 /// The test that nearly every entry of a snapshot passes, and that then needs no other.
 ///
-/// An entry's stamp is zero while it is present, and the heap's count of closes only grows. So
-/// their sum is the count that the array has caught up with exactly if neither has changed.
+/// An entry's stamp is zero while it is present, and the heap's count of endings only grows. So
+/// their sum is the count that the snapshot began with exactly if neither has changed.
 pub(crate) struct Unchanged<'a, M: Mode> {
-    closes: &'a M::U64,
+    endings: &'a M::U64,
     sum: u64,
 }
 
@@ -31,7 +31,13 @@ impl<M: Mode> Unchanged<'_, M> {
     /// Whether `entry` is present, with a key that is neither closed nor found dead.
     #[inline(always)]
     pub(crate) fn holds_for<K: ?Sized, V>(self, entry: &Entry<'_, K, V, M>) -> bool {
-        u64::from(entry.stamp.load(Acquire)).wrapping_add(self.closes.load(Acquire)) == self.sum
+        u64::from(entry.stamp.load(Acquire)).wrapping_add(self.endings.load(Acquire)) == self.sum
+    }
+
+    /// Whether every entry that was present when the snapshot was taken may still be used.
+    #[inline(always)]
+    pub(crate) fn holds(self) -> bool {
+        self.endings.load(Acquire) == self.sum
     }
 }
 
@@ -60,11 +66,13 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Snapshot<'a, 'gc, K, V, M> {
     #[inline(always)]
     pub(super) fn of(mc: &'a Mutation<'gc, M>, storage: Option<&'a Storage<'gc, K, V, M>>) -> Self {
         // Read before the entries. It fails them all if some may be waiting to be cleared.
-        let settled = storage.filter(|storage| storage.phase.get() == Phase::Idle);
-        let sum = settled.map_or(u64::MAX, |storage| storage.closes_seen.load(Acquire));
+        let endings = &mc.core().endings;
+        let sum =
+            Some(endings.load(Acquire)).filter(|_| storage.is_some_and(|it| it.is_settled(mc)));
+        let unchanged = Unchanged { endings, sum: sum.unwrap_or(u64::MAX) };
         let source = storage.and_then(|storage| Some((storage, storage.buffer()?)));
         let (entries, counts) = source.map(|(_, buffer)| buffer.read()).unwrap_or_default();
-        Self { entries, unchanged: Unchanged { closes: &mc.core().closes, sum }, counts, source }
+        Self { entries, unchanged, counts, source }
     }
 
     /// Whether it certainly has no entry left.
@@ -73,13 +81,24 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Snapshot<'a, 'gc, K, V, M> {
         self.entries.is_empty()
     }
 
-    /// The value of its one entry, if it has one alone and that is certainly present.
+    /// The value of the one entry of `storage`, if it has had no other and is certainly present.
     #[inline(always)]
-    pub fn sole(&self) -> Option<V> {
-        match self.entries {
-            [entry] if self.unchanged.holds_for(entry) => Some(entry.value),
-            _ => None,
+    pub(super) fn sole(mc: &Mutation<'gc, M>, storage: &Storage<'gc, K, V, M>) -> Option<V> {
+        let (entries, counts) = storage.is_settled(mc).then(|| storage.buffer())??.read();
+        let is_sole = counts.word() == Counts { appended: 1, removed: 0 }.word();
+        entries.first().filter(|_| is_sole).map(|entry| entry.value)
+    }
+
+    /// Some of the next entries, all present when it was taken. It has at least those that are
+    /// certainly present and `wanted`.
+    #[inline(always)]
+    pub(crate) fn without_gaps(&self, wanted: impl Fn(&V) -> bool) -> &'a [Entry<'gc, K, V, M>] {
+        if self.counts.removed == 0 {
+            return self.entries;
         }
+        let is_next =
+            |entry: &&Entry<'gc, K, V, M>| self.unchanged.holds_for(entry) && wanted(&entry.value);
+        &self.entries[..self.entries.iter().take_while(is_next).count()]
     }
 
     /// Takes the next entry, if that is certainly present.

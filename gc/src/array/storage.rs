@@ -135,6 +135,12 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Storage<'gc, K, V, M> {
         was_set
     }
 
+    /// Whether no entry that is read from here on is waiting to be cleared, as dead or as closed.
+    #[inline(always)]
+    pub(super) fn is_settled(&self, mc: &Mutation<'gc, M>) -> bool {
+        self.phase.get() == Phase::Idle && self.closes_seen.load(Acquire) == close_count(mc)
+    }
+
     /// A copy of an entry of `buffer` that was present in this scope, unless its key is closed or
     /// lost (I8).
     #[inline]

@@ -28,18 +28,18 @@ pub(super) struct Code<'gc, A: ?Sized + 'gc, R: 'gc, M: Mode> {
 
 pub(super) struct Calls<'gc, A: ?Sized + 'gc, R: 'gc, M: Mode> {
     pub(super) one: unsafe fn(Receiver, &Mutation<'gc, M>, &A) -> R,
-    /// Calls a receiver and the next listeners that have the same method, and returns the rest.
+    /// Calls a receiver and the next listeners that have the same method, and counts the rest.
     /// Neighbours usually do, and one loop with the method inlined beats an indirect call for each.
     run: Run<'gc, A, R, M>,
 }
 
-type Run<'gc, A, R, M> = for<'a> unsafe fn(
+type Run<'gc, A, R, M> = unsafe fn(
     Callee<'gc, A, R, M>,
-    &'a Listeners<'gc, A, R, M>,
+    &Listeners<'gc, A, R, M>,
     Unchanged<'_, M>,
     &Mutation<'gc, M>,
     &A,
-) -> &'a Listeners<'gc, A, R, M>;
+) -> usize;
 
 impl<'gc, A: ?Sized, R, M: Mode> Calls<'gc, A, R, M> {
     pub(super) const fn of<F: Fn(Receiver, &Mutation<'gc, M>, &A) -> R + Copy>(_: F) -> Self {
@@ -52,11 +52,11 @@ impl<'gc, A: ?Sized, R, M: Mode> Calls<'gc, A, R, M> {
                 drop((unsafe { conjure::<F>() })(receiver, mc, args));
                 match listeners {
                     [next, rest @ ..]
-                        if unchanged.holds_for(next) && ptr::eq(next.value.value.code, code) =>
+                        if unchanged.holds() && ptr::eq(next.value.value.code, code) =>
                     {
                         (receiver, listeners) = (next.value.value.receiver, rest);
                     }
-                    _ => return listeners,
+                    _ => return listeners.len(),
                 }
             },
         }
@@ -80,9 +80,10 @@ impl<'gc, A: ?Sized, M: Mode> Callee<'gc, A, (), M> {
             [first, _, third, ..]
                 if difference(first.value.value) | difference(third.value.value) == 0 =>
             {
-                // SAFETY: I8, I12. It is this entry's code, and the test is that of their array.
-                rest.entries =
-                    unsafe { (self.code.calls.run)(self, rest.entries, rest.unchanged, mc, args) };
+                let run = rest.without_gaps(|next| difference(next.value) == 0);
+                // SAFETY: I8, I12. It is this entry's code, and the entries and test are one snapshot's.
+                let left = unsafe { (self.code.calls.run)(self, run, rest.unchanged, mc, args) };
+                rest.entries = &rest.entries[run.len() - left..];
             }
             _ => self.call(mc, args),
         }

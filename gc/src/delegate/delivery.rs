@@ -10,6 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use rustc_hash::FxHashSet;
 
 use super::Callee;
+use crate::array::note_ending;
 use crate::collector::VTable;
 use crate::collector::trace::leaves;
 use crate::heap::{Sender, or_panic};
@@ -108,7 +109,7 @@ pub fn cancel<M: Mode>(mc: &Mutation<'_, M>, token: u64) {
             or_panic(unsafe { mc.place(Cancellation { token, earlier }, vtable) })
         });
         match log.replace_if(earlier, node.pointer().as_ptr().cast()) {
-            Ok(_) => return,
+            Ok(_) => return note_ending(mc),
             Err(newer) => earlier = newer,
         }
     }

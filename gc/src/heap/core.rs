@@ -53,6 +53,8 @@ pub(crate) struct Core<M: Mode> {
     pub(crate) cancellations: M::Pointer,
     /// How many objects have been closed.
     pub(crate) closes: M::U64,
+    /// How many closes and cancellations there have been, so that a delivery watches one word.
+    pub(crate) endings: M::U64,
     pub(crate) probes: Probes,
 }
 
@@ -134,6 +136,7 @@ impl<M: Mode> Core<M> {
             serial: Atomic::new(0),
             cancellations: Atomic::new(std::ptr::null_mut()),
             closes: Atomic::new(0),
+            endings: Atomic::new(0),
             probes: Probes::default(),
             settings,
         }
