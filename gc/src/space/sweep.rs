@@ -7,7 +7,7 @@ use crate::MAX_GENERATION;
 
 /// Steps, measured against marking one object.
 const RESET_COST: usize = 4;
-const SWEEP_COST: usize = 16;
+const SWEEP_COST: usize = 40;
 const DESTRUCTOR_COST: usize = 4;
 
 /// Dead objects of one block, whose cells stay reserved until their destructors have run.
