@@ -129,7 +129,7 @@ impl<'a, M: Mode> Scope<'a, M> {
         if context.has_news.get() || core.settings.pacing == Pacing::Responsive {
             return self.heap.leave_with_news(self.context, has_returned);
         }
-        if let Some(duty) = core.gate.leave(core.debt(), false) {
+        if let Some(duty) = core.gate.leave(|| core.debt(), false) {
             self.heap.do_duty(duty).resume();
         }
         self.heap.call_garbage_hooks_if_due();
@@ -148,7 +148,7 @@ impl<M: Mode> HeapRef<M> {
     fn leave_with_news(&self, context: ContextPtr<M>, has_returned: bool) {
         let afterwards = self.tell_news(&context);
         let (core, mut panics) = (self.core(), FirstPanic::default());
-        if let Some(duty) = core.gate.leave(core.debt(), self.is_slice_due_by_clock()) {
+        if let Some(duty) = core.gate.leave(|| core.debt(), self.is_slice_due_by_clock()) {
             panics = self.do_duty(duty);
         }
         panics.catch(|| self.call_garbage_hooks_if_due());

@@ -122,8 +122,10 @@ impl<C: Copy, M: Mode> Gate<C, M> {
 
     /// Ends this thread's outermost scope. With `is_due`, a pause is due whatever the `debt`.
     #[inline(always)]
-    pub(super) fn leave(&self, debt: u64, is_due: bool) -> Option<Duty<C>> {
+    pub(super) fn leave(&self, debt: impl FnOnce() -> u64, is_due: bool) -> Option<Duty<C>> {
         let mut state = self.state.lock();
+        // Read under the lock, or the last thread out could miss the pause that others wait for.
+        let debt = debt();
         let seat = if M::SHARED { state.seat_of(Some(M::thread_token())) } else { Some(0) };
         if state.stand(seat.expect("a scope ends on the thread that opened it"), debt) || is_due {
             return self.duty_on_leaving(&mut state, debt);

@@ -127,7 +127,7 @@ impl<C> State<C> {
             return self.claim_teardown().map_or(Leaving::Nothing, Leaving::TearDown);
         }
         let is_urgent = debt >= self.due_at.1;
-        if is_urgent && self.scopes > 0 {
+        if is_urgent && !self.can_pause() {
             self.turnstile.close_urgently();
         }
         if self.stoppers > 0 {
@@ -216,6 +216,20 @@ mod tests {
         state.entrants = 1;
         state.resume(world, (DUE, URGENT));
         assert!(!state.can_pause());
+    }
+
+    #[test]
+    fn an_urgent_pause_holds_newcomers_back_for_a_thread_that_is_admitted_and_has_yet_to_run() {
+        let mut state = with_scopes(2);
+        leave(&mut state, 0, DUE);
+        let Leaving::Pause(world) = leave(&mut state, 1, DUE) else { panic!("no pause") };
+        state.entrants = 1;
+        state.resume(world, (DUE, URGENT));
+        state.turnstile.rest_for_ever();
+
+        state.sit(1, || ());
+        assert!(matches!(leave(&mut state, 1, URGENT), Leaving::Nothing));
+        assert!(state.turnstile.closed_until().is_some());
     }
 
     #[test]

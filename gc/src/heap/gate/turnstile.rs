@@ -76,6 +76,11 @@ impl Turnstile {
         }
     }
 
+    #[cfg(test)]
+    pub(super) fn rest_for_ever(&mut self) {
+        self.resting_until = Some(Deadline::after(Duration::MAX));
+    }
+
     fn open(&mut self) {
         let rest = |(since, _): (Instant, _)| since.elapsed().min(self.hold) * REST;
         self.resting_until = self.closed.take().map(rest).map(Deadline::after);
