@@ -26,8 +26,8 @@ struct State<T> {
     is_closed: bool,
     /// Woken by the next value or by closing.
     waiting: Option<Waker>,
-    /// Woken once for each value, and once for closing.
-    watching: Option<Waker>,
+    /// Woken once for each value, and once for closing. Cloning the waker itself runs foreign code.
+    watching: Option<std::sync::Arc<Waker>>,
 }
 
 /// The reading end.
@@ -122,10 +122,10 @@ impl<T> Mailbox<T> {
 
     /// Has `waker` woken once for each value and once for closing, those in the past included.
     pub fn watch(&self, waker: &Waker) {
-        let watching = Some(waker.clone());
+        let mut watching = Some(waker.clone().into());
         let owed = {
             let mut state = lock(&self.0);
-            state.watching = watching;
+            std::mem::swap(&mut state.watching, &mut watching);
             state.values.len() + usize::from(state.is_closed)
         };
         (0..owed).for_each(|_| waker.wake_by_ref());
@@ -169,9 +169,10 @@ impl<T, F> Handler<T, F> {
             return drop(state);
         }
         let displaced = change(&mut state);
-        let wakers = [state.waiting.take(), state.watching.clone()];
+        let (waiting, watching) = (state.waiting.take(), state.watching.clone());
         drop(state);
-        wakers.into_iter().flatten().for_each(Waker::wake);
+        waiting.into_iter().for_each(Waker::wake);
+        watching.into_iter().for_each(|waker| waker.wake_by_ref());
         drop(displaced);
     }
 }
