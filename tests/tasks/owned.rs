@@ -4,7 +4,7 @@ use std::future::pending;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use ephemeron::task::{self, TaskError};
-use ephemeron::{adopt, close};
+use ephemeron::{adopt, close, on_close};
 use futures::FutureExt;
 use futures::executor::{LocalPool, block_on};
 
@@ -211,4 +211,21 @@ fn a_bound_future_needs_no_executor_and_spawning_without_one_says_so() {
     assert_eq!(log.take(), ["started", "dropped"]);
     assert!(matches!(block_on(lost), Err(TaskError::Cancelled)));
     assert_eq!(block_on(answer).unwrap(), 42);
+}
+
+#[test]
+fn every_task_and_stream_has_ended_before_the_first_clean_up_runs() {
+    let (_heap, _pool, parent, log) = setup();
+    parent.with(|mc, parent| {
+        let (child, tick) = (mc.alloc(8_u32), Event::<u32>::new());
+        adopt(mc, parent, child);
+        for owner in [parent, child] {
+            task::spawn(mc, owner, |_| endless(&log, ()));
+        }
+        let (mut ticks, log) = (tick.stream_while(mc, parent, 1), log.clone());
+        tick.raise(mc, &1);
+        on_close(mc, child, move |_, _| log.push(format!("read {:?}", ticks.try_recv())));
+        close(mc, parent);
+    });
+    assert_eq!(log.take(), ["dropped", "dropped", "read None"]);
 }

@@ -1,23 +1,37 @@
-//! The heap's table of what to run when an owner is closed.
+//! The heap's tables of what to run when an owner is closed.
 //!
-//! It is one ephemeron array from owners to hooks, so a hook lives exactly as long as its owner
-//! and may point to it. Closing marks the owner before it locks the table, and registering looks
+//! Each is an ephemeron array from owners to hooks, so a hook lives exactly as long as its owner
+//! and may point to it. Closing marks the owner before it locks a table, and registering looks
 //! at the mark under that lock, so exactly one of the two runs each hook.
 
 use ephemeron::internal::{self, Admitted, Callee, EphemeronArray, Identity, Numbered, Retention};
 use ephemeron::{Gc, HandlerPanic, Mode, Mutation, Trace};
 
 pub(crate) type Hook<'gc, M> = Callee<'gc, (), (), M>;
-type Table<'gc, M> = EphemeronArray<'gc, Identity, Numbered<Hook<'gc, M>>, M>;
+pub(crate) type Table<'gc, M> = EphemeronArray<'gc, Identity, Numbered<Hook<'gc, M>>, M>;
 
 #[derive(Trace)]
 #[trace(role = Index)]
-struct CleanUps<'gc, M: Mode>(Table<'gc, M>);
+struct CleanUps<'gc, M: Mode> {
+    /// The library's hooks, which end tasks, streams, ports and effects.
+    endings: Table<'gc, M>,
+    /// The program's. They run last, since they may free what those others use.
+    users: Table<'gc, M>,
+}
 
 /// Entries stay through their owner's finalizer, which may close it.
+fn tables<'gc, M: Mode>(mc: &Mutation<'gc, M>) -> Gc<'gc, CleanUps<'gc, M>> {
+    let table = || Table::new(mc, Retention::UntilFreed, Admitted::thread_safe(), None);
+    let make = || CleanUps { endings: table(), users: table() };
+    internal::without_limit(mc, || internal::hidden_singleton(mc, 2, make))
+}
+
 pub(crate) fn table<'gc, M: Mode>(mc: &Mutation<'gc, M>) -> Table<'gc, M> {
-    let make = || CleanUps(Table::new(mc, Retention::UntilFreed, Admitted::thread_safe(), None));
-    internal::without_limit(mc, || internal::hidden_singleton(mc, 1, make)).0
+    tables(mc).endings
+}
+
+pub(crate) fn users_table<'gc, M: Mode>(mc: &Mutation<'gc, M>) -> Table<'gc, M> {
+    tables(mc).users
 }
 
 /// Adds an entry whose serial is above all others in the table.
@@ -37,18 +51,20 @@ pub(crate) fn remove(mc: &Mutation<'_, impl Mode>, serial: u64) -> bool {
         .write(mc, |entries| entries.find_serial(serial).map(|at| entries.remove(at)).is_some())
 }
 
-/// Runs the hooks of `owners`, each owner's newest first, and returns the first panic.
+/// Runs each table's hooks of `owners`, each owner's newest first, and returns the first panic.
 ///
 /// They are taken one at a time, so that one which an earlier hook withdraws does not run.
 pub(crate) fn run<'gc, M: Mode>(
     mc: &Mutation<'gc, M>,
-    owners: impl Iterator<Item = Gc<'gc, Identity>>,
+    owners: impl Iterator<Item = Gc<'gc, Identity>> + Clone,
 ) -> Option<HandlerPanic> {
-    let (table, mut first_panic) = (table(mc), None);
-    for owner in owners {
-        while let Some(hook) = table.write(mc, |entries| entries.remove_newest(owner)) {
-            if let Err(panic) = hook.value.call_isolated(mc, &()) {
-                first_panic.get_or_insert(panic);
+    let (tables, mut first_panic) = (tables(mc), None);
+    for table in [tables.endings, tables.users] {
+        for owner in owners.clone() {
+            while let Some(hook) = table.write(mc, |entries| entries.remove_newest(owner)) {
+                if let Err(panic) = hook.value.call_isolated(mc, &()) {
+                    first_panic.get_or_insert(panic);
+                }
             }
         }
     }

@@ -6,7 +6,7 @@ use ephemeron::internal::{self, Callee, Identity, Numbered};
 use ephemeron::{Fits, Gc, Mode, Mutation, Trace};
 
 use crate::adoption::Forest;
-use crate::clean_ups::{self, Hook};
+use crate::clean_ups::{self, Hook, Table};
 use crate::{Subscription, SubscriptionId, diagnostics};
 
 /// Ends everything that belongs to `owner`, and to the owners that it has [adopted](adopt).
@@ -76,8 +76,9 @@ pub fn is_closed<'gc, T: ?Sized, M: Mode>(mc: &Mutation<'gc, M>, owner: Gc<'gc, 
 /// Runs `clean_up` when `owner` is [closed](close), or now if it has been.
 ///
 /// Children are cleaned up before their parents, and each owner's newest clean-up runs first. By
-/// then all of them are closed. If `owner` is collected without being closed, `clean_up` is dropped
-/// and does not run. It should not capture a `Root` of `owner`, which would then stay until closed.
+/// then all of them are closed, and their tasks, streams, ports and effects have ended. If `owner` is
+/// collected without being closed, `clean_up` is dropped and does not run. It should not capture a
+/// `Root` of `owner`, which would then stay until closed.
 ///
 /// ```
 /// use ephemeron::{close, on_close, prelude::*};
@@ -96,10 +97,11 @@ pub fn on_close<'gc, T: ?Sized, M: Mode>(
     owner: Gc<'gc, T>,
     clean_up: impl FnOnce(Gc<'gc, T>, &Mutation<'gc, M>) + Fits<M> + 'static,
 ) {
-    CleanUp::register(mc, owner, Callee::once(mc, owner, clean_up));
+    CleanUp::register_in(mc, clean_ups::users_table(mc), owner, Callee::once(mc, owner, clean_up));
 }
 
-/// A hook that runs when its owner is closed. `disconnect` leaves it alone.
+/// A hook that runs when its owner is closed, before any from [`on_close`]. `disconnect` leaves it
+/// alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Trace)]
 pub struct CleanUp(SubscriptionId);
 
@@ -111,8 +113,18 @@ impl CleanUp {
         owner: Gc<'gc, T>,
         hook: Hook<'gc, M>,
     ) -> Self {
+        Self::register_in(mc, clean_ups::table(mc), owner, hook)
+    }
+
+    #[track_caller]
+    fn register_in<'gc, T: ?Sized, M: Mode>(
+        mc: &Mutation<'gc, M>,
+        table: Table<'gc, M>,
+        owner: Gc<'gc, T>,
+        hook: Hook<'gc, M>,
+    ) -> Self {
         let (key, site) = (Some(internal::identity(owner)), Location::caller());
-        let serial = clean_ups::table(mc).write(mc, |entries| {
+        let serial = table.write(mc, |entries| {
             (!internal::is_marked_closed(mc, owner)).then(|| {
                 let serial = internal::take_serials(mc, 1);
                 // Searching keeps an index, which the first `close` would otherwise have to build.
@@ -152,7 +164,7 @@ fn finish<'gc, M: Mode>(mc: &Mutation<'gc, M>, mark: impl FnOnce() -> Vec<Gc<'gc
             return;
         }
         diagnostics::note_closed(mc, &closed, site);
-        if let Some(panic) = clean_ups::run(mc, closed.into_iter().rev()) {
+        if let Some(panic) = clean_ups::run(mc, closed.iter().copied().rev()) {
             panic.resume();
         }
     });
