@@ -9,7 +9,7 @@ use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ephemeron_gc::internal::sync::{self, Arc, Mutex};
-use ephemeron_gc::internal::{self, Admitted, Callee, Identity};
+use ephemeron_gc::internal::{self, Admitted, Callee, Identity, MadeAt};
 use ephemeron_weak::CleanUp;
 use rustc_hash::FxHashMap;
 
@@ -98,11 +98,15 @@ impl<M: Mode> Router<M> {
         let forward = Callee::opaque::<Identity, _, _>(forward, |forward, mc, args: &Leaf<A>| {
             forward.handler.inspect(|handler| handler.invoke(mc, args));
         });
-        let list = internal::alloc(mc, ListenerList::<Leaf<A>, M>::new(), Admitted::thread_safe());
-        list.add_while(mc, owner, Delegate::from_callees(mc, &[forward]));
-        let list = mc.root(list);
-        self.add_owned_route(mc, owner, &lease, move |mc, args: A| {
-            let (list, args) = (list.get(mc), Leaf(args));
+        let (list, made_at) = (ListenerList::new(), MadeAt::caller());
+        let port = PortObject::<A, M> { list, lease: lease.twin(), made_at };
+        let port = internal::alloc(mc, port, Admitted::thread_safe());
+        port.list.add_while(mc, owner, Delegate::from_callees(mc, &[forward]));
+        let hook = Callee::opaque::<Identity, _, _>(port, |port, _, ()| port.lease.close());
+        let port = mc.weak_root(port);
+        self.add_hooked_route(mc, owner, hook, &lease, move |mc, args: A| {
+            let Some(port) = port.get(mc) else { return false };
+            let (list, args) = (&port.list, Leaf(args));
             let has_owner = !list.is_empty(mc);
             list.deliver(mc, None, &args);
             has_owner && then(mc, &args)
@@ -121,6 +125,19 @@ impl<M: Mode> Router<M> {
     ) {
         let hook = internal::alloc(mc, ClosesRoute(lease.twin()), Admitted::thread_safe());
         let hook = Callee::opaque::<Identity, _, _>(hook, |hook, _, ()| hook.0.close());
+        self.add_hooked_route(mc, owner, hook, lease, route);
+    }
+
+    /// Adds a route, and has `owner` keep the `hook` that closes it for as long as the route lasts.
+    #[track_caller]
+    fn add_hooked_route<'gc, T: ?Sized, A: 'static>(
+        &self,
+        mc: &Mutation<'gc, M>,
+        owner: Gc<'gc, T>,
+        hook: Callee<'gc, (), (), M>,
+        lease: &Lease,
+        route: impl Fn(&Mutation<'_, M>, A) -> bool + 'static,
+    ) {
         let clean_up = CleanUp::register(mc, owner, hook).guard(mc);
         let (queue, id) = (self.queue.clone(), lease.route);
         self.add_route(lease, move |mc, args| {
@@ -161,6 +178,17 @@ impl<M: Mode> Router<M> {
             drop(route);
         }
     }
+}
+
+/// A port's one subscription. Only its owner keeps this alive, so it goes without a drain.
+#[derive(Trace)]
+#[trace(role = Named("Port"))]
+struct PortObject<'gc, A: 'static, M: Mode> {
+    #[trace(flatten)]
+    list: ListenerList<'gc, Leaf<A>, M>,
+    #[trace(skip)]
+    lease: Lease,
+    made_at: MadeAt,
 }
 
 /// The handler of a port's subscription. Its lease closes the port once the subscription is gone.

@@ -266,7 +266,7 @@ fn no_private_type_appears() {
     names.sort_unstable();
     names.dedup();
     names.retain(|name| !name.starts_with(['{', '(']));
-    expect!["Callback, Computed, Delegate, Effect, Gc<Object>, GcWeak, ListenerList<()>, ListenerList<Leaf<u8>>, ObservableList<u8>, Page, Property, PropertyChangedEvent, Task, WeakEventManager<Page, ()>, u8"].assert_eq(&names.join(", "));
+    expect!["Callback, Computed, Delegate, Effect, Gc<Object>, GcWeak, ListenerList<()>, ObservableList<u8>, Page, Port, Property, PropertyChangedEvent, Task, WeakEventManager<Page, ()>, u8"].assert_eq(&names.join(", "));
     assert!(!before.leaks().unwrap().to_string().contains("{owner index}"));
 }
 

@@ -6,6 +6,7 @@
 mod explanations;
 mod features;
 mod outsiders;
+mod ports;
 mod scale;
 mod steady;
 mod threads;
