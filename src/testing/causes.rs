@@ -50,6 +50,10 @@ impl Signature {
         }
     }
 
+    pub(super) fn subscribing_line(&self) -> Option<Site> {
+        self.site
+    }
+
     /// The lines that made the root, subscription or object that this is about.
     pub(super) fn lines(&self) -> impl Iterator<Item = Site> + use<> {
         let root = if let Some(RootKind::Handle(site)) = self.root { Some(site) } else { None };

@@ -24,6 +24,7 @@ use super::growth::{Growth, GrowthReport};
 use super::leaks::MOST_TYPES;
 use super::model::Model;
 use super::piles::{Count, Example, Names, Part, Pile, Sizes};
+use super::role::Role;
 use super::ties::Description;
 use super::{LeakKind, LifetimeError, RetentionPath, names};
 use crate::{HeapRef, Mode};
@@ -157,7 +158,9 @@ impl Verdict<'_> {
         let causes = std::iter::zip(&self.count.cause_numbers, &self.count.causes.list);
         let causes: Vec<_> = causes.filter(|(number, _)| gains.contains_key(number)).collect();
         let mut found: Vec<_> = (causes.iter())
-            .filter_map(|(number, cause)| self.objects(cause, gains[number]))
+            .filter_map(|(number, cause)| {
+                self.handlers(cause, **number).or_else(|| self.objects(cause, gains[number]))
+            })
             .collect();
 
         let lines: FxHashSet<_> =
@@ -186,6 +189,18 @@ impl Verdict<'_> {
         }
         // Guards pile up with what they guard, which says more.
         if found.is_empty() { guards } else { found }
+    }
+
+    /// A handler that has state is an object too. If it holds no other, what grows is the subscription.
+    fn handlers(&self, cause: &Cause, number: u32) -> Option<Growth> {
+        if self.count.model.role(cause.example?) != Role::Closure || cause.tally.dependants > 0 {
+            return None;
+        }
+        let pile = Pile::Ties(LeakKind::Subscriptions, cause.signature.subscribing_line()?);
+        // A strong subscription counts under the cause, since its owner is the handler itself.
+        let mut parts = [(pile, Some(number)), (pile, None)].into_iter();
+        let part = parts.find(|&part| self.history.of_part(part).keeps_growing())?;
+        self.others(pile, self.count.parts[&part].1, self.history.of_part(part).last_gain())
     }
 
     fn objects(&self, cause: &Cause, gain: u64) -> Option<Growth> {

@@ -7,7 +7,7 @@ use ephemeron::prelude::*;
 use ephemeron::reactive::{Property, effect};
 use ephemeron::testing::*;
 use ephemeron::threads::Dispatcher;
-use ephemeron::{MemoryPressure, adopt, close, task};
+use ephemeron::{MemoryPressure, adopt, close, on_close, task};
 use expect_test::expect;
 
 use crate::stable;
@@ -84,6 +84,20 @@ fn a_subscription_for_each_visit_grows() {
         cause 1: 1 subscription each repeat: Service.changed calls a lambda in a_subscription_for_each_visit_grows on a Service, subscribed weakly at FILE:LINE
             Service  held by a Root made at FILE:LINE
         help: FILE:LINE subscribes again each time that it runs: subscribe once, unsubscribe first, or give the subscription an owner that goes away"#]].assert_eq(&assert_sole(report, LeakKind::Subscriptions, 1.0, ".listen("));
+}
+
+#[test]
+fn a_handler_with_state_grows_as_a_subscription_too() {
+    let kind = LeakKind::Subscriptions;
+    let owning = serve(&mut |mc, it, n| _ = it.changed.listen(mc, it, move |_, _, _| _ = &n));
+    let text = assert_sole(owning, kind, 1.0, "let owning");
+    assert!(text.contains("subscribes again") && !text.contains("{closure}"), "{text}");
+    let capturing = serve(&mut |mc, it, _| {
+        it.changed.add(mc, closure!(mc, [it], |_, _: &()| it.status.take().clear()));
+    });
+    assert_sole(capturing, kind, 1.0, "closure!");
+    let clean_up = serve(&mut |mc, it, _| on_close(mc, it, |_, _| {}));
+    assert_sole(clean_up, kind, 1.0, "let clean_up");
 }
 
 #[test]
