@@ -349,3 +349,15 @@ fn observables_can_be_read_as_dependencies() {
         assert_eq!(seen.take(), [0, 3, 27]);
     });
 }
+
+#[test]
+fn a_listener_keeps_a_view_of_the_whole_list_too() {
+    let heap = manual_heap();
+    let (list, listener) = heap.mutate(|mc| {
+        let list = mc.alloc(ObservableList::<u32>::new());
+        (mc.root(list), mc.root(mirror(mc, list.view(mc))))
+    });
+    heap.collect();
+    list.with(|mc, list| list.push(mc, 1));
+    assert_eq!(listener.with(|_, listener| listener.items()), [1]);
+}

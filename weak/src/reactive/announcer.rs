@@ -23,6 +23,11 @@ pub(super) trait Announce<'gc>: Behavior<'gc> + Trace<'gc> + Sized {
 
     fn seat(&self) -> &Seat<'gc, Self>;
 
+    /// Whether the subject can change while nothing holds it, so that its listeners have to.
+    fn must_be_kept(&self) -> bool {
+        true
+    }
+
     /// Ends the announcer in the seat unless somebody listens, and says whether it goes on.
     fn keep_if_heard(&self, mc: &Mutation<'gc>) -> bool {
         let Some(current) = self.seat().get() else { return false };
@@ -62,8 +67,7 @@ pub(super) fn subscribe<'gc, B: Announce<'gc>>(
     seat.set(mc, Some(this));
     let subscribers = listeners(mc, seat).expect("they have just been made");
     let id = add(subscribers);
-    // A property that nobody else holds will never change.
-    if subject.kind != Kind::Source {
+    if this.body.must_be_kept() {
         subscribers.keep_alive(mc, id, internal::identity(this));
     }
     // The owner may have been closed.

@@ -6,7 +6,7 @@ use ephemeron::{GcRefCell, Local, Mutation, Trace};
 
 use super::Computed;
 use super::announcer::{self, Announce, Seat};
-use super::graph::{Behavior, Description};
+use super::graph::{Behavior, Description, Kind};
 use crate::subscribe::Rosters;
 use crate::subscribers::Subscribers;
 use crate::{ListenerList, Subscribe, SubscriptionId};
@@ -59,6 +59,10 @@ impl<'gc, T: Trace<'gc> + Clone> Announce<'gc> for Announcer<'gc, T> {
 
     fn seat(&self) -> &Seat<'gc, Self> {
         &self.value.0.body.state().changed
+    }
+
+    fn must_be_kept(&self) -> bool {
+        self.value.0.kind != Kind::Source
     }
 }
 
