@@ -225,3 +225,20 @@ fn an_async_command_without_an_executor_says_so_and_is_not_left_running() {
         assert!(command.enabled(mc).get(mc));
     });
 }
+
+#[test]
+fn a_command_that_nothing_holds_leaves_nothing_with_its_owner() {
+    let heap = Heap::new();
+    let inbox = heap.mutate(|mc| mc.root(Inbox::new(mc, 0)));
+    let objects_after = |count| {
+        inbox.with(|mc, inbox| {
+            for _ in 0..count {
+                Command::new(mc, inbox, Inbox::delete);
+                Command::new_async(mc, inbox, |_, ()| async {});
+            }
+        });
+        (0..3).for_each(|_| _ = heap.collect());
+        heap.stats().objects
+    };
+    assert_eq!(objects_after(1), objects_after(100));
+}

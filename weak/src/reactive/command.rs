@@ -10,7 +10,7 @@ use ephemeron::{Delegate, Gc, GcCell, Local, Mutation, Root, Rootable, Trace, We
 use super::graph::Source;
 use super::{Computed, Property};
 use crate::task::{self, HandlerOutput, Task};
-use crate::{CleanUp, is_closed};
+use crate::{CleanUp, Subscription, is_closed};
 
 /// Something that a button or a menu item does, with an `&A`, and whether it can be done now.
 ///
@@ -54,6 +54,8 @@ struct Shell<'gc, A: ?Sized + 'gc> {
     /// Stands for the entry and its condition.
     source: Source<'gc>,
     activity: Option<Gc<'gc, Activity<'gc>>>,
+    /// Withdraws the owner's clean-up, which would otherwise outlive the command.
+    on_close: Option<Subscription>,
     made_at: MadeAt,
 }
 
@@ -177,13 +179,16 @@ impl<'gc, A: ?Sized> Command<'gc, A> {
             Callee::opaque::<(), _, _>(source.0, |source, mc, ()| Source(source).invalidate(mc));
         let retention = Retention::UntilUnreachable;
         let owned = EphemeronArray::new(mc, retention, Admitted::checked(), Some(owner_ended));
-        let this = Self(mc.alloc(Shell { owned, source, activity, made_at: MadeAt::caller() }));
+        // In a closure, the clean-up would be put down to this line and not the caller's.
+        let mut on_close = None;
+        if let Some(owner) = owner {
+            on_close = Some(CleanUp::register(mc, owner, owner_ended).guard(mc));
+        }
+        let made_at = MadeAt::caller();
+        let this = Self(mc.alloc(Shell { owned, source, activity, on_close, made_at }));
         let (enabled_when, enabled) = (GcCell::new(None), this.new_enabled(mc));
         let entry = mc.alloc(Owned { action, enabled_when, enabled });
         owned.write(mc, |owned| owned.push(owner, entry));
-        if let Some(owner) = owner {
-            CleanUp::register(mc, owner, owner_ended);
-        }
         this
     }
 
