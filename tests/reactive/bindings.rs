@@ -199,3 +199,21 @@ fn an_edit_that_makes_the_path_lead_elsewhere_shows_the_new_end() {
         assert_eq!((all.map(|it| it.age.get(mc)), text.get(mc).as_str()), ([50, 41], "41"));
     });
 }
+
+#[test]
+fn a_path_has_the_very_value_of_its_end_whatever_that_counts_as_equal() {
+    Heap::new().mutate(|mc| {
+        let record = |text| mc.alloc(Property::with_equality(mc, (1, text), |a, b| a.0 == b.0));
+        let selected = Property::by_identity(mc, record("first"));
+        let shown = selected.then(mc, |record| *record).or(mc, (0, "none"));
+        let seen = watch(mc, shown);
+
+        selected.set(mc, record("second"));
+        assert_eq!((shown.get(mc), seen.take()), ((1, "second"), vec![(1, "first")]));
+        shown.update(mc, |record| record.1 = "edited");
+        assert_eq!((shown.get(mc), seen.take()), ((1, "edited"), vec![(1, "edited")]));
+        batch(mc, || (shown.set(mc, (2, "")), shown.get(mc), shown.set(mc, (1, "edited"))));
+        batch(mc, || (shown.set(mc, (2, "")), shown.set(mc, (1, "edited"))));
+        assert_eq!(seen.take(), []);
+    });
+}

@@ -1,5 +1,6 @@
 //! Following a chain of objects, any of which may be replaced or absent.
 
+use std::cell::Cell;
 use std::fmt;
 
 use ephemeron::{Gc, GcCell, Mutation, Trace, closure};
@@ -88,8 +89,8 @@ impl<'gc, P: Copy> Path<'gc, P> {
     where
         P: Into<Computed<'gc, T>>,
     {
-        let (state, end) = (State::new(None, "path"), GcCell::new(None));
-        Computed(value::new(mc, Kind::Derived, Forward { state, path: self, end, fallback }))
+        let (state, end, seen) = (State::new(None, "path"), GcCell::new(None), Cell::new(0));
+        Computed(value::new(mc, Kind::Derived, Forward { state, path: self, end, seen, fallback }))
     }
 }
 
@@ -119,6 +120,8 @@ struct Forward<'gc, T, P: 'gc> {
     path: Path<'gc, P>,
     /// Where the path last led. That value's equality is this one's too.
     end: GcCell<'gc, Option<Computed<'gc, T>>>,
+    /// The version that `end` had then.
+    seen: Cell<u64>,
     fallback: T,
 }
 
@@ -137,10 +140,20 @@ impl<'gc, T: Clone, P: Into<Computed<'gc, T>> + Copy> Behavior<'gc> for Forward<
 
     fn run(&self, mc: &Mutation<'gc>, node: AnyNode<'gc>) {
         let end = self.path.0.get(mc).map(P::into);
-        let value = end.map_or_else(|| self.fallback.clone(), |end| end.get(mc));
-        let judge = end.or(self.end.replace(mc, end));
+        let read = || end.map_or_else(|| self.fallback.clone(), |end| end.get(mc));
+        let value = read();
+        let version = end.map_or(0, |end| end.0.version.get());
+        let (old_end, old_version) = (self.end.replace(mc, end), self.seen.replace(version));
+        let judge = end.or(old_end);
         let equal = |old: &T, new: &T| judge.is_none_or(|judge| judge.0.body.equal(old, new));
-        self.state.store(mc, node, value, equal, node.graph.is_held());
+        if self.state.store(mc, node, value, equal, node.graph.is_held()).is_none() {
+            // An equal value need not be the same one, and an `update` is a change regardless.
+            let value = read();
+            let _old = self.state.with_mut(mc, node, |old| std::mem::replace(old, value));
+            if end == old_end && version != old_version {
+                node.advance();
+            }
+        }
     }
 
     fn settle(&self, mc: &Mutation<'gc>) -> bool {
