@@ -258,3 +258,27 @@ fn a_nested_scope_tracks_for_the_same_effect_and_another_heap_does_not() {
         assert_eq!(seen.take(), [2, 12]);
     });
 }
+
+#[test]
+fn a_listener_that_joins_during_an_update_hears_only_what_follows() {
+    for (last, heard_early, heard_late) in
+        [(1, vec![(0, 1)], vec![]), (0, vec![], vec![(1, 0)]), (2, vec![(0, 2)], vec![(1, 2)])]
+    {
+        Heap::new().mutate(|mc| {
+            let source = Property::new(mc, 0);
+            let values = [source.into(), source.map(mc, |&n| n)];
+            let early = values.map(|value: Computed<i32>| changes(mc, value));
+            let late = batch(mc, || {
+                source.set(mc, 1);
+                let late = values.map(|value| changes(mc, value));
+                source.set(mc, last);
+                late
+            });
+            for (early, late) in early.iter().zip(&late) {
+                assert_eq!((&early.take(), &late.take()), (&heard_early, &heard_late));
+            }
+            source.set(mc, 9);
+            early.iter().chain(&late).for_each(|log| assert_eq!(log.take(), [(last, 9)]));
+        });
+    }
+}
