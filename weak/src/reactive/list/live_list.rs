@@ -55,7 +55,7 @@ pub trait LiveList<'gc, T: Trace<'gc> + Clone>: Sealed {
     #[track_caller]
     fn count(&self, mc: &Mutation<'gc>) -> Computed<'gc, usize> {
         let view = self.view(mc);
-        Computed::new(mc, closure!(mc, [view], |mc, ()| view.len(mc)))
+        Computed::new(mc, closure!(mc, [view], |mc, ()| view.len(mc))).named("count")
     }
 }
 
