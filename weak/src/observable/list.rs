@@ -68,6 +68,8 @@ impl<'gc, T, M: Mode> ObservableList<'gc, T, M> {
     }
 
     /// Borrows the items, as [`GcVec::borrow`] does. End the borrow before the next change.
+    ///
+    /// It makes no dependency: in an effect or computed value, use [`read`](Self::read).
     #[track_caller]
     pub fn borrow(&self) -> GcRef<'_, Vec<T>, M> {
         self.items.borrow()
@@ -79,14 +81,15 @@ impl<'gc, T, M: Mode> ObservableList<'gc, T, M> {
         self.borrow().len()
     }
 
-    /// Whether there are no items.
+    /// Whether there are no items. Like [`len`](Self::len), it makes no dependency.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 }
 
 impl<'gc, T: Clone, M: Mode> ObservableList<'gc, T, M> {
-    /// A clone of the item at `index`.
+    /// A clone of the item at `index`. It makes no dependency: in an effect or computed value, use
+    /// [`read`](Self::read).
     pub fn get(&self, index: usize) -> Option<T> {
         self.borrow().get(index).cloned()
     }
