@@ -1,5 +1,7 @@
 //! What keeps what alive.
 
+use std::rc::Rc;
+
 use std::time::Duration;
 
 use ephemeron::reactive::prelude::*;
@@ -239,4 +241,37 @@ fn an_idle_heap_hears_of_each_way_to_let_go_but_not_of_reads() {
         idle();
         assert!(detail.upgrade().is_none());
     }
+}
+
+#[test]
+fn deferred_effects_that_end_between_two_frames_do_not_add_up() {
+    let heap = Heap::new();
+    let owner = heap.mutate(|mc| mc.root(mc.alloc(())));
+    let memory_after = |count| {
+        owner.with(|mc, owner| {
+            (0..count).for_each(|_| deferred_effect(mc, owner, |_, _| {}).stop(mc));
+        });
+        heap.collect();
+        heap.stats().owned_memory
+    };
+    assert_eq!(memory_after(100), memory_after(10_000));
+}
+
+#[test]
+fn the_value_from_before_a_batch_is_let_go_even_if_a_destructor_is_reading_the_property() {
+    struct Meddler(Root<Property<'static, Rc<u8>>>);
+    impl Drop for Meddler {
+        fn drop(&mut self) {
+            self.0.with(|mc, read| read.with(mc, |_| batch(mc, || {})));
+        }
+    }
+
+    Heap::new().mutate(|mc| {
+        let old = Rc::new(0);
+        let read = Property::new(mc, old.clone());
+        let meddler = Some(ephemeron::Leaf(Meddler(mc.root(mc.alloc(read)))));
+        let other = Property::with_equality(mc, meddler, |_, _| false);
+        batch(mc, || (read.set(mc, Rc::new(1)), other.set(mc, None)));
+        assert_eq!(Rc::strong_count(&old), 1);
+    });
 }
