@@ -118,6 +118,15 @@ fn a_step_through_a_map_names_a_key_that_is_text_or_a_number() {
         (mc.root(mc.alloc((0, pages.clone()))), mc.weak_root(pages["guest-17"]))
     });
     assert_eq!(retention_path(&page).unwrap().unwrap().culprit().field(), r#"1["guest-17"]"#);
+
+    let (_open, pages) = heap.mutate(|mc| {
+        let [first, second] = [1, 2].map(|n| mc.alloc(n));
+        let by_text = BTreeMap::from([(mc.alloc_str("text"), first)]);
+        let by_string = BTreeMap::from([(mc.alloc(String::from("string")), second)]);
+        (mc.root(mc.alloc((by_text, by_string))), [first, second].map(|page| mc.weak_root(page)))
+    });
+    let field = |page| retention_path(&page).unwrap().unwrap().culprit().field().to_owned();
+    assert_eq!(pages.map(field), [r#"0["text"]"#, r#"1["string"]"#]);
 }
 
 #[test]

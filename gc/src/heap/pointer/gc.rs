@@ -1,14 +1,17 @@
 //! The strong pointer.
 
+use std::any::TypeId;
 use std::borrow::Borrow;
 use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
+use std::mem::transmute_copy;
 use std::ops::Deref;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::ptr::NonNull;
 
+use crate::collector::trace::visit::Key;
 use crate::space::ObjectPtr;
 use crate::{Brand, Invariant, Rebrand, Trace, Tracer};
 
@@ -144,6 +147,20 @@ unsafe impl<'gc, T: ?Sized> Trace<'gc> for Gc<'gc, T> {
     #[inline]
     fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
         tracer.pointer(self.object());
+    }
+
+    #[doc(hidden)]
+    fn __as_key(&self) -> Option<Key<'_>> {
+        let (id, value): (_, &T) = (typeid::of::<T>(), self);
+        // SAFETY: I7. Neither type has a lifetime for its id to erase, so `T` is that very type.
+        let text = unsafe {
+            match id {
+                _ if id == TypeId::of::<str>() => transmute_copy::<&T, &str>(&value),
+                _ if id == TypeId::of::<String>() => transmute_copy::<&T, &String>(&value),
+                _ => return None,
+            }
+        };
+        Some(Key::Text(text.as_ref()))
     }
 }
 
