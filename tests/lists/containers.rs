@@ -94,7 +94,8 @@ fn random_changes_to_a_map_match_a_hash_map() {
 fn a_map_keeps_the_order_of_insertion_and_takes_borrowed_keys() {
     manual_heap().mutate(|mc| {
         let map = GcMap::from([("a", 1), ("b", 2), ("a", 3)].map(|(k, v)| (k.to_owned(), v)));
-        map.extend(mc, [("c".to_owned(), 4), ("d".to_owned(), 5)]);
+        map.extend(mc, [("c".to_owned(), 4), ("d".to_owned(), 4)]);
+        map.extend(mc, map.iter().filter(|(key, _)| key == "d").map(|(key, n)| (key, n + 1)));
         *map.get_mut(mc, "b").unwrap() *= 10;
         assert_eq!(format!("{map:?}"), r#"{"a": 3, "b": 20, "c": 4, "d": 5}"#);
         assert_eq!((map.remove(mc, "a"), map.remove(mc, "a")), (Some(3), None));

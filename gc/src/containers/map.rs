@@ -277,7 +277,8 @@ impl<'gc, K: Hash + Eq, V, M: Mode> GcMap<'gc, K, V, M> {
     /// Inserts each of `entries`.
     #[track_caller]
     pub fn extend(&self, mc: &Mutation<'gc, M>, entries: impl IntoIterator<Item = (K, V)>) {
-        for (key, value) in entries {
+        // They may be read from this very map.
+        for (key, value) in Vec::from_iter(entries) {
             self.insert(mc, key, value);
         }
     }
