@@ -91,6 +91,16 @@ in_both_modes! {
     }
 
     #[test]
+    fn a_heap_full_of_deferred_destructors_names_the_call_that_runs_them() {
+        let heap = build(HeapBuilder::new().limit(1 << 20).defer_destructors(true));
+        let garbage = || heap.mutate(|mc| mc.try_alloc((Arc::new(()), [0_u8; 4000])).err());
+        let full = (0..1000).find_map(|_| garbage()).unwrap();
+        assert!(full.to_string().contains("`collect_idle`"), "{full}");
+        while heap.collect_idle(Duration::MAX) == Collection::InProgress {}
+        assert_eq!(garbage(), None);
+    }
+
+    #[test]
     fn a_result_is_dropped_if_the_pause_at_its_scopes_exit_panics() {
         #[derive(Trace)]
         struct Faulty;

@@ -261,7 +261,12 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
     pub(crate) fn full(&self, requested: usize) -> HeapFull {
         self.core().gate.request(MAX_GENERATION);
         self.core().gate.make_urgent();
-        HeapFull { requested, limit: self.core().settings.limit }
+        let settings = &self.core().settings;
+        HeapFull {
+            requested,
+            limit: settings.limit,
+            defers_destructors: settings.defer_destructors,
+        }
     }
 }
 

@@ -23,6 +23,7 @@ impl Error for HeapDropped {}
 pub struct HeapFull {
     pub(super) requested: usize,
     pub(super) limit: usize,
+    pub(super) defers_destructors: bool,
 }
 
 impl HeapFull {
@@ -44,7 +45,12 @@ impl fmt::Display for HeapFull {
         if self.limit != usize::MAX {
             write!(f, " within the heap's limit of {}", self.limit)?;
         }
-        f.write_str(": end the scope so that the heap can collect, or keep less alive")
+        let cure = if self.defers_destructors {
+            "and call `collect_idle` to run the deferred destructors"
+        } else {
+            "so that the heap can collect"
+        };
+        write!(f, ": end the scope {cure}, or keep less alive")
     }
 }
 
