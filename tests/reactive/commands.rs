@@ -214,7 +214,10 @@ fn an_error_or_a_panic_is_reported_and_the_command_can_run_again() {
     let failures = test.failures.take();
     assert_eq!(failures.len(), 3);
     assert!(failures[0].starts_with("offline at tests"), "{failures:?}");
-    assert!(failures[1].contains("no socket"), "{failures:?}");
+    assert!(
+        failures[1].contains("no socket") && !failures[1].contains("ephemeron"),
+        "{failures:?}"
+    );
 }
 
 #[test]

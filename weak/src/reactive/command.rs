@@ -154,10 +154,11 @@ impl<'gc, A: ?Sized> Command<'gc, A> {
             let future = start(mc.weak_root(owner), args.clone());
             activity.running.set(mc, true);
             let finish = FinishOnDrop(mc.root(activity));
-            let task = task::spawn_handler(mc, owner, site, async move {
-                let _finish = finish;
-                future.await
-            });
+            let task =
+                task::spawn_handler(mc, owner, std::any::type_name::<F>(), site, async move {
+                    let _finish = finish;
+                    future.await
+                });
             // An executor may poll at once.
             if !task.is_finished() {
                 activity.task.replace(Some(task));

@@ -81,13 +81,14 @@ pub fn bind<'gc, T: Rootable<'gc> + ?Sized, F: TaskFuture<M>, M: TaskMode>(
 pub(crate) fn spawn_handler<'gc, T: ?Sized, F, M: TaskMode>(
     mc: &Mutation<'gc, M>,
     owner: Gc<'gc, T>,
+    name: &'static str,
     site: Site,
     future: F,
 ) -> Task<(), M>
 where
     F: TaskFuture<M, Output: HandlerOutput>,
 {
-    let origin = Origin { name: type_name::<F>(), site };
+    let origin = Origin { name, site };
     let work = Work { future: future.into_handler(), ticket: None };
     let handle = Handle(TaskCell::new(mc, Runtime::with_executor(mc), owner, origin, work));
     handle.schedule();
