@@ -61,6 +61,23 @@ fn a_named_raise_does_not_visit_other_groups() {
 }
 
 #[test]
+fn clearing_removes_the_handlers_of_every_name() {
+    Heap::new().mutate(|mc| {
+        let (changed, log) = (PropertyChangedEvent::new(), mc.alloc(Log::default()));
+        changed.property("title").add_weak(mc, log, Log::hear);
+        changed.all().add_weak(mc, log, Log::hear);
+        changed.add(mc, Delegate::new(mc, log, Log::hear));
+        changed.clear(mc);
+        changed.raise(mc, "title");
+        assert!(changed.is_empty(mc) && log.take().is_empty());
+
+        changed.property("title").add_weak(mc, log, Log::hear);
+        changed.raise(mc, "title");
+        assert_eq!(log.take(), ["title"]);
+    });
+}
+
+#[test]
 fn a_property_raises_only_on_a_real_change() {
     Heap::new().mutate(|mc| {
         let (changed, log) = (mc.alloc(PropertyChangedEvent::new()), mc.alloc(Log::default()));

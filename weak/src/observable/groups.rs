@@ -90,6 +90,13 @@ impl<'gc, M: Mode> Groups<'gc, M> {
         })
     }
 
+    /// Removes every listener, and so every group.
+    pub(super) fn clear(&self, mc: &Mutation<'gc, M>) {
+        for (item, _) in self.directory.snapshot(mc) {
+            item.value.value.list(mc).clear(mc);
+        }
+    }
+
     /// One snapshot of the groups of `names`, in that order.
     pub(super) fn pending<'a>(
         &self,

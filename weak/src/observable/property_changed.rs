@@ -85,6 +85,12 @@ impl<'gc, M: Mode> PropertyChangedEvent<'gc, M> {
         self.all().strong(mc).is_some_and(|list| list.remove_run(mc, handler.callees(mc), None))
     }
 
+    /// Removes every handler, under any name, as [`Event::clear`](crate::Event::clear) does.
+    pub fn clear(&self, mc: &Mutation<'gc, M>) {
+        self.all().strong(mc).into_iter().for_each(|list| list.clear(mc));
+        self.weak.clear(mc);
+    }
+
     /// Whether there are no handlers of either kind, under any name.
     pub fn is_empty(&self, mc: &Mutation<'gc, M>) -> bool {
         self.weak.len(mc) == 0 && self.strong.get(mc).is_none_or(|array| array.len(mc) == 0)
