@@ -127,7 +127,8 @@ impl<C> State<C> {
             return self.claim_teardown().map_or(Leaving::Nothing, Leaving::TearDown);
         }
         let is_urgent = debt >= self.due_at.1;
-        if is_urgent && !self.can_pause() {
+        // A stopper takes a while to wake, and this thread could be back inside before it does.
+        if is_urgent && (self.stoppers > 0 || !self.can_pause()) {
             self.turnstile.close_urgently();
         }
         if self.stoppers > 0 {
@@ -229,6 +230,15 @@ mod tests {
 
         state.sit(1, || ());
         assert!(matches!(leave(&mut state, 1, URGENT), Leaving::Nothing));
+        assert!(state.turnstile.closed_until().is_some());
+    }
+
+    #[test]
+    fn an_urgent_pause_holds_newcomers_back_for_a_stopper_that_has_yet_to_wake() {
+        let mut state = with_scopes(1);
+        state.stoppers = 1;
+        state.turnstile.rest_for_ever();
+        assert!(matches!(leave(&mut state, 0, URGENT), Leaving::WakeStoppers));
         assert!(state.turnstile.closed_until().is_some());
     }
 
