@@ -140,8 +140,10 @@ impl<C> State<C> {
                 let was_summoned = std::mem::replace(&mut self.is_summoned, true);
                 return if was_summoned { Leaving::Nothing } else { Leaving::WakeHelpers };
             }
-            // Pacing inside a finalizer that registers itself again would never end.
-            if is_unwinding || self.cleaners.contains(&thread) {
+            // Pacing inside a finalizer that registers itself again would never end. But behind a
+            // closed turnstile, no other thread can come to run the pause.
+            let is_awaited = self.turnstile.closed_until().is_some();
+            if !is_awaited && (is_unwinding || self.cleaners.contains(&thread)) {
                 return Leaving::Nothing;
             }
         }
@@ -240,6 +242,18 @@ mod tests {
         state.turnstile.rest_for_ever();
         assert!(matches!(leave(&mut state, 0, URGENT), Leaving::WakeStoppers));
         assert!(state.turnstile.closed_until().is_some());
+    }
+
+    #[test]
+    fn a_finalizer_or_an_unwinding_thread_runs_only_a_pause_that_others_are_held_back_for() {
+        for (is_unwinding, threads) in [(false, 1), (false, 2), (true, 1), (true, 2)] {
+            let mut state = with_scopes(threads);
+            state.cleaners.extend((!is_unwinding).then_some(0));
+            (1..threads).for_each(|other| _ = leave(&mut state, other, URGENT));
+            state.stand(0, URGENT);
+            let pauses = matches!(state.duty(0, URGENT, is_unwinding), Leaving::Pause(_));
+            assert_eq!(pauses, threads > 1);
+        }
     }
 
     #[test]
