@@ -47,6 +47,59 @@ fn a_raise_under_way_skips_an_owner_once_close_has_returned() {
     assert_eq!(outcomes(close_against_a_raise), [(0, 0), (0, 1), (1, 0)]);
 }
 
+/// One of a run of listeners with the same method.
+#[derive(Trace)]
+struct Row {
+    has_ended: Arc<AtomicBool>,
+    /// Calls that saw that the ending had returned.
+    late: Count,
+    calls: Count,
+}
+
+impl Row {
+    fn hear(&self, _: &Mutation<'_>, (): &()) {
+        self.calls.bump();
+        if self.has_ended.load(Ordering::Acquire) {
+            self.late.bump();
+        }
+    }
+}
+
+/// Ends the last of five rows. With `has_gap` a sixth has been removed from among them.
+///
+/// Returns whether an earlier row saw that the ending had returned, and the last row's calls.
+fn end_a_row_against_a_raise(heap: &Heap, (closes, has_gap): (bool, bool)) -> (bool, u32) {
+    let (source, has_ended) = (source(heap), Arc::new(AtomicBool::new(false)));
+    let ([late, others, calls], flag) = (<[Count; 3]>::default(), has_ended.clone());
+    let last = source.with(|mc, event| {
+        let add = |late: &Count, calls: &Count| {
+            let row = Row { has_ended: flag.clone(), late: late.clone(), calls: calls.clone() };
+            let row = mc.alloc(row);
+            (mc.root(row), event.add_weak(mc, row, Row::hear))
+        };
+        let mut rows = Vec::from_iter((0..4 + u32::from(has_gap)).map(|_| add(&late, &others)));
+        if has_gap {
+            event.unsubscribe(mc, rows.remove(1).1);
+        }
+        add(&Count::default(), &calls).0
+    });
+    let raiser = raise_elsewhere(&source);
+    last.with(|mc, row| if closes { close(mc, row) } else { _ = disconnect(mc, row) });
+    has_ended.store(true, Ordering::Release);
+    raiser.join().unwrap();
+    assert_eq!(others.get(), 4);
+    (late.get() > 0, calls.get())
+}
+
+/// Catches: `Unchanged::holds` ignoring the count of endings.
+#[test]
+fn a_run_of_one_method_skips_an_owner_once_its_ending_has_returned() {
+    for case in BOTH.into_iter().flat_map(|closes| BOTH.map(|has_gap| (closes, has_gap))) {
+        let seen = outcomes(move |heap| end_a_row_against_a_raise(heap, case));
+        assert_eq!(seen, [(false, 0), (false, 1), (true, 0)], "{case:?}");
+    }
+}
+
 /// Catches: `mark_closed` not counting the close.
 #[test]
 fn a_subscription_racing_close_never_calls_its_owner_afterwards() {
