@@ -4,8 +4,8 @@ use std::sync::{Barrier, Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use ephemeron::Collection;
 use ephemeron::sync::prelude::*;
+use ephemeron::{Collection, HeapBuilder, Pacing};
 
 use crate::{Count, FOREVER, litter, until};
 
@@ -93,4 +93,20 @@ fn a_thread_that_panics_in_a_scope_leaves_the_heap_collectable() {
     };
     assert!(thread::scope(|threads| threads.spawn(|| heap.mutate(fail)).join().is_err()));
     assert_eq!((heap.collect(), drops.get()), (Collection::Done, 1));
+}
+
+#[test]
+fn collect_for_is_not_done_by_a_collection_that_another_thread_began_earlier() {
+    let heap = HeapBuilder::new().pacing(Pacing::Manual).build_shared();
+    let tab = heap.mutate(|mc| mc.root(mc.alloc(0_u64)));
+    let _rows = heap.mutate(|mc| mc.root(mc.alloc_slice((0..50_000_u64).map(|n| mc.alloc(n)))));
+    let slice = || heap.collect_for(Duration::ZERO);
+    let begin = || [(); 3].map(|()| slice());
+    let begun = thread::scope(|threads| threads.spawn(begin).join().unwrap());
+    assert_eq!(begun, [Collection::InProgress; 3]);
+
+    let watched = tab.downgrade();
+    drop(tab);
+    while slice() != Collection::Done {}
+    assert!(!watched.is_alive());
 }

@@ -40,10 +40,13 @@ pub(super) struct Timing {
 }
 
 /// The calls of `collect_for` since it last said `Done`.
+#[derive(Default)]
 struct Run {
-    /// The full collections up to this began before the first.
+    /// The full collections up to this began before some caller's first.
     too_early: u64,
     has_restarted: bool,
+    /// The threads that have made them. `Done` has to hold for whichever is told it.
+    callers: Vec<usize>,
 }
 
 impl Timing {
@@ -77,7 +80,7 @@ impl<M: Mode> Pause<'_, M> {
     fn slice_towards(&mut self, goal: Goal) -> thread::Result<Option<Collection>> {
         let (timing, budget) = (&mut self.state.timing, &mut Budget::of(SLICE_STEPS));
         if let Goal::FullCollection = goal {
-            timing.run.get_or_insert(Run { too_early: timing.last_begun, has_restarted: false });
+            timing.join_run(M::thread_token());
         }
         while !self.has_chores() {
             if self.in_progress().is_some() {
@@ -122,6 +125,14 @@ impl<M: Mode> Pause<'_, M> {
 }
 
 impl Timing {
+    fn join_run(&mut self, thread: usize) {
+        let run = self.run.get_or_insert_default();
+        if !run.callers.contains(&thread) {
+            run.callers.push(thread);
+            run.too_early = self.last_begun;
+        }
+    }
+
     fn continue_run(&mut self, may_have_old_garbage: bool) -> Next {
         let Some(run) = &mut self.run else { return Next::Return(Collection::Done) };
         if self.last_finished <= run.too_early {
@@ -130,7 +141,7 @@ impl Timing {
         // If something else finished it, the run may be one that its caller gave up long ago.
         let is_doubtful = self.last_finished_here != self.last_finished && may_have_old_garbage;
         if is_doubtful && !run.has_restarted {
-            *run = Run { too_early: self.last_begun, has_restarted: true };
+            (run.too_early, run.has_restarted) = (self.last_begun, true);
             return Next::Collect(MAX_GENERATION);
         }
         self.run = None;
