@@ -1,5 +1,7 @@
 //! When a heap collects by itself, and how much memory that takes.
 
+use std::time::Duration;
+
 use ephemeron::prelude::*;
 use ephemeron::{HeapBuilder, Pacing, Rootable};
 
@@ -145,4 +147,40 @@ fn churning_listeners_stays_within_two_and_a_half_times_live() {
         mc.singleton::<Event<()>>().listen(mc, listener, |_, _, _| {});
         Gc::erase(listener)
     });
+}
+
+/// The most steps that one of `count` frames takes.
+fn worst_frame(heap: &Heap, count: usize, mut frame: impl FnMut(usize)) -> u64 {
+    (0..count).map(|number| steps(heap, || frame(number))).max().unwrap()
+}
+
+#[test]
+fn rebuilding_a_large_table_is_not_paid_for_in_one_pause() {
+    const KEYS: usize = 200_000;
+    let heap = Heap::new();
+    let (table, keys) = crate::ephemerons::filled(&heap, KEYS as u64);
+    age(&heap);
+    let before = heap.stats().collections[2];
+    let worst = worst_frame(&heap, 2000, |frame| {
+        table.with(|mc, table| {
+            for &key in &keys.get(mc)[frame * 200 % KEYS..][..200] {
+                table.add_or_update(mc, key, mc.alloc(0));
+            }
+        });
+    });
+    assert!(heap.stats().collections[2] > before);
+    assert!(worst < KEYS as u64, "{worst} steps");
+}
+
+#[test]
+fn timed_calls_with_no_time_do_not_keep_marking_from_ending() {
+    let (heap, mut rows) = (Heap::new(), Vec::new());
+    let _model = heap.mutate(|mc| mc.root(mc.alloc_slice((0..100_000).map(|n| mc.alloc(n)))));
+    age(&heap);
+    let has_ended = (0..400).any(|_| {
+        // Less than a slice is due for, and more than the timed call marks.
+        heap.mutate(|mc| rows.extend((0..1500_u64).map(|n| mc.root(mc.alloc(n)))));
+        heap.collect_for(Duration::ZERO) == Collection::Done
+    });
+    assert!(has_ended);
 }

@@ -64,6 +64,8 @@ const BYTES_PER_CALL: u64 = 2048;
 const WORTHWHILE_ENTRIES: usize = 128;
 /// The nursery for each step of a rescan that cannot be sliced.
 const BYTES_PER_HEAVY_STEP: usize = 64;
+/// Until a table's rebuild is paid for, each slice does this many times its own work on top.
+const ARREARS_RATE: usize = 3;
 /// How far a pause may be overdue before new scopes have to wait for it.
 const OVERDUE_BYTES: usize = 16 << 20;
 /// The steps of a pause that only hands over to the marker that runs beside the threads.
@@ -122,6 +124,10 @@ pub(crate) struct Pacer {
     floating: usize,
     /// Allocated between the end of its marking and its own end, and so still in generation 0.
     unjudged: usize,
+    /// The bytes of rebuilt tables that the collection in progress has not yet worked for.
+    arrears: usize,
+    /// The steps of the timed pauses since `at_pause`.
+    credit: usize,
     /// The most allocated between two pauses, lately.
     burst: usize,
     /// The steps of the last full collection.
@@ -149,6 +155,8 @@ impl Pacer {
             at_full: Memory::default(),
             floating: 0,
             unjudged: 0,
+            arrears: 0,
+            credit: 0,
             burst: 0,
             full_steps: 0,
             before_guess: None,
@@ -181,20 +189,32 @@ impl Pacer {
         if headroom / 8 < new.max(self.burst) {
             return Some((generation, Budget::unlimited()));
         }
+        // One small write can rebuild a huge table. Near the limit, its cost cannot wait.
+        let rebuilt = clamp(memory.outgrown - self.at_pause.outgrown).min(new);
+        let rebuilt = if headroom / 8 > memory.limited { rebuilt } else { 0 };
         let steps = match generation {
-            0 => debt.max(self.slice) / BYTES_PER_STEP,
+            0 => (debt - rebuilt).max(self.slice) / BYTES_PER_STEP,
             _ if now.has_concurrent_marker && self.floating < self.most_floating(headroom) => {
                 HANDOVER_STEPS
             }
             _ => {
                 // The nursery filled before the collection began, which does not have to outrun it.
-                let new = new.saturating_sub(now.in_progress.map_or(NURSERY_BYTES, |_| 0));
+                let nursery = now.in_progress.map_or(NURSERY_BYTES, |_| 0);
+                let new = self.with_instalment((new - rebuilt).saturating_sub(nursery), rebuilt);
                 let writes = clamp(memory.writes - self.at_pause.writes);
                 let rescans = writes.saturating_mul(STEPS_PER_WRITE);
                 self.steps_for(new, memory, headroom).saturating_add(rescans)
             }
         };
         Some((generation, Budget::of(steps)))
+    }
+
+    /// `new`, and the part of this rebuild and earlier ones that is due with it.
+    fn with_instalment(&mut self, new: usize, rebuilt: usize) -> usize {
+        let owed = self.arrears.saturating_add(rebuilt);
+        let instalment = owed.min(new.max(self.slice).saturating_mul(ARREARS_RATE));
+        self.arrears = owed - instalment;
+        new.saturating_add(instalment)
     }
 
     fn choose(&mut self, memory: Memory, survived: usize, now: Situation) -> usize {
@@ -266,8 +286,17 @@ impl Pacer {
 
     pub(crate) fn paused(&mut self, memory: Memory) {
         self.burst = self.new_bytes(memory).max(self.burst - self.burst / 16);
-        self.at_pause = memory;
+        (self.at_pause, self.credit) = (memory, 0);
         self.nursery = NURSERY_BYTES;
+    }
+
+    /// Notes a timed pause in the middle of a collection. The debt stands until such pauses have
+    /// worked it off, or very short ones would put off every slice and the collection never end.
+    pub(crate) fn paused_for(&mut self, steps: usize, memory: Memory) {
+        self.credit = self.credit.saturating_add(steps);
+        if self.credit >= clamp(memory.debt() - self.at_pause.debt()) / BYTES_PER_STEP {
+            self.paused(memory);
+        }
     }
 
     pub(crate) fn forget_bursts(&mut self) {
@@ -276,7 +305,7 @@ impl Pacer {
 
     /// Notes the start of a collection, whoever asked for it.
     pub(crate) fn began(&mut self) {
-        (self.floating, self.unjudged) = (0, 0);
+        (self.floating, self.unjudged, self.arrears) = (0, 0, 0);
     }
 
     /// The debt at which the next pause is due, and that at which new scopes have to wait for it.

@@ -37,6 +37,8 @@ pub(crate) struct Pause<'a, M: Mode> {
     /// The oldest generation worked on, if any was.
     pub(super) generation: Option<usize>,
     returns_all_memory: bool,
+    /// The collector's steps so far, if this is a timed pause and has begun no collection.
+    steps_before_timed: Option<u64>,
 }
 
 impl<M: Mode> Pause<'_, M> {
@@ -49,6 +51,7 @@ impl<M: Mode> Pause<'_, M> {
         if self.in_progress().is_none() {
             self.state.collector.begin(generation, &mut self.heap);
             self.state.pacer.began();
+            self.steps_before_timed = None;
             self.state.steps_before = self.state.stats.collector_steps;
             self.state.timing.began(self.state.collector.generation());
             self.garbage.begin_collection(self.state.collector.generation());
@@ -158,7 +161,14 @@ impl<M: Mode> Pause<'_, M> {
 
     fn finish(&mut self, core: &Core<M>, started: Instant) {
         if let Some(generation) = self.generation {
-            self.state.pacer.paused(self.memory());
+            let memory = self.memory();
+            match self.steps_before_timed.filter(|_| self.in_progress().is_some()) {
+                Some(before) => {
+                    let steps = usize::try_from(self.state.stats.collector_steps - before);
+                    self.state.pacer.paused_for(steps.unwrap_or(usize::MAX), memory);
+                }
+                None => self.state.pacer.paused(memory),
+            }
             if self.returns_all_memory {
                 self.state.pacer.forget_bursts();
             }
@@ -259,6 +269,7 @@ impl<M: Mode> HeapRef<M> {
             }
             let (external, finalizing_steps) = (core.external(), core.settings.finalizing_steps);
             let mut pause = Pause {
+                steps_before_timed: chores.limit.map(|_| state.stats.collector_steps),
                 state: &mut state,
                 heap: Paused { token, space, handles: &mut handles, external, finalizing_steps },
                 garbage: &core.garbage,
