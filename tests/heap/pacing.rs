@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ephemeron::prelude::*;
-use ephemeron::{HeapBuilder, Pacing, Rootable};
+use ephemeron::{GcVec, HeapBuilder, Pacing, Rootable};
 
 use crate::support::*;
 
@@ -183,4 +183,40 @@ fn timed_calls_with_no_time_do_not_keep_marking_from_ending() {
         heap.collect_for(Duration::ZERO) == Collection::Done
     });
     assert!(has_ended);
+}
+
+#[test]
+fn many_writes_to_boxed_cells_cost_a_collection_one_pass_over_their_list() {
+    type Rows<'gc> = GcVec<'gc, Box<GcCell<'gc, Option<Gc<'gc, Token>>>>>;
+    const ROWS: usize = 10_000;
+    let (heap, ledger) = (verified(), Ledger::default());
+    let rows: Root<Rows<'static>> = heap.mutate(|mc| {
+        mc.root(mc.alloc(Rows::from_iter((0..ROWS).map(|_| Box::new(GcCell::new(None))))))
+    });
+    age(&heap);
+    let write = |row: usize| {
+        rows.with(|mc, rows| rows.borrow()[row].set(mc, Some(mc.alloc(ledger.token()))));
+    };
+    (0..500).for_each(write);
+    let young = steps(&heap, || _ = heap.collect_generation(0));
+
+    // The same writes are replayed for generation 1, while others come in.
+    let other: Root<GcCell<Gc<u64>>> =
+        heap.mutate(|mc| mc.root(mc.alloc(GcCell::new(mc.alloc(0)))));
+    let middle = steps(&heap, || {
+        while heap.collect_slice(1, 100) != Collection::Done {
+            other.with(|mc, other| other.set(mc, other.get()));
+        }
+    });
+    assert!(young.max(middle) < 5 * ROWS as u64, "{young} and {middle} steps");
+
+    // A write behind the pass needs another.
+    let mut written = 500;
+    write(written);
+    while heap.collect_slice(0, 1000) != Collection::Done {
+        written += 1;
+        write(written);
+    }
+    heap.collect_generation(1);
+    assert_eq!(ledger.live(), written + 1);
 }

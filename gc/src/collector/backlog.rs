@@ -46,6 +46,8 @@ pub(super) struct Ledger {
     pub(super) has_cells: bool,
     /// Some of those cells are not in the buffer itself, so an address does not lead to them.
     pub(super) has_distant_cells: bool,
+    /// The pass, and its intake of writes, in which such a cell last made every element unscanned.
+    pub(super) searched: (u64, u64),
     /// The ledger has been given up, and the container is traced whole.
     pub(super) is_void: bool,
 }

@@ -103,12 +103,14 @@ impl Remembered {
 
     /// Rescans some of the writes that are waiting.
     pub(super) fn rescan_some(&mut self, marker: &mut Marker) {
+        marker.set_replaying(!self.has_recent());
         let log = if self.has_recent() { &mut self.recent } else { &mut self.old };
         let mut batch = [None; BATCH];
         for slot in &mut batch {
             *slot = log.next().inspect(|written| written.owner.prefetch());
         }
         batch.into_iter().flatten().for_each(|written| self.rescan(written, marker));
+        marker.set_replaying(false);
     }
 
     fn rescan(&mut self, written: Written, marker: &mut Marker) {

@@ -30,6 +30,10 @@ const FREE_GROWTH: usize = 4;
 pub(super) struct Visits {
     /// Numbers the markings, abandoned ones too.
     marking: u64,
+    /// Counts the times that writes have come in during this marking.
+    pub(super) intake: u64,
+    /// The write being rescanned was made before this marking began.
+    pub(super) is_replay: bool,
     /// The part of a slice that is being traced. It is empty for a whole object.
     pub(super) part: Range<usize>,
     pub(super) is_in_cell: bool,
@@ -204,10 +208,19 @@ impl Marker {
                 let index = (address - buffer.start) / (buffer.len() / len);
                 ledger.write(index..index + 1);
             } else if ledger.has_distant_cells && !is_in_owner(address) {
-                // They need not become due: an old write is replayed, and comes here again.
-                ledger.unscanned.insert(0..len);
-                ledger.fresh = len;
+                self.search_all(ledger, len);
             }
+        }
+    }
+
+    /// Has every element traced for a written cell, unless that was ordered after the write.
+    fn search_all(&self, ledger: &mut Ledger, len: usize) {
+        let (pass, intake) = ledger.searched;
+        if pass != ledger.pass || (intake != self.visits.intake && !self.visits.is_replay) {
+            ledger.searched = (ledger.pass, self.visits.intake);
+            // They need not become due: an old write is replayed, and comes here again.
+            ledger.unscanned.insert(0..len);
+            ledger.fresh = len;
         }
     }
 

@@ -320,6 +320,11 @@ impl Marker {
         }
     }
 
+    /// Says whether the rescans that follow are for writes from before this marking.
+    pub(super) fn set_replaying(&mut self, is_replay: bool) {
+        self.visits.is_replay = is_replay;
+    }
+
     /// Keeps the unreachable `object` for its finalizer.
     pub(super) fn revive(&mut self, object: ObjectPtr) {
         (self.has_revived, self.is_reviving) = (true, true);
