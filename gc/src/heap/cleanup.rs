@@ -76,6 +76,9 @@ impl<M: Mode> HeapRef<M> {
             }
             core.remove_external(freed);
             core.space.lock().return_doomed(doomed);
+            if chores.limit.is_some() {
+                merge_freed_buffers();
+            }
             if !has_time {
                 return false;
             }
@@ -102,5 +105,13 @@ impl<M: Mode> HeapRef<M> {
         core.new_owned.set(0);
         core.space.lock().trim(0, &mut Budget::unlimited());
         panics
+    }
+}
+
+/// glibc puts off merging small freed buffers until a large one is asked for or freed, and then does
+/// them all. Asking after each block keeps that work inside the call that freed them.
+fn merge_freed_buffers() {
+    if cfg!(all(target_os = "linux", target_env = "gnu", not(miri))) {
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(4096)));
     }
 }
