@@ -113,3 +113,15 @@ fn an_object_stored_by_its_finalizer_stays_valid() {
         assert_eq!(ledger.live(), 0, "a finalizer runs once");
     });
 }
+
+#[test]
+fn pages_that_are_loaded_in_a_later_scope_do_not_pile_up() {
+    type Page<'gc> = (Token, GcRefCell<'gc, Vec<u8>>);
+    let (heap, ledger) = (Heap::new(), Ledger::default());
+    for _ in 0..200 {
+        let page: Root<Page<'static>> =
+            heap.mutate(|mc| mc.root(mc.alloc((ledger.token(), GcRefCell::new(Vec::new())))));
+        page.with(|mc, page| page.1.borrow_mut(mc).reserve(1 << 20));
+        assert!(ledger.live() < 30);
+    }
+}

@@ -4,6 +4,7 @@
 //! a scope that never ends, as in a forgotten coroutine, leaks the heap and does no more.
 
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::ops::Deref;
 use std::ptr::NonNull;
 
@@ -25,7 +26,10 @@ pub(crate) struct Sender {
     pub(crate) depth: u32,
 }
 
-/// A new object with a cell, which the rest of its scope may fill.
+/// How many objects are watched after their scope, until the next pause.
+const MOST_WATCHED: usize = 256;
+
+/// A new object with a cell, which may yet be filled.
 pub(super) struct Growable {
     pub(super) object: ObjectPtr,
     pub(super) vtable: &'static VTable,
@@ -48,6 +52,8 @@ pub(crate) struct Context<M: Mode> {
     /// Whether the outermost scope has anything in `news` to tell as it ends.
     pub(super) has_news: Cell<bool>,
     pub(super) news: News,
+    /// Growable objects of earlier scopes. Every pause empties it, since it may free them.
+    pub(super) watched: RefCell<VecDeque<Growable>>,
 }
 
 #[derive(Default)]
@@ -86,6 +92,7 @@ impl<M: Mode> ContextPtr<M> {
             entry_steps: Cell::new(0),
             has_news: Cell::new(false),
             news: News::default(),
+            watched: RefCell::default(),
         }))))
     }
 
@@ -129,13 +136,33 @@ impl<M: Mode> World<ContextPtr<M>> {
     }
 }
 
+impl<M: Mode> Context<M> {
+    /// What the `new` objects have gained, and as many earlier ones: a page may be loaded in a later
+    /// scope, and dead pages pile up only while more are made.
+    pub(super) fn measure_growth(&self, new: &mut Vec<Growable>) -> usize {
+        let (mut watched, mut grown) = (self.watched.borrow_mut(), 0_usize);
+        let earlier = watched.len().min(new.len());
+        watched.rotate_left(earlier);
+        let latest = earlier + new.len();
+        watched.extend(new.drain(..));
+        for growable in watched.iter_mut().rev().take(latest) {
+            grown = grown.saturating_add(growable.growth());
+        }
+        let excess = watched.len().saturating_sub(MOST_WATCHED);
+        watched.drain(..excess);
+        grown
+    }
+}
+
 impl Growable {
-    /// What it has gained. Only for the scope that made it.
-    pub(super) fn growth(&self) -> usize {
+    /// What it has gained since it was last measured. Only in a scope, and before the next pause.
+    fn growth(&mut self) -> usize {
         let mut meter = Meter::sampling();
-        // SAFETY: I1, I5. Nothing is freed during a scope, and it was allocated as a `Trace` type.
+        // SAFETY: I1, I5. Nothing is freed before a pause, and it was allocated as a `Trace` type.
         unsafe { self.vtable.measure(self.object, &mut meter) };
-        meter.bytes().saturating_sub(self.owned)
+        let grown = meter.bytes().saturating_sub(self.owned);
+        self.owned += grown;
+        grown
     }
 }
 

@@ -265,6 +265,7 @@ impl<M: Mode> HeapRef<M> {
         core.with_space(|space| {
             for context in world.contexts() {
                 context.cursors.release(space);
+                context.watched.borrow_mut().clear();
                 state.stats.entry_steps += context.entry_steps.take();
             }
             let (external, finalizing_steps) = (core.external(), core.settings.finalizing_steps);

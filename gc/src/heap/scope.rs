@@ -5,7 +5,7 @@
 use std::mem::ManuallyDrop;
 use std::ops::ControlFlow;
 
-use super::context::{Context, ContextPtr, Growable, News};
+use super::context::{Context, ContextPtr, News};
 use super::gate::{Duty, Entry};
 use super::probes::Probe;
 use super::{HeapDropped, HeapRef, Mutation, Pacing};
@@ -165,8 +165,8 @@ impl<M: Mode> HeapRef<M> {
         let (mut owned, mut growable) = (owned.take(), growable.borrow_mut());
         if !growable.is_empty() {
             // Measuring tries locks, which could make another thread's own attempt fail.
-            let grown = growable.iter().map(Growable::growth);
-            core.gate.if_alone(|| owned = grown.fold(owned, usize::saturating_add));
+            let measure = || owned = owned.saturating_add(context.measure_growth(&mut growable));
+            core.gate.if_alone(measure);
             growable.clear();
         }
         core.add_debt(owned, writes.take(), calls.take());
