@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, OnceCell};
 use std::pin::Pin;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use crate::{Gc, Mutation, Trace};
@@ -43,7 +43,8 @@ impl Attachment {
 
 /// Recurring work, which is in the loop's queue once at most.
 pub(super) struct Chore {
-    event_loop: Rc<dyn EventLoop>,
+    /// The heap owns the loop, whose queue may hold this.
+    event_loop: Weak<dyn EventLoop>,
     is_queued: Cell<bool>,
     work: Work,
 }
@@ -55,11 +56,12 @@ impl Chore {
         event_loop: &Rc<dyn EventLoop>,
         work: impl Fn(&Rc<Self>) + 'static,
     ) -> Rc<Self> {
-        let (event_loop, is_queued) = (Rc::clone(event_loop), Cell::new(false));
+        let (event_loop, is_queued) = (Rc::downgrade(event_loop), Cell::new(false));
         Rc::new(Self { event_loop, is_queued, work: Box::new(work) })
     }
 
     pub(super) fn request(self: &Rc<Self>, when: When) {
+        let Some(event_loop) = self.event_loop.upgrade() else { return };
         if self.is_queued.replace(true) {
             return;
         }
@@ -68,6 +70,6 @@ impl Chore {
             chore.is_queued.set(false);
             (chore.work)(&chore);
         };
-        self.event_loop.schedule(when, Box::new(run));
+        event_loop.schedule(when, Box::new(run));
     }
 }

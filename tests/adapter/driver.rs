@@ -37,6 +37,16 @@ fn each_burst_of_posts_wakes_the_loop() {
 }
 
 #[test]
+fn a_loop_that_ends_with_work_queued_is_freed() {
+    let (ui, heap) = Loop::new();
+    let queue = Rc::downgrade(&ui.queue);
+    heap.mutate(|mc| _ = mc.alloc(0));
+    assert!(!ui.queue.borrow().is_empty());
+    drop((ui, heap));
+    assert_eq!(queue.strong_count(), 0);
+}
+
+#[test]
 fn dropping_the_heap_leaves_nothing_on_the_loop() {
     let (mut ui, heap) = Loop::new();
     ui.run();

@@ -9,7 +9,7 @@ use ephemeron::{Heap, HeapBuilder, Pacing};
 use futures::executor::{LocalPool, LocalSpawner};
 use futures::task::LocalSpawnExt;
 
-type Queue = Rc<RefCell<VecDeque<(When, Box<dyn FnOnce()>)>>>;
+pub type Queue = Rc<RefCell<VecDeque<(When, Box<dyn FnOnce()>)>>>;
 
 struct Handle(Queue, LocalSpawner);
 
@@ -24,7 +24,7 @@ impl EventLoop for Handle {
 }
 
 pub struct Loop {
-    queue: Queue,
+    pub queue: Queue,
     pub pool: LocalPool,
     pub failures: Rc<RefCell<Vec<String>>>,
 }
