@@ -55,9 +55,13 @@ impl<'a, 'gc, A: ?Sized, M: Mode> Pending<'a, 'gc, A, M> {
 
     #[inline(never)]
     fn call_rest(self, slot: &LazyList<'gc, A, M>, args: &A) {
-        let mc = self.mc;
+        let Self { mc, begun, mut rest } = self;
         remove_closed(slot, mc);
-        self.deliver(
+        // With no other branch between the calls, the processor predicts mixed methods better.
+        while let Some(entry) = rest.next_if_present() {
+            entry.value.call_run(&mut rest, mc, args);
+        }
+        Self { mc, begun, rest }.deliver(
             &mut (),
             |_, ()| false,
             |entry, rest, ()| entry.value.call_run(rest, mc, args),
