@@ -1,6 +1,7 @@
 //! What random programs have found, each cut down to its cause.
 
 use std::cell::Cell;
+use std::time::Duration;
 
 use ephemeron::prelude::*;
 use ephemeron::{Collection, Finalize, HeapBuilder, Pacing};
@@ -67,4 +68,17 @@ fn a_resurrected_object_that_subscribes_is_called_before_the_list_is_cleared() {
 fn a_program_that_only_nests_scopes_ends() {
     let program = [&[0x4c; 27][..], &[0x80, 0xea, 0, 0], &[0x4c; 10], &[0x26, 0x0a, 0x28, 6]];
     crate::modes::local::program::run(&program.concat(), &mut Default::default());
+}
+
+#[test]
+fn idle_collection_frees_the_handler_of_an_owner_that_awaits_its_finalizer() {
+    let heap = HeapBuilder::new().defer_finalizers(true).build();
+    let (_event, captured) = heap.mutate(|mc| {
+        let (event, captured) = (mc.alloc(Event::<()>::new()), mc.alloc(7_u32));
+        let handler = closure!(mc, [captured], |_, ()| assert_eq!(*captured, 7));
+        event.add_while(mc, mc.alloc_finalized(Phoenix::default()), handler);
+        (mc.root(event), mc.weak_root_long(captured))
+    });
+    while heap.collect_idle(Duration::MAX) != Collection::Done {}
+    assert_eq!((captured.is_alive(), heap.stats().pending_finalizers), (false, 1));
 }

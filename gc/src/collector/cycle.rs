@@ -88,6 +88,12 @@ impl Collector {
         self.marker.generation
     }
 
+    /// Whether the latest collection may have kept a handler for the sake of a revived owner, and then
+    /// removed its entry.
+    pub(crate) fn may_have_made_garbage(&self) -> bool {
+        self.marker.has_revived && self.removed_entries > 0
+    }
+
     pub(crate) fn owned(&self) -> usize {
         self.owned.into_iter().fold(0, usize::saturating_add)
     }

@@ -75,6 +75,9 @@ impl<M: Mode> Pause<'_, M> {
         let steps = stats.collector_steps - *steps_before;
         pacer.collected(generation, memory, steps, collector.removed_entries);
         timing.finished(generation);
+        if collector.may_have_made_garbage() {
+            self.garbage.note(garbage::OLD);
+        }
         *is_unannounced |= generation == MAX_GENERATION;
         if self.verify {
             catch_unwind(AssertUnwindSafe(|| collector.verify(&self.heap)))?;

@@ -79,7 +79,7 @@ pub(crate) struct Marker {
     current: Option<ObjectPtr>,
     reason: Reason,
     /// Whether anything has been revived, and whether that is what is being traced.
-    has_revived: bool,
+    pub(super) has_revived: bool,
     is_reviving: bool,
     pub(super) is_concurrent: bool,
     needs_pause: bool,
