@@ -245,7 +245,11 @@ impl World {
     fn set_finalizer<'gc>(&self, mc: &Mutation<'gc>, node: Ref<'gc>, _: Ref<'gc>) {
         let mut object = self.object(node.id);
         if self.one_in(5) {
+            let pending = || mc.heap().stats().pending_finalizers;
+            let before = pending();
             mc.suppress_finalize(node);
+            // One that a sliced clearing had yet to queue never gets there.
+            object.is_in_queue &= !object.is_queued || pending() < before;
             (object.is_finalizable, object.is_queued) = (false, false);
         } else {
             mc.register_for_finalize(node);
