@@ -2,8 +2,6 @@
 
 # Compiling takes most of a check's time, and these shorten a build that is made only once.
 export CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=0 CARGO_PROFILE_DEV_LTO=off
-# `cargo install` would otherwise pick dependencies that need a newer Rust.
-export CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS=fallback
 
 # step COMMAND..: announces a command, with the time so far, and runs it.
 step() {
