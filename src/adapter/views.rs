@@ -182,16 +182,25 @@ impl<W: Widget> Registry<W> {
         }
         self.outside.borrow_mut().retain(|widget| !widget.is_in_window());
         let ended = self.ended.take();
-        let with_entry = |widget: &W| Some((widget.clone(), self.entry(widget)?));
-        let mut outside: Vec<_> = self.outside.borrow().iter().filter_map(with_entry).collect();
-        outside.sort_unstable_by_key(|(_, entry)| entry.serial);
-        for (widget, entry) in outside.into_iter().rev() {
-            // An earlier clean-up may have put it back.
-            if !widget.is_in_window() && !self.is_awaited(widget, &ended) {
-                let close = || entry.view.try_with(|mc, view| close(mc, view));
-                self.reporter.isolate("closing a view", entry.site, close);
+        let with_serial = |widget: &W| Some((widget.clone(), self.entry(widget)?.serial));
+        let mut outside: Vec<_> = self.outside.borrow().iter().filter_map(with_serial).collect();
+        outside.sort_unstable_by_key(|&(_, serial)| serial);
+        for (widget, serial) in outside.into_iter().rev() {
+            // An earlier clean-up may have closed it, or put it back.
+            if let Some(entry) = self.entry(&widget).filter(|entry| entry.serial == serial)
+                && !widget.is_in_window()
+                && !self.is_awaited(widget, &ended)
+            {
+                self.close(entry);
             }
         }
+    }
+
+    /// The entry goes inside the scope, or its root would outlast a collection at that scope's end.
+    fn close(&self, entry: Rc<Entry>) {
+        let (heap, site) = (entry.view.heap().clone(), entry.site);
+        let close = || heap.try_mutate(move |mc| close(mc, entry.view.get(mc)));
+        self.reporter.isolate("closing a view", site, close);
     }
 
     /// Whether a widget outside any window is under a guard, or part of a view yet to be shown.

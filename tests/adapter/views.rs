@@ -1,5 +1,8 @@
+use std::cell::Cell;
+use std::rc::Rc;
+
 use ephemeron::adapter::Views;
-use ephemeron::{close, is_closed, on_close, prelude::*};
+use ephemeron::{adopt, close, is_closed, on_close, prelude::*};
 
 use crate::toolkit::{Loop, Node};
 
@@ -47,6 +50,26 @@ fn a_view_is_closed_only_if_it_has_been_in_a_window_and_is_in_none_when_idle() {
     assert!(view.is_open());
     ui.run();
     assert_eq!((view.object.is_alive(), view.widget.holders()), (false, 1));
+}
+
+#[test]
+fn nothing_holds_a_view_or_its_adopted_child_when_the_scope_that_closes_them_ends() {
+    let ((mut ui, heap), window) = (Loop::new(), window());
+    let child = View::new(&heap, Some(&window));
+    let parent = View::new(&heap, Some(&window));
+    let were_alive = Rc::new(Cell::new(None));
+    heap.mutate(|mc| {
+        let watched = [&parent, &child].map(|view| view.object.clone());
+        let [parent, child] = watched.each_ref().map(|it| it.upgrade().unwrap().get(mc));
+        let were_alive = Rc::clone(&were_alive);
+        adopt(mc, parent, child);
+        on_close(mc, parent, move |_, mc| {
+            mc.after_scope(move || were_alive.set(Some(watched.map(|it| it.is_alive()))));
+        });
+    });
+    [&parent, &child].into_iter().for_each(|view| view.move_to(None));
+    ui.run();
+    assert_eq!(were_alive.get(), Some([false; 2]));
 }
 
 #[test]
