@@ -1,9 +1,9 @@
 //! Finding leaks in a running program: a closed owner is expected to die.
 //!
 //! Each owner that is closed gets a weak handle, and is *due* once a full collection that began
-//! after that has ended. If one that is due still has its handle then, the heap is walked, once for
-//! all of them. An owner that another closed one keeps alive is that one's leak, and the rest are
-//! grouped by the culprit of their paths. Each owner is looked into once.
+//! after the closing scope has ended. If one that is due still has its handle then, the heap is
+//! walked, once for all of them. An owner that another closed one keeps alive is that one's leak, and
+//! the rest are grouped by the culprit of their paths. Each owner is looked into once.
 
 use std::any::Any;
 use std::fmt;
@@ -24,6 +24,9 @@ use crate::{HeapRef, Local, MAX_GENERATION, Mode};
 
 /// Reports each owner that has been [closed](crate::close) and then survives a full collection,
 /// until it is dropped. Each cause is reported once, however many owners it keeps.
+///
+/// A collection at the end of the closing scope does not count, since the `Root` that the owner was
+/// closed through cannot have been dropped yet.
 ///
 /// It starts no collection and keeps nothing alive. It costs a weak handle for each closed owner,
 /// and one walk of the heap after a full collection that a newly closed owner has survived. With no
@@ -71,6 +74,24 @@ struct ClosedOwner {
     is_known: bool,
 }
 
+/// An owner whose closing scope has not ended. A scope that panics drops this too.
+struct Closing<M: Mode> {
+    shared: Arc<Shared>,
+    heap: HeapRef<M>,
+    handle: Option<WeakHandle>,
+    closed_at: Site,
+}
+
+impl<M: Mode> Drop for Closing<M> {
+    fn drop(&mut self) {
+        let (stats, closed_at) = (self.heap.stats(), self.closed_at);
+        let under_way = u64::from(stats.collecting == Some(MAX_GENERATION));
+        let due_after = stats.collections[MAX_GENERATION] + under_way + 1;
+        let watch = |handle| ClosedOwner { handle, closed_at, due_after, is_known: false };
+        self.shared.keep(&self.heap, Vec::from_iter(self.handle.take().map(watch)));
+    }
+}
+
 impl<M: Mode> LeakWatcher<M> {
     /// Watches the owners that are closed from now on.
     ///
@@ -83,12 +104,10 @@ impl<M: Mode> LeakWatcher<M> {
         let shared = Arc::new(Shared { state: Mutex::default(), report: Box::new(report) });
         let (on_close, on_collection) = (Arc::clone(&shared), Arc::clone(&shared));
         let closes = CloseObserver::<M>(Box::new(move |mc, owner, closed_at| {
-            let (heap, handle) = (mc.heap(), WeakHandle::until_unreachable(mc, owner));
-            let stats = heap.stats();
-            let under_way = u64::from(stats.collecting == Some(MAX_GENERATION));
-            let due_after = stats.collections[MAX_GENERATION] + under_way + 1;
-            on_close
-                .keep(&heap, vec![ClosedOwner { handle, closed_at, due_after, is_known: false }]);
+            let (shared, handle) =
+                (Arc::clone(&on_close), WeakHandle::until_unreachable(mc, owner));
+            let closing = Closing { shared, heap: mc.heap(), handle: Some(handle), closed_at };
+            mc.after_scope(move || drop(closing));
         }));
         let collections = CollectionObserver(Box::new(move |heap: &dyn Any| {
             heap.downcast_ref::<HeapRef<M>>().into_iter().for_each(|heap| on_collection.look(heap));

@@ -110,10 +110,37 @@ fn automatic_collections_report_too_and_a_dropped_watcher_is_silent() {
     let heap: Heap = HeapBuilder::new().pacing(Pacing::Stress).build_in();
     let (app, (watcher, heard)) = (start_in(&heap), watch(&heap));
     leak_page(&app);
+    heap.mutate(|_| {});
     assert_eq!(heard().len(), 1);
     drop(watcher);
-    open_page(&heap).with(|mc, page| close(mc, page));
+    let page = open_page(&heap);
+    page.with(|mc, page| close(mc, page));
+    heap.mutate(|_| {});
     assert_eq!(heard(), []);
+}
+
+#[test]
+fn the_root_that_an_owner_is_closed_through_may_be_dropped_after_that_scope() {
+    let heap: Heap = HeapBuilder::new().pacing(Pacing::Stress).build_in();
+    let ((_watcher, heard), page) = (watch(&heap), open_page(&heap));
+    page.with(|mc, page| close(mc, page));
+    drop(page);
+    heap.collect();
+    assert_eq!(heard(), []);
+}
+
+#[test]
+fn an_owner_that_is_closed_in_a_scope_that_panics_is_watched() {
+    let (heap, _app) = start();
+    let ((_watcher, heard), page) = (watch(&heap), open_page(&heap));
+    crate::panic_message(|| {
+        page.with(|mc, page| {
+            close(mc, page);
+            panic!("after closing {page:p}");
+        });
+    });
+    heap.collect();
+    assert_eq!(heard().len(), 1);
 }
 
 #[test]
