@@ -4,12 +4,22 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
+use ephemeron::testing::LeakWatcher;
 use ephemeron::{Finalize, Pacing};
 
 use crate::support::{clock, in_both_modes};
 
 const MS: Duration = Duration::from_millis(1);
 const FRAME: Duration = Duration::from_millis(16);
+
+#[derive(ephemeron::Trace)]
+struct SlowToDrop(Duration);
+
+impl Drop for SlowToDrop {
+    fn drop(&mut self) {
+        clock::wait(self.0);
+    }
+}
 
 in_both_modes! {
     type Slot<'gc> = GcCell<'gc, Option<Gc<'gc, u64>>>;
@@ -140,7 +150,9 @@ in_both_modes! {
         let check = |cause: &str, action: &mut dyn FnMut()| {
             go_idle(&heap);
             assert_eq!(wake_ups(), 0, "before {cause}");
+            assert!(!heap.may_have_garbage(), "before {cause}");
             action();
+            assert!(heap.may_have_garbage(), "{cause}");
             assert_eq!(wake_ups(), 1, "{cause}");
             heap.mutate(|mc| _ = mc.alloc(0));
             assert_eq!(wake_ups(), 0, "more garbage after {cause}");
@@ -200,6 +212,73 @@ in_both_modes! {
             }
         }
         assert!(rests > 5 && (250 * MS..350 * MS).contains(&worked), "{worked:?}, {rests} rests");
+    }
+
+    /// Collects until it is told to rest, and says for how long.
+    fn next_rest(heap: &Heap) -> Option<Duration> {
+        loop {
+            match heap.collect_idle(MS) {
+                Collection::InProgress => {}
+                Collection::Resting(wait) => return Some(wait),
+                _ => return None,
+            }
+        }
+    }
+
+    #[test]
+    fn slow_destructors_do_not_make_each_rest_longer_than_the_last() {
+        let heap = build(clock::builder().defer_destructors(true));
+        let (mut frames, mut longest) = (1, Duration::ZERO);
+        for _ in 0..10 {
+            for _ in 0..frames {
+                heap.mutate(|mc| _ = mc.alloc(SlowToDrop(FRAME / 4)));
+                clock::wait(FRAME);
+            }
+            let rest = next_rest(&heap).unwrap_or_default();
+            (frames, longest) = (rest.div_duration_f64(FRAME) as u32 + 10, longest.max(rest));
+        }
+        assert!((500 * MS..1100 * MS).contains(&longest), "{longest:?}");
+    }
+
+    #[test]
+    fn a_stall_in_a_leak_watcher_costs_a_short_rest() {
+        let heap = build(clock::builder());
+        let _watcher = LeakWatcher::start(&heap, |_| clock::wait(5000 * MS));
+        let (leaked, page) = (model(&heap, 1), model(&heap, 1));
+        leaked.with(|mc, leaked| ephemeron::close(mc, leaked[0].get().unwrap()));
+        go_idle(&heap);
+        drop(page);
+        let rest = next_rest(&heap).unwrap();
+        assert!(rest < 1100 * MS, "{rest:?}");
+    }
+
+    #[test]
+    fn a_heap_may_have_garbage_while_it_rests_or_has_destructors_to_run_but_not_once_dropped() {
+        let heap = build(clock::builder().defer_destructors(true));
+        heap.mutate(|mc| [(); 3].into_iter().for_each(|()| _ = mc.alloc(SlowToDrop(100 * MS))));
+        while heap.collect_idle(MS) == Collection::InProgress {
+            assert!(heap.may_have_garbage());
+        }
+        assert!(!heap.may_have_garbage());
+        heap.mutate(|mc| _ = mc.alloc(0));
+        assert!(next_rest(&heap).is_some() && heap.may_have_garbage());
+        let reference = heap.as_ref().clone();
+        drop(heap);
+        assert!(!reference.may_have_garbage());
+    }
+
+    #[test]
+    fn a_long_collection_earns_a_long_rest() {
+        let heap = build(clock::builder());
+        let (_kept, page) = (model(&heap, 100_000), model(&heap, 1));
+        drop(model(&heap, 1));
+        clock::slow_down(1000);
+        let started = clock::now();
+        while heap.collect_idle(1000 * MS) != Collection::Done {}
+        let worked = clock::now() - started;
+        drop(page);
+        let rest = next_rest(&heap).unwrap();
+        assert!(worked > 1000 * MS && rest > 4 * worked, "{rest:?} after {worked:?}");
     }
 
     #[test]

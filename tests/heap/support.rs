@@ -134,6 +134,7 @@ pub mod clock {
     thread_local! {
         static NOW: Cell<Duration> = const { Cell::new(Duration::ZERO) };
         static READINGS: Cell<u64> = const { Cell::new(0) };
+        static SLOWDOWN: Cell<u32> = const { Cell::new(1) };
     }
 
     /// What a reading takes. The collector reads the clock about once for each thousand steps.
@@ -143,15 +144,21 @@ pub mod clock {
         // On WebAssembly, all tests share a thread.
         NOW.take();
         READINGS.take();
+        SLOWDOWN.set(1);
         ephemeron_gc::internal::with_clock(HeapBuilder::new(), || {
             READINGS.set(READINGS.get() + 1);
-            wait(TICK);
+            wait(TICK * SLOWDOWN.get());
             now()
         })
     }
 
     pub fn now() -> Duration {
         NOW.get()
+    }
+
+    /// Makes each reading take `times` ticks, as on a slow machine.
+    pub fn slow_down(times: u32) {
+        SLOWDOWN.set(times);
     }
 
     pub fn readings() -> u64 {

@@ -8,14 +8,20 @@ use std::time::Duration;
 ///
 /// Each piece of work books ten times its length. A collection may start unless more than `ADVANCE`
 /// is booked ahead, and one that has started runs to its end.
+///
+/// What follows a pause books no further ahead than `MOST_FOR_CLEANUP`. Resting saves no destructor:
+/// they pile up, and if they were paid for in full, each rest could be longer than the last.
 #[derive(Default)]
 pub(crate) struct IdleShare {
     booked_until: Duration,
+    /// The time in pauses that has not been booked.
+    in_pauses: Duration,
 }
 
 impl IdleShare {
     const RATIO: u32 = 10;
     const ADVANCE: Duration = Duration::from_millis(200);
+    const MOST_FOR_CLEANUP: Duration = Duration::from_secs(1);
 
     /// How long to wait before starting a collection.
     pub(crate) fn wait(&self, now: Duration) -> Option<Duration> {
@@ -24,9 +30,17 @@ impl IdleShare {
         (ahead > Self::ADVANCE).then(|| ahead - Self::ADVANCE / 2)
     }
 
+    pub(crate) fn paused(&mut self, from: Duration, to: Duration) {
+        self.in_pauses = self.in_pauses.saturating_add(to.saturating_sub(from));
+    }
+
+    /// Books a whole call, with the pauses in it.
     pub(crate) fn worked(&mut self, from: Duration, to: Duration) {
-        let length = to.saturating_sub(from).saturating_mul(Self::RATIO);
-        self.booked_until = self.booked_until.max(from).saturating_add(length);
+        let start = self.booked_until.max(from);
+        let book = |length: Duration| start.saturating_add(length.saturating_mul(Self::RATIO));
+        let with_cleanup = book(to.saturating_sub(from));
+        self.booked_until = book(std::mem::take(&mut self.in_pauses))
+            .max(with_cleanup.min(to.saturating_add(Self::MOST_FOR_CLEANUP)));
     }
 }
 
@@ -82,10 +96,20 @@ mod tests {
                 (IdleShare::default(), Duration::ZERO, Duration::ZERO);
             while now < 100_000 * MS {
                 now += share.wait(now).unwrap_or_default();
+                share.paused(now, now + cost);
                 share.worked(now, now + cost);
                 (now, worked) = (now + cost, worked + cost);
             }
             assert!((9_900 * MS..=10_600 * MS).contains(&worked), "{worked:?} for {cost:?}");
+        }
+    }
+
+    #[test]
+    fn cleanup_is_booked_like_a_pause_but_only_a_second_ahead() {
+        for (cleanup, wait) in [(50, 350), (5000, 900)] {
+            let mut share = IdleShare::default();
+            share.worked(Duration::ZERO, cleanup * MS);
+            assert_eq!(share.wait(cleanup * MS), Some(wait * MS));
         }
     }
 

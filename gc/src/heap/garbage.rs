@@ -92,6 +92,11 @@ impl<M: Mode> Garbage<M> {
 }
 
 impl<M: Mode> HeapRef<M> {
+    /// As [`Heap::may_have_garbage`](crate::Heap::may_have_garbage). A dropped heap has none.
+    pub fn may_have_garbage(&self) -> bool {
+        self.core().garbage.has_work() && self.is_alive()
+    }
+
     /// As [`Heap::on_garbage`](crate::Heap::on_garbage). A dropped heap never calls it.
     pub fn on_garbage(&self, hook: impl Fn() + Fits<M> + 'static) {
         let (garbage, hook) = (&self.core().garbage, M::counted(Box::new(hook) as Box<dyn Fn()>));

@@ -181,6 +181,26 @@ impl<M: Mode> Heap<M> {
         self.inner.collect_idle(time)
     }
 
+    /// Whether [`collect_idle`](Self::collect_idle) has work left, by the scopes that have ended.
+    ///
+    /// It does none of that work. A test runs its event loop until this is false, and so need not
+    /// guess how long the loop takes to free what it can.
+    ///
+    /// ```
+    /// use ephemeron::prelude::*;
+    /// use std::time::Duration;
+    ///
+    /// let heap = Heap::new();
+    /// heap.mutate(|mc| _ = mc.alloc("a closed window"));
+    /// while heap.may_have_garbage() {
+    ///     heap.collect_idle(Duration::from_millis(2)); // a turn of the event loop
+    /// }
+    /// assert_eq!(heap.stats().objects, 0);
+    /// ```
+    pub fn may_have_garbage(&self) -> bool {
+        self.inner.may_have_garbage()
+    }
+
     /// Has `hook` tell an event loop when [`collect_idle`](Self::collect_idle) has work.
     ///
     /// It is called once after each `Done`, when something may have died: a handle was dropped, a

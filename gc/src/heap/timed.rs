@@ -76,6 +76,22 @@ enum Goal {
 }
 
 impl<M: Mode> Pause<'_, M> {
+    /// Works for up to `slices`, until there is an answer, a chore or no time.
+    fn work_towards(
+        &mut self,
+        goal: Goal,
+        slices: usize,
+        chores: Chores,
+    ) -> thread::Result<Option<Collection>> {
+        for _ in 0..slices {
+            let answer = self.slice_towards(goal)?;
+            if answer.is_some() || self.has_chores() || chores.is_time_up() {
+                return Ok(answer);
+            }
+        }
+        Ok(None)
+    }
+
     /// Works for one slice, and returns the answer if the goal has one.
     fn slice_towards(&mut self, goal: Goal) -> thread::Result<Option<Collection>> {
         let (timing, budget) = (&mut self.state.timing, &mut Budget::of(SLICE_STEPS));
@@ -202,13 +218,13 @@ impl<M: Mode> HeapRef<M> {
             };
             has_worked = true;
             let answer = self.run_pause(world, chores, panics, |pause| {
-                for _ in 0..slices {
-                    let answer = pause.slice_towards(goal)?;
-                    if answer.is_some() || pause.has_chores() || chores.is_time_up() {
-                        return Ok(answer);
-                    }
+                let clock = self.core().settings.clock;
+                let idle_since = matches!(goal, Goal::NoGarbage(_)).then(clock);
+                let answer = pause.work_towards(goal, slices, chores);
+                if let Some(started) = idle_since {
+                    pause.state.timing.idle.paused(started, clock());
                 }
-                Ok(None)
+                answer
             });
             match answer {
                 Some(Some(answer)) => return answer,
