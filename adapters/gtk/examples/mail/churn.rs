@@ -6,7 +6,7 @@ use std::iter::successors;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use ephemeron::{HeapRef, MAX_GENERATION};
+use ephemeron::HeapRef;
 use ephemeron_gtk::prelude::*;
 
 use crate::reader::Reader;
@@ -14,7 +14,7 @@ use crate::window::MainWindow;
 
 /// Caches of glyphs, icons and styles fill during these.
 const WARM_UP: u32 = 100;
-/// The loop counts as idle once the collector has done nothing for this long.
+/// How long GTK gets to let go of its own references, once the heap has no garbage.
 const QUIET: Duration = Duration::from_secs(2);
 const PATIENCE: Duration = Duration::from_secs(90);
 
@@ -65,20 +65,13 @@ impl Census {
     }
 }
 
-/// Waits until the collector has stopped. Garbage left at the first reading would hide growth.
+/// Waits until the loop has freed all it can. Garbage left at the first reading would hide growth.
 async fn wait_for_idle(heap: &HeapRef) {
-    let (started, mut last_work, mut steps) = (Instant::now(), Instant::now(), 0);
-    while started.elapsed() < PATIENCE {
+    let (started, mut last_work) = (Instant::now(), Instant::now());
+    while last_work.elapsed() < QUIET && started.elapsed() < PATIENCE {
         glib::timeout_future_with_priority(glib::Priority::LOW, Duration::from_millis(20)).await;
-        let stats = heap.stats();
-        if std::mem::replace(&mut steps, stats.collector_steps) != steps {
+        if heap.may_have_garbage() {
             last_work = Instant::now();
-        }
-        // Idle collection rests ten times as long as it works: seconds, on a busy machine.
-        let full_collections = stats.collections[MAX_GENERATION].max(1);
-        let work = stats.pauses[MAX_GENERATION].total.div_f64(full_collections as f64);
-        if last_work.elapsed() > QUIET + 15 * work {
-            break;
         }
     }
 }
