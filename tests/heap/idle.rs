@@ -227,7 +227,7 @@ in_both_modes! {
 
     #[test]
     fn slow_destructors_do_not_make_each_rest_longer_than_the_last() {
-        let heap = build(clock::builder().defer_destructors(true));
+        let heap = build(clock::builder().pacing(Pacing::Manual));
         let (mut frames, mut longest) = (1, Duration::ZERO);
         for _ in 0..10 {
             for _ in 0..frames {
@@ -238,6 +238,44 @@ in_both_modes! {
             (frames, longest) = (rest.div_duration_f64(FRAME) as u32 + 10, longest.max(rest));
         }
         assert!((500 * MS..1100 * MS).contains(&longest), "{longest:?}");
+    }
+
+    #[test]
+    fn deferred_destructors_do_not_wait_for_the_end_of_a_rest() {
+        let heap = build(clock::builder().defer_destructors(true).pacing(Pacing::Stress));
+        heap.mutate(|mc| _ = mc.alloc(SlowToDrop(500 * MS)));
+        go_idle(&heap);
+        let (resource, started) = (Arc::new(()), clock::now());
+        let kept = heap.mutate(|mc| mc.root(mc.alloc(ephemeron::Leaf(resource.clone()))));
+        drop(heap.mutate(|mc| mc.root(mc.alloc(0))));
+        let rest = next_rest(&heap).unwrap();
+
+        drop(kept);
+        drop(heap.mutate(|mc| mc.root(mc.alloc(0))));
+        assert_eq!(Arc::strong_count(&resource), 2);
+        clock::wait(rest);
+        assert!(next_rest(&heap).is_some(), "it starts no collection yet");
+        assert!(Arc::strong_count(&resource) == 1 && clock::now() - started < 110 * MS);
+    }
+
+    #[test]
+    fn a_loop_that_calls_through_its_rests_does_not_take_over_responsive_collections() {
+        let heap = build(clock::builder().pacing(Pacing::Responsive));
+        let (model, started) = (model(&heap, 100_000), clock::now());
+        clock::slow_down(50);
+        let mut worked = Duration::ZERO;
+        for frame in 0..300 {
+            model.with(|mc, model| model[frame].set(mc, None));
+            let (before, steps) = (clock::now(), heap.stats().collector_steps);
+            while heap.collect_idle(FRAME) == Collection::InProgress {}
+            if heap.stats().collector_steps > steps {
+                worked += clock::now() - before;
+            }
+            clock::wait(10 * FRAME);
+        }
+        let share = worked.div_duration_f64(clock::now() - started);
+        // A little over a tenth, since this clock's slow readings between pauses count as clean-up.
+        assert!((0.02..0.13).contains(&share), "{share}");
     }
 
     #[test]

@@ -7,7 +7,8 @@ use std::time::Duration;
 /// The time that idle collection may take: a tenth of all time, and some of it at once.
 ///
 /// Each piece of work books ten times its length. A collection may start unless more than `ADVANCE`
-/// is booked ahead, and one that has started runs to its end.
+/// is booked ahead. The same goes for joining one that a scope's exit began, and either then runs to
+/// its end.
 ///
 /// What follows a pause books no further ahead than `MOST_FOR_CLEANUP`. Resting saves no destructor:
 /// they pile up, and if they were paid for in full, each rest could be longer than the last.
@@ -16,6 +17,8 @@ pub(crate) struct IdleShare {
     booked_until: Duration,
     /// The time in pauses that has not been booked.
     in_pauses: Duration,
+    /// Whether it has worked on the latest collection.
+    has_joined: bool,
 }
 
 impl IdleShare {
@@ -28,6 +31,18 @@ impl IdleShare {
         let ahead = self.booked_until.saturating_sub(now);
         // Waiting for half the advance too lets several short collections share a wake-up.
         (ahead > Self::ADVANCE).then(|| ahead - Self::ADVANCE / 2)
+    }
+
+    /// How long to wait before working on the collection in progress.
+    pub(crate) fn join(&mut self, now: Duration) -> Option<Duration> {
+        let wait = self.wait(now).filter(|_| !self.has_joined);
+        self.has_joined = wait.is_none();
+        wait
+    }
+
+    /// Notes the start of a collection, whoever asked for it.
+    pub(crate) fn began(&mut self) {
+        self.has_joined = false;
     }
 
     pub(crate) fn paused(&mut self, from: Duration, to: Duration) {

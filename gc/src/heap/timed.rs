@@ -24,6 +24,8 @@ use crate::{MAX_GENERATION, Mode};
 const SLICE_STEPS: usize = 1024;
 /// The slices in one pause, after which other threads get their turn.
 const SLICES_IN_A_PAUSE: usize = 4;
+/// Scopes go on collecting during a rest, and only a call can run the destructors that they defer.
+const LONGEST_WAIT_FOR_DESTRUCTORS: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub(super) struct Timing {
@@ -52,6 +54,7 @@ struct Run {
 impl Timing {
     pub(super) fn began(&mut self, generation: usize) {
         self.last_begun += u64::from(generation == MAX_GENERATION);
+        self.idle.began();
     }
 
     pub(super) fn finished(&mut self, generation: usize) {
@@ -100,6 +103,11 @@ impl<M: Mode> Pause<'_, M> {
         }
         while !self.has_chores() {
             if self.in_progress().is_some() {
+                if let Goal::NoGarbage(now) = goal
+                    && let Some(wait) = self.state.timing.idle.join(now)
+                {
+                    return Ok(Some(Collection::Resting(wait)));
+                }
                 if !self.advance(budget)? {
                     break;
                 }
@@ -187,7 +195,13 @@ impl<M: Mode> HeapRef<M> {
         }
         // Another thread may have made garbage since the last pause.
         let is_overtaken = || !core.garbage.arm_if_clean() && self.is_alive();
-        if answer == Collection::Done && is_overtaken() { Collection::InProgress } else { answer }
+        match answer {
+            Collection::Done if is_overtaken() => Collection::InProgress,
+            Collection::Resting(wait) if core.settings.defer_destructors => {
+                Collection::Resting(wait.min(LONGEST_WAIT_FOR_DESTRUCTORS))
+            }
+            _ => answer,
+        }
     }
 
     fn work_on_request(&self, goal: Goal, time: Duration) -> Collection {
