@@ -33,7 +33,7 @@ pub(super) fn short(name: &str) -> String {
 /// functions go unnamed.
 pub(super) fn handler(name: &str) -> String {
     let krate = name.trim_start_matches('<').split("::").next();
-    if matches!(krate, Some("ephemeron" | "ephemeron_gc" | "ephemeron_weak")) {
+    if matches!(krate, Some("ephemeron" | "ephemeron_gc" | "ephemeron_weak" | "ephemeron_gtk")) {
         return "a built-in handler".into();
     }
     let mut outer = name;

@@ -3,7 +3,9 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::router::{Router, raiser};
+use ephemeron_weak::name_of;
+
+use super::router::{BUILT_IN, Router, raiser};
 use super::{CallPort, Port};
 use crate::{Delegate, Event, Gc, HeapRef, Local, Mutation, Rootable};
 
@@ -79,7 +81,8 @@ impl Dispatcher {
         owner: Gc<'gc, T>,
         lambda: impl Fn(Gc<'gc, T>, &Mutation<'gc>, &A) + 'static,
     ) -> Port<A> {
-        self.delegate_port(mc, owner, Delegate::bound(mc, owner, lambda))
+        let (name, handler) = (name_of(&lambda), Delegate::bound(mc, owner, lambda));
+        self.router.open_port(mc, owner, name, Some(handler), |_, _| true)
     }
 
     /// Like [`port`](Self::port), for any delegate. `owner` keeps it alive, as with
@@ -95,7 +98,7 @@ impl Dispatcher {
         owner: Gc<'gc, T>,
         handler: Delegate<'gc, A>,
     ) -> Port<A> {
-        self.router.open_port(mc, owner, Some(handler), |_, _| true)
+        self.router.open_port(mc, owner, BUILT_IN, Some(handler), |_, _| true)
     }
 
     /// A port that raises an event of `source`, with `source` as the sender.
@@ -134,7 +137,13 @@ impl Dispatcher {
         event: impl for<'a> Fn(&'a S) -> &'a Event<'gc, A> + 'static,
     ) -> Port<A> {
         let (raise, is_wanted) = raiser(mc, source, event);
-        self.router.open_port(mc, source, Some(Delegate::bound(mc, source, raise)), is_wanted)
+        self.router.open_port(
+            mc,
+            source,
+            BUILT_IN,
+            Some(Delegate::bound(mc, source, raise)),
+            is_wanted,
+        )
     }
 
     /// A port for closures, which is open as long as the dispatcher and its heap live.

@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 use ephemeron_gc::internal;
 use ephemeron_gc::internal::sync::{self, Condvar, Mutex};
+use ephemeron_weak::{listen_as, name_of};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::sync::{Delegate, Mutation, Subscription};
@@ -50,7 +51,7 @@ pub trait SubscribeJoinable<'gc, A: ?Sized + 'gc>: Subscribe<'gc, A, Shared> {
     ) -> JoinableSubscription {
         let calls = Arc::new(Calls::default());
         let theirs = calls.clone();
-        let id = self.listen(mc, owner, move |owner, mc, args| {
+        let id = listen_as(self, mc, owner, name_of(&lambda), move |owner, mc, args| {
             theirs.run(|| lambda(owner, mc, args));
         });
         JoinableSubscription::new(mc, self.guard(mc, id), calls)

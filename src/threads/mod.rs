@@ -27,7 +27,6 @@ pub use joinable::{JoinableSubscription, SubscribeJoinable};
 pub use pool::DefaultPool;
 pub use pool::{Job, Pool};
 pub use port::{CallPort, Port, PostError, SharedCallPort};
-#[allow(unused_imports)]
 pub(crate) use router::queued_posts;
 pub use shared_dispatcher::SharedDispatcher;
 

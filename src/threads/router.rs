@@ -4,6 +4,7 @@
 //! [`Lease`] closes it when dropped: the port has one, and so has whatever its owner keeps alive.
 
 use std::cell::{Cell, RefCell};
+use std::marker::PhantomData;
 use std::panic::Location;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -23,6 +24,9 @@ type Route<M> = Rc<dyn Fn(&Mutation<'_, M>, Parcel) -> bool>;
 
 /// The parcel of a post that has no route.
 pub(super) type Call<M> = Box<dyn FnOnce(&Mutation<'_, M>) + Send>;
+
+/// The name of a port that has no lambda of the user's.
+pub(super) const BUILT_IN: PhantomData<Lease> = PhantomData;
 
 pub(super) struct Router<M: Mode> {
     pub(super) heap: HeapRef<M>,
@@ -83,10 +87,11 @@ impl<M: Mode> Router<M> {
     /// A port that is a weak subscription of `owner`. Each post goes to `handler` and then to `then`,
     /// which says whether the port is still wanted.
     #[track_caller]
-    pub(super) fn open_port<'gc, T: ?Sized, A: Send + 'static>(
+    pub(super) fn open_port<'gc, T: ?Sized, A: Send + 'static, Named>(
         &self,
         mc: &Mutation<'gc, M>,
         owner: Gc<'gc, T>,
+        _name: PhantomData<Named>,
         handler: Option<Delegate<'gc, A, (), M>>,
         then: impl Fn(&Mutation<'_, M>, &A) -> bool + 'static,
     ) -> Port<A>
@@ -95,9 +100,7 @@ impl<M: Mode> Router<M> {
     {
         let lease = self.lease(mc);
         let forward = mc.alloc(Forward { handler, _lease: lease.twin() });
-        let forward = Callee::opaque::<Identity, _, _>(forward, |forward, mc, args: &Leaf<A>| {
-            forward.handler.inspect(|handler| handler.invoke(mc, args));
-        });
+        let forward = Callee::opaque_wrapping::<Named, Identity, _, _>(forward, Forward::invoke);
         let (list, made_at) = (ListenerList::new(), MadeAt::caller());
         let port = PortObject::<A, M> { list, lease: lease.twin(), made_at };
         let port = internal::alloc(mc, port, Admitted::thread_safe());
@@ -200,6 +203,12 @@ pub(super) struct Forward<'gc, A: 'static, M: Mode> {
     _lease: Lease,
 }
 
+impl<'gc, A, M: Mode> Forward<'gc, A, M> {
+    fn invoke(this: Gc<'gc, Self>, mc: &Mutation<'gc, M>, args: &Leaf<A>) {
+        this.handler.inspect(|handler| handler.invoke(mc, args));
+    }
+}
+
 #[derive(Trace)]
 #[trace(role = Storage("{port}"))]
 struct ClosesRoute(#[trace(skip)] Lease);
@@ -254,7 +263,6 @@ impl Drop for HeapQueues {
 }
 
 /// How many posts wait in the heap's dispatchers, by the line that posted them, in order of line.
-#[cfg_attr(not(test), allow(dead_code))]
 pub(crate) fn queued_posts<M: Mode>(heap: &HeapRef<M>) -> Vec<(Site, usize)> {
     let queues = heap.try_mutate(|mc| sync::lock(&HeapQueues::of(mc).0).clone());
     let mut counts = FxHashMap::default();

@@ -7,9 +7,10 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use ephemeron_gc::internal::sync::Arc;
+use ephemeron_weak::{listen_as, name_of};
 
 use super::queue::{Lease, WhenFull};
-use super::router::{Router, raiser};
+use super::router::{BUILT_IN, Router, raiser};
 use super::{Port, SharedCallPort};
 use crate::sync::{Delegate, Event, HeapRef, Mutation, Root, Subscription, WeakRoot};
 use crate::{Gc, Object, Rebrand, Rootable, Shared, Subscribe, SubscriptionId};
@@ -97,12 +98,12 @@ impl SharedDispatcher {
         let (lease, site) = (Arc::new(self.0.lease(mc)), Location::caller());
         let subscription = std::sync::Arc::new(OnceLock::<Subscription>::new());
         let (watched, guard) = (std::sync::Arc::downgrade(&subscription), subscription.clone());
-        let call = on_owner(mc.weak_root(owner), lambda);
+        let (name, call) = (name_of(&lambda), on_owner(mc.weak_root(owner), lambda));
         self.0.add_owned_route(mc, owner, &lease, move |mc, (args, list): Raise<A::Owned>| {
             let has_ended = list.is_some() && guard.get().is_some_and(|it| !it.is_subscribed(mc));
             !has_ended && call(mc, args.borrow())
         });
-        let id = event.listen(mc, owner, move |_, mc, args| {
+        let id = listen_as(event, mc, owner, name, move |_, mc, args| {
             let list = watched.upgrade().and_then(|it| it.get()?.source(mc)).map(|it| mc.root(it));
             let _ = Lease::post(&lease, WhenFull::WaitOrOverflow, site, (args.to_owned(), list));
         });
@@ -127,7 +128,7 @@ impl SharedDispatcher {
         T: Rootable<'gc, Static = S> + ?Sized,
         S: for<'later> Rebrand<'later> + ?Sized + 'static,
     {
-        self.0.open_port(mc, owner, None, on_owner(mc.weak_root(owner), lambda))
+        self.0.open_port(mc, owner, name_of(&lambda), None, on_owner(mc.weak_root(owner), lambda))
     }
 
     /// As [`Dispatcher::delegate_port`](super::Dispatcher::delegate_port).
@@ -142,7 +143,7 @@ impl SharedDispatcher {
         owner: Gc<'gc, T>,
         handler: Delegate<'gc, A>,
     ) -> Port<A> {
-        self.0.open_port(mc, owner, Some(handler), |_, _| true)
+        self.0.open_port(mc, owner, BUILT_IN, Some(handler), |_, _| true)
     }
 
     /// As [`Dispatcher::event_port`](super::Dispatcher::event_port): the event is raised on this
@@ -159,7 +160,7 @@ impl SharedDispatcher {
         event: impl for<'a> Fn(&'a S) -> &'a Event<'gc, A> + Send + Sync + 'static,
     ) -> Port<A> {
         let (raise, is_wanted) = raiser(mc, source, event);
-        self.0.open_port(mc, source, Some(Delegate::bound(mc, source, raise)), is_wanted)
+        self.0.open_port(mc, source, BUILT_IN, Some(Delegate::bound(mc, source, raise)), is_wanted)
     }
 
     /// A port for closures, which is open as long as the dispatcher and its heap live.

@@ -5,6 +5,7 @@
 
 mod explanations;
 mod features;
+mod handler_names;
 mod outsiders;
 mod ports;
 mod scale;

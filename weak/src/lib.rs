@@ -45,6 +45,8 @@ pub use observable::{
 };
 pub use owners::disconnect;
 pub use subscribe::Subscribe;
+#[doc(hidden)]
+pub use subscribe::{listen_as, name_of};
 pub use subscription::Subscription;
 pub use table::{ConditionalWeakTable, DuplicateKey};
 

@@ -1,5 +1,6 @@
 //! The ways to listen weakly, which every kind of event shares.
 
+use std::marker::PhantomData;
 use std::panic::Location;
 
 use ephemeron::internal::{self, Callee};
@@ -244,6 +245,23 @@ pub trait Subscribe<'gc, A: ?Sized + 'gc, M: Mode>: Rosters<'gc, A, M> {
     fn weak_count(&self, mc: &Mutation<'gc, M>) -> usize {
         self.weak(mc).map_or(0, |list| list.len(mc))
     }
+}
+
+/// The type of a user's lambda, which cannot be written, for [`listen_as`].
+pub fn name_of<F>(_: &F) -> PhantomData<F> {
+    PhantomData
+}
+
+/// As [`Subscribe::listen`], for a `wrapper` of the user's lambda, whose name reports will show.
+#[track_caller]
+pub fn listen_as<'gc, Named, T: Rootable<'gc> + ?Sized, A: ?Sized + 'gc, M: Mode>(
+    event: &(impl Subscribe<'gc, A, M> + ?Sized),
+    mc: &Mutation<'gc, M>,
+    owner: Gc<'gc, T>,
+    _name: PhantomData<Named>,
+    wrapper: impl Fn(Gc<'gc, T>, &Mutation<'gc, M>, &A) + Fits<M> + 'static,
+) -> SubscriptionId {
+    add_owned(event, mc, owner, &[Callee::wrapping::<Named, T, _>(mc, owner, wrapper)])
 }
 
 #[inline(always)]

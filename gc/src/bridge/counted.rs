@@ -111,7 +111,7 @@ where
     // Another thread may have supplied the stand-in first.
     let owner = counted_owner(mc, &listener).expect("the listener has a strong reference");
     // SAFETY: I10. `W` and `F` fit the mode, and so does a reference to its heap.
-    (owner, unsafe { handler_owning(mc, Handler { listener, body, _lease }, call) })
+    (owner, unsafe { handler_owning::<F, _, A, M>(mc, Handler { listener, body, _lease }, call) })
 }
 
 fn call<'gc, W: WeakCounted, F, A: ?Sized, M: Mode>(

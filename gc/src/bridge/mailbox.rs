@@ -75,8 +75,9 @@ impl<T: 'static> Mailbox<T> {
         T: Fits<M>,
     {
         // SAFETY: I10. `T` fits the mode, and all else in the state is `Send + Sync`.
-        let hook =
-            unsafe { handler_owning(mc, Arc::clone(&self.0), |state, _, ()| discard(&state)) };
+        let hook = unsafe {
+            handler_owning::<Self, _, (), M>(mc, Arc::clone(&self.0), |it, _, ()| discard(&it))
+        };
         hook.callees(mc)[0]
     }
 
@@ -84,17 +85,20 @@ impl<T: 'static> Mailbox<T> {
     ///
     /// `T` and `convert` fit the mode.
     #[track_caller]
-    unsafe fn open_unchecked<'gc, A: ?Sized, M: Mode>(
+    unsafe fn open_unchecked<'gc, A: ?Sized, M: Mode, F>(
         mc: &Mutation<'gc, M>,
         backlog: Backlog,
-        convert: impl Fn(&Mutation<'gc, M>, &A) -> T + 'static,
-    ) -> (Self, Delegate<'gc, A, (), M>) {
+        convert: F,
+    ) -> (Self, Delegate<'gc, A, (), M>)
+    where
+        F: Fn(&Mutation<'gc, M>, &A) -> T + 'static,
+    {
         let values = VecDeque::new();
         let state = State { values, missed: 0, is_closed: false, waiting: None, watching: None };
         let state = Arc::new(Mutex::new(state));
         let handler = Handler { state: Arc::clone(&state), backlog, convert };
         // SAFETY: I10. All else in the handler is `Send + Sync`.
-        (Self(state), unsafe { handler_owning(mc, handler, post) })
+        (Self(state), unsafe { handler_owning::<F, _, A, M>(mc, handler, post) })
     }
 }
 

@@ -68,7 +68,7 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
             assert!(size_of::<F>() == 0, "{}", message);
         }
         // SAFETY: I2, I10. Being zero-sized and `Copy`, it has no pointer or destructor. It fits.
-        unsafe { Self::on(mc, target, method) }
+        unsafe { Self::on::<T, F, Style, F>(mc, target, method) }
     }
 
     /// A lambda, called on `target`.
@@ -80,7 +80,18 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
         F: Fn(Gc<'gc, T>, &Mutation<'gc, M>, &A) -> R + Fits<M> + 'static,
     {
         // SAFETY: I2, I10. Being `'static`, it holds no pointer. It fits the mode.
-        unsafe { Self::on::<T, F, ByPointer>(mc, target, body) }
+        unsafe { Self::on::<T, F, ByPointer, F>(mc, target, body) }
+    }
+
+    /// As [`bound`](Self::bound), for a `body` that stands for the user's `Named` and takes its name.
+    #[track_caller]
+    pub fn wrapping<Named, T, F>(mc: &Mutation<'gc, M>, target: Gc<'gc, T>, body: F) -> Self
+    where
+        T: Rootable<'gc> + ?Sized,
+        F: Fn(Gc<'gc, T>, &Mutation<'gc, M>, &A) -> R + Fits<M> + 'static,
+    {
+        // SAFETY: I2, I10. Being `'static`, it holds no pointer. It fits the mode.
+        unsafe { Self::on::<T, F, ByPointer, Named>(mc, target, body) }
     }
 
     /// A function or lambda with no target.
@@ -107,7 +118,7 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
     {
         const { assert!(size_of::<F>() == 0) };
         // SAFETY: I2, I10. Being zero-sized and `Copy`, it has no pointer or destructor. It fits.
-        unsafe { Self::on::<T, F, ByReference>(mc, target, method) }
+        unsafe { Self::on::<T, F, ByReference, F>(mc, target, method) }
     }
 
     /// As [`function`](Self::function), for a function item, in code that is generic over the mode.
@@ -129,7 +140,7 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
         F: Fn(Gc<'gc, T>, &Mutation<'gc, M>, &A) -> R + Send + Sync + 'static,
     {
         // SAFETY: I2, I10. Being `'static`, it holds no pointer. It fits every mode.
-        unsafe { Self::on::<T, F, ByPointer>(mc, target, body) }
+        unsafe { Self::on::<T, F, ByPointer, F>(mc, target, body) }
     }
 
     /// # Safety
@@ -170,7 +181,15 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
     }
 
     /// A method on one of the library's own objects, which shows as `Shown` and cannot be cast.
-    pub fn opaque<Shown: 'static, T, F>(target: Gc<'gc, T>, _: F) -> Self
+    pub fn opaque<Shown: 'static, T, F>(target: Gc<'gc, T>, body: F) -> Self
+    where
+        F: Fn(Gc<'gc, T>, &Mutation<'gc, M>, &A) -> R + Copy + Send + Sync + 'gc,
+    {
+        Self::opaque_wrapping::<F, Shown, T, F>(target, body)
+    }
+
+    /// As [`opaque`](Self::opaque), with the name of the user's `Named`, for which it stands.
+    pub fn opaque_wrapping<Named, Shown: 'static, T, F>(target: Gc<'gc, T>, _: F) -> Self
     where
         F: Fn(Gc<'gc, T>, &Mutation<'gc, M>, &A) -> R + Copy + Send + Sync + 'gc,
     {
@@ -185,7 +204,7 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
                 // SAFETY: I7. The receiver is alive, and `Opaque` has no rebrand.
                 target: |receiver| unsafe { AnyGc::tagged::<Opaque<Shown>>(receiver) },
                 id: typeid::of::<F>,
-                name: type_name::<F>,
+                name: type_name::<Named>,
                 kind: MethodKind::Instance,
                 has_state: false,
             }
@@ -194,12 +213,14 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
         unsafe { Self::from_parts(code, Some(target.object())) }
     }
 
+    /// An entry with the name of the type `Named`.
+    ///
     /// # Safety
     ///
     /// `F` holds no heap pointer, follows none when dropped, and fits the mode.
     #[inline]
     #[track_caller]
-    pub(super) unsafe fn on<T, F, Style>(mc: &Mutation<'gc, M>, target: Gc<'gc, T>, body: F) -> Self
+    unsafe fn on<T, F, Style, Named>(mc: &Mutation<'gc, M>, target: Gc<'gc, T>, body: F) -> Self
     where
         T: Rootable<'gc> + ?Sized,
         F: Call<'gc, T, A, R, M, Style> + 'gc,
@@ -215,7 +236,7 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
                     // SAFETY: I12. The receiver is the target.
                     target: |receiver| Gc::erase(unsafe { thin::<T>(receiver) }),
                     id: typeid::of::<F>,
-                    name: type_name::<F>,
+                    name: type_name::<Named>,
                     kind: MethodKind::Instance,
                     has_state: false,
                 }
@@ -236,7 +257,7 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
                     Gc::erase(unsafe { Closure::<Gc<'gc, T>, F>::at(receiver) }.captures)
                 },
                 id: typeid::of::<F>,
-                name: type_name::<F>,
+                name: type_name::<Named>,
                 kind: MethodKind::Instance,
                 has_state: !is_stateless::<F>(),
             }

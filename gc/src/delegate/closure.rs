@@ -215,13 +215,13 @@ impl<'gc, A, R, M: Mode> Callee<'gc, A, R, M> {
     }
 }
 
-/// A handler that owns `state`, which is dropped when the handler is collected.
+/// A handler that owns `state`, which is dropped when it is collected. It has the name of `Named`.
 ///
 /// # Safety
 ///
 /// `state` fits the mode.
 #[track_caller]
-pub(crate) unsafe fn handler_owning<'gc, S: 'static, A: ?Sized, M: Mode>(
+pub(crate) unsafe fn handler_owning<'gc, Named, S: 'static, A: ?Sized, M: Mode>(
     mc: &Mutation<'gc, M>,
     state: S,
     call: impl Fn(Gc<'gc, Leaf<S>>, &Mutation<'gc, M>, &A) + Copy + Send + Sync + 'gc,
@@ -229,5 +229,5 @@ pub(crate) unsafe fn handler_owning<'gc, S: 'static, A: ?Sized, M: Mode>(
     let vtable = const { &VTable::of::<Leaf<S>>().shown_as(|| "{closure}", Role::Closure) };
     // SAFETY: I5, I10. It is this type's vtable, and the caller vouches for the mode.
     let state = or_panic(unsafe { mc.place(Leaf(state), vtable) });
-    Delegate::from_callees(mc, &[Callee::opaque::<S, _, _>(state, call)])
+    Delegate::from_callees(mc, &[Callee::opaque_wrapping::<Named, S, _, _>(state, call)])
 }

@@ -15,6 +15,7 @@ use super::listen::Listener;
 use super::runtime::RuntimeSlot;
 use super::state::TaskObject;
 use super::{Runnable, Site, TaskError};
+use crate::subscribe::{listen_as, name_of};
 use crate::{Subscribe, SubscriptionId};
 
 /// A [`Mode`] that has tasks, as both do. Code that is generic over the mode needs this bound.
@@ -162,7 +163,7 @@ macro_rules! task_mode {
                     + Sync
                     + 'static,
             ) -> SubscriptionId {
-                event.listen(mc, owner, move |owner, mc, args| {
+                listen_as(event, mc, owner, name_of(&self), move |owner, mc, args| {
                     call(&self, &listener, owner, mc, args);
                 })
             }
