@@ -164,7 +164,7 @@ fn the_background_thread_marks_old_generations_while_threads_rewire_them() {
     let (slots, steps_in_scopes) = (slots(&heap, &census, 5 * SLOTS), Count::default());
     let mutate = |seed| {
         let mut rng = Rng::with_seed(seed);
-        until(|| {
+        let mut scope = || {
             heap.mutate(|mc| {
                 let before = heap.stats();
                 (0..8).for_each(|_| rewire(mc, &mut rng, &slots, &census));
@@ -176,7 +176,9 @@ fn the_background_thread_marks_old_generations_while_threads_rewire_them() {
                 }
                 before.collections[1] >= 3 && steps_in_scopes.get() > 0
             })
-        });
+        };
+        // `until` yields, and on a busy machine that would leave no scope open to mark beside.
+        until(|| (0..100).any(|_| scope()));
     };
     thread::scope(|threads| (0..THREADS).for_each(|it| _ = threads.spawn(move || mutate(it))));
     drop(collector);
