@@ -46,6 +46,7 @@ impl Role {
 
 /// As a field, tells reports which line made the object: "an effect, made at src/tab.rs:12".
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub struct MadeAt(pub &'static Location<'static>);
 
 impl MadeAt {
@@ -58,4 +59,5 @@ impl MadeAt {
 
 /// As a field, tells reports the name that the user gave the object, if any.
 #[derive(Clone, Debug, Default)]
+#[doc(hidden)]
 pub struct GivenName(pub Cell<Option<&'static str>>);

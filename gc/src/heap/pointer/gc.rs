@@ -101,6 +101,7 @@ impl<'gc, T: ?Sized> Gc<'gc, T> {
 #[derive(Debug, Trace)]
 #[trace(crate = crate)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Identity;
 
 /// The identity of `gc`.
