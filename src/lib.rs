@@ -55,14 +55,19 @@
 extern crate self as ephemeron;
 
 pub mod adapter;
-pub mod binding;
 pub mod bridge;
+pub mod dotnet;
 pub mod model;
 pub mod prelude;
+pub mod reactive;
 pub mod sync;
+pub mod task;
 pub mod testing;
 pub mod threads;
 
+pub use dotnet::{
+    DependentHandle, ObservableProperty, PropertyChangedEvent, PropertyEvent, binding,
+};
 pub use ephemeron_gc::{
     Action, AnyDelegate, AnyGc, AtomicGc, BackgroundCollector, BorrowError, CallbackFn, CastError,
     Collection, Delegate, Downcast, DynTrace, EventHandler, Finalize, Fits, Func, Gc, GcCell,
@@ -74,11 +79,11 @@ pub use ephemeron_gc::{
     closure, rootable_dyn, traceable_dyn, unsize,
 };
 pub use ephemeron_weak::{
-    ConditionalWeakTable, DependentHandle, DuplicateKey, Event, EventView, ListChange, ListSpan,
-    ListenerList, ManagedEvent, ObservableList, ObservableProperty, PropertyChangedEvent,
-    PropertyEvent, Subscribe, SubscribeListener, Subscription, SubscriptionId, WeakEventListener,
-    WeakEventManager, adopt, close, disconnect, is_closed, on_close, reactive, task,
+    ConditionalWeakTable, DuplicateKey, Event, EventView, ListenerList, ManagedEvent, Subscribe,
+    SubscribeListener, Subscription, SubscriptionId, WeakEventListener, WeakEventManager, adopt,
+    close, disconnect, is_closed, on_close,
 };
+pub use reactive::list::observable::{ListChange, ListSpan, ObservableList};
 
 /// Compiles and runs the code in the manual.
 #[cfg(doctest)]

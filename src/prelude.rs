@@ -3,6 +3,7 @@
 //! For a shared heap, use [`sync::prelude`](crate::sync::prelude) instead.
 
 pub use crate::bridge::SubscribeExt;
+pub use crate::task::RaiseAsync;
 pub use crate::{
     AnyGc, Collection, ConditionalWeakTable, Delegate, Event, Gc, GcCell, GcRefCell, Heap,
     Mutation, OptionalDelegate, Root, Subscribe, SubscribeListener, Subscription, SubscriptionId,

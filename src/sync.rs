@@ -59,8 +59,8 @@ aliases! {
     WeakRoot<T>;
 }
 
-/// [`MethodTable`](crate::binding::MethodTable) on a shared heap.
-pub type MethodTable<'gc> = crate::binding::MethodTable<'gc, Shared>;
+/// [`MethodTable`](crate::dotnet::binding::MethodTable) on a shared heap.
+pub type MethodTable<'gc> = crate::dotnet::binding::MethodTable<'gc, Shared>;
 /// [`Callback`](crate::bridge::Callback) on a shared heap.
 pub type Callback<A, R = ()> = crate::bridge::Callback<A, R, Shared>;
 /// [`NextRaise`](crate::bridge::NextRaise) on a shared heap.
@@ -78,6 +78,7 @@ pub mod prelude {
         Subscription, WeakEventManager, WeakRoot,
     };
     pub use crate::bridge::SubscribeExt;
+    pub use crate::task::RaiseAsync;
     pub use crate::{
         AnyGc, Collection, Gc, OptionalDelegate, Subscribe, SubscribeListener, SubscriptionId,
         Trace, closure, disconnect,

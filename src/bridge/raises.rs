@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 
 use ephemeron_gc::internal;
 use ephemeron_gc::internal::bridge::{Backlog, Mailbox};
-use ephemeron_weak::CleanUp;
+use ephemeron_weak::internal::CleanUp;
 
 use crate::{Delegate, Fits, Gc, Local, Mode, Mutation, Subscribe, Subscription, Trace};
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use ephemeron_weak::name_of;
+use ephemeron_weak::internal::name_of;
 
 use super::router::{BUILT_IN, Router, raiser};
 use super::{CallPort, Port};

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use ephemeron_gc::internal;
 use ephemeron_gc::internal::sync::{self, Condvar, Mutex};
-use ephemeron_weak::{listen_as, name_of};
+use ephemeron_weak::internal::{listen_as, name_of};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::sync::{Delegate, Mutation, Subscription};

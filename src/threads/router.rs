@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ephemeron_gc::internal::sync::{self, Arc, Mutex};
 use ephemeron_gc::internal::{self, Admitted, Callee, Identity, MadeAt};
-use ephemeron_weak::CleanUp;
+use ephemeron_weak::internal::CleanUp;
 use rustc_hash::FxHashMap;
 
 use super::Port;

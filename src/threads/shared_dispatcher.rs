@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use ephemeron_gc::internal::sync::Arc;
-use ephemeron_weak::{listen_as, name_of};
+use ephemeron_weak::internal::{listen_as, name_of};
 
 use super::queue::{Lease, WhenFull};
 use super::router::{BUILT_IN, Router, raiser};

@@ -3,10 +3,10 @@
 use std::error::Error;
 use std::fmt;
 
-use ephemeron::internal::{Admitted, EphemeronArray, LazyArray, Retention};
-use ephemeron::{Fits, Gc, Local, Mode, Mutation, Trace};
+use ephemeron_gc::internal::{Admitted, EphemeronArray, LazyArray, Retention};
+use ephemeron_gc::{Fits, Gc, Local, Mode, Mutation, Trace};
 
-use crate::diagnostics;
+use crate::event::diagnostics;
 
 /// A map from objects, by identity, to values that live only as long as both key and table do.
 ///

@@ -2,29 +2,27 @@
 
 mod aliases;
 mod any_writer;
-mod callback;
 mod callee;
 mod closure;
 mod code;
 mod delivery;
 mod erased;
+mod ffi;
 mod listeners;
 mod method;
 mod multicast;
-mod native;
 mod optional;
 mod runs;
 
 pub use aliases::{Action, EventHandler, Func, Predicate};
 pub use any_writer::AnyWriter;
-pub use callback::{CallbackFn, NativeCallback, UserDataFirst, UserDataLast};
 pub use callee::{Callee, MethodKind};
 pub(crate) use closure::handler_owning;
 pub use closure::{apply, close_over};
 pub use delivery::{Cancellations, HandlerPanic, LogPosition, MAX_DELIVERY_DEPTH, cancel, deliver};
 pub use erased::AnyDelegate;
+pub use ffi::{CallbackFn, NativeCallback, NativeFn, UserDataFirst, UserDataLast};
 pub use listeners::{AnyList, Numbered};
 pub use method::Method;
 pub use multicast::{Delegate, MAX_INVOCATION_LIST};
-pub use native::NativeFn;
 pub use optional::OptionalDelegate;

@@ -6,12 +6,12 @@ use std::marker::PhantomData;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::context::ContextPtr;
-use super::garbage::Garbage;
-use super::gate::Gate;
+use super::pause::garbage::Garbage;
+use super::pause::timed::Timing;
 use super::probes::Probes;
+use super::scope::context::ContextPtr;
+use super::scope::gate::Gate;
 use super::stats::Stats;
-use super::timed::Timing;
 use super::{HeapBuilder, Pacing};
 use crate::Mode;
 use crate::collector::handles::Handles;

@@ -1,44 +1,34 @@
 //! Layer 4: the heap, its scopes, the pauses between them, and the branded types that users hold.
 
-mod alloc;
-mod background;
 mod builder;
 mod cell;
-mod cleanup;
-mod context;
 mod core;
 mod error;
-mod garbage;
-mod gate;
 mod handle;
-mod mutation;
 mod pause;
 pub(crate) mod pointer;
 mod pressure;
 pub(crate) mod probes;
 mod reference;
 mod scope;
-#[cfg(feature = "tracing")]
-mod span;
 mod stats;
-mod timed;
 
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-pub(crate) use alloc::or_panic;
-pub use background::{BackgroundCollector, mark_concurrently};
 pub use builder::HeapBuilder;
 pub use cell::{AtomicGc, BorrowError, GcCell, GcRef, GcRefCell, GcRefMut};
-use cleanup::Chores;
-pub(crate) use context::Sender;
 pub use error::{HeapDropped, HeapFull};
-pub(crate) use gate::Refusal;
 pub use handle::{Finalize, Root, WeakRoot};
-pub use mutation::Mutation;
+pub use pause::background::{BackgroundCollector, mark_concurrently};
+use pause::cleanup::Chores;
 pub use pointer::gc::{Identity, identity};
 pub use pressure::MemoryPressure;
 pub use reference::{Collection, HeapRef};
+pub(crate) use scope::alloc::or_panic;
+pub(crate) use scope::context::Sender;
+pub(crate) use scope::gate::Refusal;
+pub use scope::mutation::Mutation;
 pub use stats::{PauseStats, Stats};
 
 pub use crate::collector::Pacing;

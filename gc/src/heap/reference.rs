@@ -5,7 +5,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::time::Duration;
 
 use super::core::Core;
-use super::gate::Refusal;
+use super::scope::gate::Refusal;
 use crate::collector::trace::leaves;
 use crate::{Local, MAX_GENERATION, Mode};
 

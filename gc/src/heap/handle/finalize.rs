@@ -1,7 +1,7 @@
 //! Finalizers.
 
 use super::stored::finalize;
-use crate::heap::garbage;
+use crate::heap::pause::garbage;
 use crate::{Fits, Gc, Local, Mode, Mutation, Trace};
 
 /// Code that runs once an object is unreachable, with all that it points to still intact.

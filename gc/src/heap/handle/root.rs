@@ -6,7 +6,7 @@ use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 use super::WeakRoot;
 use super::stored::Stored;
 use crate::collector::handles::{Key, Origin, RootId};
-use crate::heap::garbage;
+use crate::heap::pause::garbage;
 use crate::space::Weakness;
 use crate::{Gc, HeapDropped, HeapRef, Local, Mode, Mutation, Rebrand, Rootable};
 

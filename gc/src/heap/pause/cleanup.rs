@@ -1,0 +1,118 @@
+//! The user code that follows a pause: destructors, finalizers and hooks.
+//!
+//! It runs with no lock held and outside any scope, so it may drop handles, open scopes, collect
+//! and panic. A thread never nests it: what such code queues is run by the loop already going.
+
+#![forbid(unsafe_code)]
+
+use super::garbage;
+use crate::Mode;
+use crate::collector::destroy_next;
+use crate::heap::scope::context::ContextPtr;
+use crate::heap::scope::gate::World;
+use crate::heap::{HeapBuilder, HeapRef};
+use crate::space::Budget;
+use crate::sys::FirstPanic;
+use crate::sys::clock::TimeLimit;
+
+/// Which of the queued code a caller runs, and until when. Hooks always run.
+#[derive(Clone, Copy)]
+pub(crate) struct Chores {
+    pub(in crate::heap) destructors: bool,
+    pub(in crate::heap) finalizers: bool,
+    pub(in crate::heap) limit: Option<TimeLimit>,
+}
+
+impl Chores {
+    pub(in crate::heap) const ALL: Self = Self { destructors: true, finalizers: true, limit: None };
+
+    pub(in crate::heap) fn on_request(settings: &HeapBuilder) -> Self {
+        Self { finalizers: !settings.defer_finalizers, ..Self::ALL }
+    }
+
+    pub(in crate::heap) fn at_scope_exit(settings: &HeapBuilder) -> Self {
+        Self { destructors: !settings.defer_destructors, ..Self::on_request(settings) }
+    }
+
+    pub(in crate::heap) fn is_time_up(self) -> bool {
+        self.limit.is_some_and(TimeLimit::is_up)
+    }
+}
+
+impl<M: Mode> HeapRef<M> {
+    /// Runs what is queued, and at least one piece of it. Says whether this thread was free to.
+    pub(in crate::heap) fn clean_up(&self, chores: Chores, panics: &mut FirstPanic) -> bool {
+        let core = self.core();
+        if !core.gate.begin_cleaning() {
+            return false;
+        }
+        while !chores.destructors || self.run_destructors(chores, panics) {
+            let Some(job) = core.handles.lock().next_job(chores.finalizers) else { break };
+            // With the heap dropped, jobs lapse.
+            panics.catch(|| self.try_mutate(|mc| mc.run_job(&job)));
+            if chores.is_time_up() {
+                break;
+            }
+        }
+        if core.handles.lock().take_lost_root() {
+            core.garbage.note(garbage::OLD);
+        }
+        if let Some(world) = core.gate.end_cleaning() {
+            panics.merge(self.tear_down(world));
+        }
+        true
+    }
+
+    /// Says whether there is time left.
+    fn run_destructors(&self, chores: Chores, panics: &mut FirstPanic) -> bool {
+        let core = self.core();
+        loop {
+            let Some(mut doomed) = core.space.lock().next_doomed() else { return true };
+            let (mut freed, mut has_time) = (0_usize, true);
+            while has_time
+                && let Some(bytes) = panics.catch(|| destroy_next(&mut doomed)).unwrap_or(Some(0))
+            {
+                freed = freed.saturating_add(bytes);
+                has_time = !chores.is_time_up();
+            }
+            core.remove_external(freed);
+            core.space.lock().return_doomed(doomed);
+            if chores.limit.is_some() {
+                merge_freed_buffers();
+            }
+            if !has_time {
+                return false;
+            }
+        }
+    }
+
+    /// Drops every object and frees all memory. Handles keep only an empty shell.
+    pub(in crate::heap) fn tear_down(&self, world: World<ContextPtr<M>>) -> FirstPanic {
+        let core = self.core();
+        {
+            let mut state = core.collection.lock();
+            state.collector.shut_down();
+            core.handles.lock().shut_down(state.collector.counts[0] + 1);
+        }
+        core.with_space(|space| {
+            world.contexts().for_each(|context| context.cursors.release(space));
+            space.doom_all();
+        });
+        core.reclaimer.free_all(world.contexts().map(|context| &context.epoch));
+        world.dissolve();
+        let mut panics = FirstPanic::default();
+        panics.catch(|| core.garbage.drop_hooks());
+        self.run_destructors(Chores::ALL, &mut panics);
+        core.new_owned.set(0);
+        core.space.lock().trim(0, &mut Budget::unlimited());
+        panics
+    }
+}
+
+/// glibc puts off merging small freed buffers until a large one is asked for or freed, and then does
+/// them all. Asking after each block keeps that work inside the call that freed them.
+fn merge_freed_buffers() {
+    if cfg!(all(target_os = "linux", target_env = "gnu", not(miri))) {
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(4096)));
+    }
+}

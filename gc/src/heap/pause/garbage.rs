@@ -1,0 +1,135 @@
+//! Knowing whether there may be anything to free, and telling an event loop.
+//!
+//! An object dies only when a handle is dropped, a traced pointer is overwritten, an entry is
+//! removed, an owner is closed or a finalizer has run, or else it was garbage from its allocation.
+//! Each of those sets a bit here, on a path that is slow already. A collection clears, as it begins,
+//! the bits that it covers. So with no bit set and no work unfinished, the heap has no garbage.
+//!
+//! `collect_idle` *arms* the hooks when it finds that. The next bit to be set makes them *due*, and
+//! they are called by the next thread to pass here outside a scope.
+
+#![forbid(unsafe_code)]
+
+// Not loom's: the gate and the handle table's lock order what matters.
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+
+use crate::heap::HeapRef;
+use crate::sys::FirstPanic;
+use crate::sys::mode::Lock;
+use crate::{Fits, MAX_GENERATION, Mode};
+
+/// Something may have died that no collection has seen alive, or that one has.
+pub(in crate::heap) const YOUNG: u32 = 1;
+pub(in crate::heap) const OLD: u32 = 1 << 1;
+/// A collection is in progress.
+pub(in crate::heap) const COLLECTING: u32 = 1 << 2;
+/// Destructors, finalizers or memory to return were left at the last pause.
+pub(in crate::heap) const UNFINISHED: u32 = 1 << 3;
+const WORK: u32 = YOUNG | OLD | COLLECTING | UNFINISHED;
+const ARMED: u32 = 1 << 4;
+const DUE: u32 = 1 << 5;
+
+type Hook<M> = <M as crate::sys::mode::primitives::Primitives>::Counted<Box<dyn Fn()>>;
+
+pub(in crate::heap) struct Garbage<M: Mode> {
+    state: AtomicU32,
+    hooks: Lock<Vec<Hook<M>>, M>,
+}
+
+impl<M: Mode> Garbage<M> {
+    pub(in crate::heap) fn new() -> Self {
+        Self { state: AtomicU32::new(0), hooks: Lock::new(Vec::new()) }
+    }
+
+    /// Whether any of `bits` is set.
+    #[inline]
+    pub(in crate::heap) fn has(&self, bits: u32) -> bool {
+        self.state.load(Relaxed) & bits != 0
+    }
+
+    #[inline]
+    pub(in crate::heap) fn has_work(&self) -> bool {
+        self.has(WORK)
+    }
+
+    #[inline]
+    pub(in crate::heap) fn note(&self, bits: u32) {
+        if self.state.load(Relaxed) & bits != bits {
+            self.change(0, bits);
+        }
+    }
+
+    /// Only for a pause.
+    pub(in crate::heap) fn set_progress(&self, bits: u32) {
+        if self.state.load(Relaxed) & (COLLECTING | UNFINISHED) != bits {
+            self.change(COLLECTING | UNFINISHED, bits);
+        }
+    }
+
+    /// Only for the pause that begins a collection.
+    pub(in crate::heap) fn begin_collection(&self, generation: usize) {
+        self.change(if generation == MAX_GENERATION { YOUNG | OLD } else { YOUNG }, 0);
+    }
+
+    fn change(&self, cleared: u32, set: u32) {
+        let _ = self.state.fetch_update(AcqRel, Relaxed, |state| {
+            let state = state & !cleared | set;
+            Some(if state & ARMED != 0 && state & WORK != 0 { state & !ARMED | DUE } else { state })
+        });
+    }
+
+    /// Arms the hooks if there is nothing to do, and says whether that is so.
+    pub(in crate::heap) fn arm_if_clean(&self) -> bool {
+        let arm = |state| (state & WORK == 0).then_some(ARMED);
+        self.state.fetch_update(AcqRel, Relaxed, arm).is_ok()
+    }
+
+    pub(in crate::heap) fn drop_hooks(&self) {
+        let hooks = std::mem::take(&mut *self.hooks.lock());
+        drop(hooks);
+    }
+}
+
+impl<M: Mode> HeapRef<M> {
+    /// As [`Heap::may_have_garbage`](crate::Heap::may_have_garbage). A dropped heap has none.
+    pub fn may_have_garbage(&self) -> bool {
+        self.core().garbage.has_work() && self.is_alive()
+    }
+
+    /// As [`Heap::on_garbage`](crate::Heap::on_garbage). A dropped heap never calls it.
+    pub fn on_garbage(&self, hook: impl Fn() + Fits<M> + 'static) {
+        let (garbage, hook) = (&self.core().garbage, M::counted(Box::new(hook) as Box<dyn Fn()>));
+        if !self.is_alive() {
+            return;
+        }
+        garbage.hooks.lock().push(hook);
+        if !garbage.arm_if_clean() {
+            // Hooks that have been told already hear it again, which does no harm.
+            garbage.change(0, DUE);
+            self.call_garbage_hooks_if_due();
+        }
+    }
+
+    /// For a thread that holds no lock of ours.
+    #[inline]
+    pub(in crate::heap) fn call_garbage_hooks_if_due(&self) {
+        if self.core().garbage.has(DUE) {
+            self.call_garbage_hooks();
+        }
+    }
+
+    #[cold]
+    fn call_garbage_hooks(&self) {
+        let core = self.core();
+        let take_turn = || core.garbage.state.fetch_and(!DUE, AcqRel) & DUE != 0;
+        if core.gate.is_in_scope() || !take_turn() {
+            return;
+        }
+        let (hooks, mut panics) = (core.garbage.hooks.lock().clone(), FirstPanic::default());
+        for hook in hooks {
+            panics.catch(&**hook);
+        }
+        panics.resume();
+    }
+}

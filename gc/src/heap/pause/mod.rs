@@ -1,0 +1,342 @@
+//! Pauses: what runs between stopping the heap and resuming it.
+
+#![forbid(unsafe_code)]
+
+pub(super) mod background;
+pub(super) mod cleanup;
+pub(super) mod garbage;
+#[cfg(feature = "tracing")]
+mod span;
+pub(super) mod timed;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::thread;
+use std::time::Duration;
+
+use super::core::{Collecting, Core};
+use super::scope::context::ContextPtr;
+use super::scope::gate::{Refusal, World};
+use super::{HeapRef, Pacing};
+use crate::collector::{Memory, PauseToken, Paused, Situation};
+use crate::space::Budget;
+use crate::sys::clock::Instant;
+use crate::sys::mode::primitives::Atomic;
+use crate::sys::sync::Ordering::Relaxed;
+use crate::sys::{FirstPanic, memory};
+use crate::{MAX_GENERATION, Mode};
+use cleanup::Chores;
+use garbage::Garbage;
+
+/// The least steps that an automatic pause may spend on returning memory.
+const TRIM_STEPS: usize = 2048;
+/// After a collection on request has freed this much, the C allocator is asked to do its part.
+const ALLOCATOR_TRIM_BYTES: usize = 4 << 20;
+
+/// The heap, with no scope open and every lock held.
+pub(crate) struct Pause<'a, M: Mode> {
+    pub(super) state: &'a mut Collecting,
+    pub(crate) heap: Paused<'a>,
+    pub(super) garbage: &'a Garbage<M>,
+    history: Memory,
+    verify: bool,
+    /// What the caller will run afterwards, if it is free to.
+    chores: Option<Chores>,
+    /// The oldest generation worked on, if any was.
+    pub(super) generation: Option<usize>,
+    returns_all_memory: bool,
+    /// The collector's steps so far, if this is a timed pause and has begun no collection.
+    steps_before_timed: Option<u64>,
+}
+
+impl<M: Mode> Pause<'_, M> {
+    pub(super) fn in_progress(&self) -> Option<usize> {
+        self.state.collector.in_progress()
+    }
+
+    /// Starts a collection of `generation` or older, unless one is in progress.
+    pub(super) fn begin(&mut self, generation: usize) {
+        if self.in_progress().is_none() {
+            self.state.collector.begin(generation, &mut self.heap);
+            self.state.pacer.began();
+            self.steps_before_timed = None;
+            self.state.steps_before = self.state.stats.collector_steps;
+            self.state.timing.began(self.state.collector.generation());
+            self.garbage.begin_collection(self.state.collector.generation());
+        }
+    }
+
+    /// Continues the collection in progress, and says whether it finished.
+    pub(super) fn advance(&mut self, budget: &mut Budget) -> thread::Result<bool> {
+        let Collecting { collector, stats, .. } = self.state;
+        let before = budget.spent();
+        let finished = collector.advance(budget, &mut self.heap);
+        let generation = collector.generation();
+        self.generation = self.generation.max(Some(generation));
+        stats.collector_steps += budget.spent_since(before) as u64;
+        if !finished.inspect_err(|_| self.garbage.note(garbage::OLD))? {
+            return Ok(false);
+        }
+        let memory = self.memory();
+        let Collecting { collector, pacer, timing, stats, steps_before, is_unannounced } =
+            self.state;
+        let steps = stats.collector_steps - *steps_before;
+        pacer.collected(generation, memory, steps, collector.removed_entries);
+        timing.finished(generation);
+        if collector.may_have_made_garbage() {
+            self.garbage.note(garbage::OLD);
+        }
+        *is_unannounced |= generation == MAX_GENERATION;
+        if self.verify {
+            catch_unwind(AssertUnwindSafe(|| collector.verify(&self.heap)))?;
+        }
+        Ok(true)
+    }
+
+    /// Leaves no collection in progress, and throws no marking away.
+    pub(crate) fn complete(&mut self) -> thread::Result<()> {
+        self.in_progress().map_or(Ok(()), |_| self.advance(&mut Budget::unlimited()).map(drop))
+    }
+
+    pub(crate) fn has_collected(&self) -> bool {
+        self.generation.is_some()
+    }
+
+    /// Runs a whole collection that starts now, and so frees all that is unreachable now.
+    pub(crate) fn collect(&mut self, generation: usize) -> thread::Result<()> {
+        self.state.collector.abandon_marking(self.heap.handles);
+        self.complete()?;
+        self.begin(generation);
+        self.complete()
+    }
+
+    /// Like [`Self::collect`], for a user who asked: a full one also returns spare memory.
+    pub(crate) fn collect_on_request(&mut self, generation: usize) -> thread::Result<()> {
+        self.returns_all_memory |= generation == MAX_GENERATION;
+        self.collect(generation)?;
+        self.return_memory(&mut Budget::unlimited());
+        Ok(())
+    }
+
+    /// Gives the system the memory that will not be needed soon, and says whether that was all.
+    pub(super) fn return_memory(&mut self, budget: &mut Budget) -> bool {
+        let (reserve, before) = (self.state.pacer.reserve(self.memory()), budget.spent());
+        let is_finished = self.heap.space.trim(reserve, budget);
+        self.state.stats.collector_steps += budget.spent_since(before) as u64;
+        is_finished
+    }
+
+    fn keep_pace(&mut self, has_helper: bool) -> thread::Result<()> {
+        if self.state.pacer.pacing == Pacing::Stress {
+            self.collect(0)?;
+            self.collect(MAX_GENERATION)?;
+            self.return_memory(&mut Budget::unlimited());
+            return Ok(());
+        }
+        let (collector, memory) = (&self.state.collector, self.memory());
+        let situation = Situation {
+            in_progress: collector.in_progress(),
+            has_marked: collector.has_marked(),
+            may_have_old_garbage: self.garbage.has(garbage::OLD) || self.heap.handles.has_anchors(),
+            heavy_steps: collector.heavy_steps(),
+            has_concurrent_marker: has_helper && collector.suits_concurrent_marking(),
+        };
+        if let Some((generation, mut budget)) = self.state.pacer.plan(memory, situation) {
+            self.begin(generation);
+            self.advance(&mut budget)?;
+            let steps = TRIM_STEPS.max(self.state.pacer.new_bytes(memory) / 128);
+            self.return_memory(&mut if budget.is_unlimited() { budget } else { Budget::of(steps) });
+        }
+        Ok(())
+    }
+
+    /// Whether the caller has anything to run after this pause.
+    pub(super) fn has_chores(&self) -> bool {
+        self.chores.is_some_and(|chores| self.has_any_of(chores))
+    }
+
+    fn has_any_of(&self, Chores { destructors, finalizers, .. }: Chores) -> bool {
+        (destructors && self.heap.space.has_doomed()) || self.heap.handles.has_jobs(finalizers)
+    }
+
+    pub(super) fn memory(&self) -> Memory {
+        let usage = self.heap.space.usage;
+        let limited = usage.bytes.saturating_add(self.heap.external);
+        Memory {
+            in_use: limited.saturating_add(self.state.collector.owned()),
+            limited,
+            ever_allocated: usage.allocated_bytes + self.history.ever_allocated,
+            ..self.history
+        }
+    }
+
+    fn finish(&mut self, core: &Core<M>, started: Instant) {
+        if let Some(generation) = self.generation {
+            let memory = self.memory();
+            match self.steps_before_timed.filter(|_| self.in_progress().is_some()) {
+                Some(before) => {
+                    let steps = usize::try_from(self.state.stats.collector_steps - before);
+                    self.state.pacer.paused_for(steps.unwrap_or(usize::MAX), memory);
+                }
+                None => self.state.pacer.paused(memory),
+            }
+            if self.returns_all_memory {
+                self.state.pacer.forget_bursts();
+            }
+            self.state.stats.record_pause(generation, started.elapsed());
+            core.probes.next_epoch();
+        }
+        // What the caller is sure to run wakes nobody.
+        let is_left = match self.chores {
+            Some(Chores { limit: None, destructors: true, .. }) => false,
+            Some(Chores { limit: None, .. }) => self.heap.space.has_doomed(),
+            _ => self.has_any_of(Chores::on_request(&core.settings)),
+        };
+        let is_left = is_left || (self.heap.space.has_released() && !self.returns_all_memory);
+        let collecting = self.in_progress().map_or(0, |_| garbage::COLLECTING);
+        self.garbage.set_progress(collecting | if is_left { garbage::UNFINISHED } else { 0 });
+    }
+}
+
+/// What a pause leaves for after it.
+struct Aftermath {
+    due_at: (u64, u64),
+    has_chores: bool,
+    returns_all_memory: bool,
+    #[cfg(feature = "tracing")]
+    summary: Option<span::Summary>,
+}
+
+impl<M: Mode> HeapRef<M> {
+    /// Runs the pause that a scope exit found due.
+    pub(super) fn pace(&self, world: World<ContextPtr<M>>) -> FirstPanic {
+        let (core, mut panics) = (self.core(), FirstPanic::default());
+        if world.requested.is_none() && self.is_slice_due_by_clock() {
+            return self.keep_responsive(world);
+        }
+        let was_requested = world.requested.is_some();
+        let has_helper = core.settings.concurrent_marking && core.gate.has_helper();
+        self.run_pause(world, Chores::at_scope_exit(&core.settings), &mut panics, |pause| {
+            if was_requested { Ok(()) } else { pause.keep_pace(has_helper) }
+        });
+        panics
+    }
+
+    /// Runs `work` in a pause, once the scopes of other threads have ended. It must run no user
+    /// code but `Trace`, and must leave no collection half way through a step.
+    pub(crate) fn pause<R>(
+        &self,
+        patience: Duration,
+        work: impl FnOnce(&mut Pause<'_, M>) -> thread::Result<R>,
+    ) -> Result<R, Refusal> {
+        let (world, mut panics) = (self.core().gate.stop(patience)?, FirstPanic::default());
+        let chores = Chores::on_request(&self.core().settings);
+        let result = self.run_pause(world, chores, &mut panics, work);
+        // A panic is passed on, unless this thread is already panicking.
+        panics.resume();
+        result.ok_or(Refusal::Busy)
+    }
+
+    /// Runs `work`, resumes the heap, and runs `chores`. Returns `None` if `work` panicked.
+    pub(super) fn run_pause<R>(
+        &self,
+        world: World<ContextPtr<M>>,
+        chores: Chores,
+        panics: &mut FirstPanic,
+        work: impl FnOnce(&mut Pause<'_, M>) -> thread::Result<R>,
+    ) -> Option<R> {
+        let (mut work, mut result) = (Some(work), None);
+        let mut work = |pause: &mut Pause<'_, M>| {
+            result = work.take().map(|work| work(pause)).transpose()?;
+            Ok(())
+        };
+        let aftermath =
+            world.with_token(|token| self.with_locks(&world, token, chores, panics, &mut work));
+        self.resume(world, aftermath, chores, panics);
+        result
+    }
+
+    fn with_locks(
+        &self,
+        world: &World<ContextPtr<M>>,
+        token: &PauseToken,
+        chores: Chores,
+        panics: &mut FirstPanic,
+        work: &mut dyn FnMut(&mut Pause<'_, M>) -> thread::Result<()>,
+    ) -> Aftermath {
+        let (core, started) = (self.core(), Instant::now());
+        if core.reclaimer.bytes() > 0 {
+            core.reclaimer.free_all(world.contexts().map(|context| &context.epoch));
+        }
+        let (mut state, mut handles) = (core.collection.lock(), core.handles.lock());
+        core.cancellations.store(std::ptr::null_mut(), Relaxed);
+        let logs = world.contexts().map(|context| context.written.borrow_mut());
+        state.collector.absorb(core.new_owned.bytes(), logs);
+        core.new_owned.set(0);
+        core.with_space(|space| {
+            for context in world.contexts() {
+                context.cursors.release(space);
+                context.watched.borrow_mut().clear();
+                state.stats.entry_steps += context.entry_steps.take();
+            }
+            let (external, finalizing_steps) = (core.external(), core.settings.finalizing_steps);
+            let mut pause = Pause {
+                steps_before_timed: chores.limit.map(|_| state.stats.collector_steps),
+                state: &mut state,
+                heap: Paused { token, space, handles: &mut handles, external, finalizing_steps },
+                garbage: &core.garbage,
+                history: core.history(),
+                verify: core.settings.verify,
+                chores: Some(chores).filter(|_| !world.is_cleaning),
+                generation: None,
+                returns_all_memory: false,
+            };
+            #[cfg(feature = "tracing")]
+            let bytes_before = pause.memory().limited;
+            let outcome = catch_unwind(AssertUnwindSafe(|| {
+                world.requested.map_or(Ok(()), |wanted| pause.collect_on_request(wanted))?;
+                work(&mut pause)
+            }));
+            panics.keep(outcome.and_then(|outcome| outcome));
+            core.change_external(external, pause.heap.external);
+            pause.finish(core, started);
+            Aftermath {
+                due_at: pause.state.pacer.due_at(pause.in_progress().is_some()),
+                has_chores: pause.has_chores(),
+                returns_all_memory: pause.returns_all_memory,
+                #[cfg(feature = "tracing")]
+                summary: span::Summary::of(&pause, bytes_before),
+            }
+        })
+    }
+
+    fn resume(
+        &self,
+        world: World<ContextPtr<M>>,
+        aftermath: Aftermath,
+        chores: Chores,
+        panics: &mut FirstPanic,
+    ) {
+        let core = self.core();
+        if let Some(world) = core.gate.resume(world, aftermath.due_at) {
+            panics.merge(self.tear_down(world));
+        } else if aftermath.has_chores {
+            core.probes.during_cleanup(|| _ = self.clean_up(chores, panics));
+        }
+        #[cfg(feature = "tracing")]
+        if let Some(summary) = aftermath.summary {
+            panics.catch(|| summary.emit());
+        }
+        if aftermath.returns_all_memory {
+            let freed = core.with_space(|space| {
+                space.trim(0, &mut Budget::unlimited());
+                space.take_freed_bytes()
+            });
+            if freed.saturating_add(core.handles.lock().take_freed_bytes()) >= ALLOCATOR_TRIM_BYTES
+            {
+                memory::trim_allocator();
+            }
+        }
+        panics.catch(|| self.announce_full_collection());
+        panics.catch(|| self.call_garbage_hooks_if_due());
+    }
+}

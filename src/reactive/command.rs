@@ -1,0 +1,303 @@
+//! An action that knows whether it can be taken.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::panic::Location;
+
+use crate::{Delegate, Gc, GcCell, Local, Mutation, Root, Rootable, Trace, WeakRoot, closure};
+use ephemeron_gc::internal::{self, Admitted, Callee, EphemeronArray, Identity, MadeAt, Retention};
+
+use super::graph::Source;
+use super::{Computed, Property};
+use crate::task::{self, HandlerOutput, Task};
+use crate::{Subscription, is_closed};
+use ephemeron_weak::internal::CleanUp;
+
+/// Something that a button or a menu item does, with an `&A`, and whether it can be done now.
+///
+/// The handle is `Copy`. It does not keep the command's owner alive, and once that is closed or
+/// collected the command is disabled for good.
+///
+/// | The action is | Use |
+/// |---|---|
+/// | a method of the owner | [`new`](Self::new) |
+/// | a lambda, or needed before its owner exists | [`from_delegate`](Self::from_delegate) |
+/// | a future | [`new_async`](Self::new_async) |
+///
+/// ```
+/// use ephemeron::{prelude::*, reactive::prelude::*};
+///
+/// #[derive(Trace)]
+/// struct Inbox<'gc> { unread: Property<'gc, u32> }
+///
+/// impl<'gc> Inbox<'gc> {
+///     fn read_all(&self, mc: &Mutation<'gc>) { self.unread.set(mc, 0); }
+/// }
+///
+/// Heap::new().mutate(|mc| {
+///     let inbox = mc.alloc(Inbox { unread: Property::new(mc, 3) });
+///     let read_all = Command::new(mc, inbox, Inbox::read_all)
+///         .enabled_when(mc, inbox.unread.map(mc, |&unread| unread > 0));
+///     assert!(read_all.execute(mc, &()));
+///     assert!(!read_all.enabled(mc).get(mc));
+/// });
+/// ```
+#[derive(Trace)]
+pub struct Command<'gc, A: ?Sized + 'gc = ()>(Gc<'gc, Shell<'gc, A>>);
+
+/// The part that the handle holds, none of which leads to the owner.
+#[derive(Trace)]
+#[trace(role = Named("Command"))]
+struct Shell<'gc, A: ?Sized + 'gc> {
+    /// One entry, under the owner.
+    #[trace(flatten)]
+    owned: EphemeronArray<'gc, Identity, Gc<'gc, Owned<'gc, A>>, Local>,
+    /// Stands for the entry and its condition.
+    source: Source<'gc>,
+    activity: Option<Gc<'gc, Activity<'gc>>>,
+    /// Withdraws the owner's clean-up, which would otherwise outlive the command.
+    on_close: Option<Subscription>,
+    made_at: MadeAt,
+}
+
+/// The part that may lead to the owner, and so lives only as long as that does.
+#[derive(Trace)]
+#[trace(role = Storage("{command}"))]
+struct Owned<'gc, A: ?Sized + 'gc> {
+    action: Callee<'gc, A, (), Local>,
+    enabled_when: GcCell<'gc, Option<Computed<'gc, bool>>>,
+    enabled: Computed<'gc, bool>,
+}
+
+/// The run of an async command.
+#[derive(Trace)]
+#[trace(role = Storage("{running command}"))]
+struct Activity<'gc> {
+    running: Property<'gc, bool>,
+    task: RefCell<Option<Task<()>>>,
+}
+
+impl<'gc, A: ?Sized> Command<'gc, A> {
+    /// A command that calls `method` on `owner`.
+    #[track_caller]
+    pub fn new<T: Rootable<'gc> + ?Sized, Shape>(
+        mc: &Mutation<'gc>,
+        owner: Gc<'gc, T>,
+        method: impl super::CommandMethod<'gc, T, A, Shape>,
+    ) -> Self {
+        let action = method.bind(mc, owner);
+        Self::make(mc, Some(internal::identity(owner)), action, None)
+    }
+
+    /// A command with no owner, which keeps `action` alive as a computed value does its function.
+    ///
+    /// ```
+    /// use ephemeron::{prelude::*, reactive::prelude::*};
+    ///
+    /// Heap::new().mutate(|mc| {
+    ///     let zoom = Property::new(mc, 100);
+    ///     let zoom_by = Command::from_delegate(mc, closure!(mc, [zoom], |mc, step: &i32| {
+    ///         zoom.update(mc, |zoom| *zoom += step);
+    ///     }));
+    ///     zoom_by.execute(mc, &-10);
+    ///     assert_eq!(zoom.get(mc), 90);
+    /// });
+    /// ```
+    #[track_caller]
+    pub fn from_delegate(mc: &Mutation<'gc>, action: Delegate<'gc, A>) -> Self {
+        Self::make(mc, None, super::single_callee(mc, action), None)
+    }
+
+    /// A command that runs the future from `start` as a [task](crate::task) of `owner`.
+    ///
+    /// `start` gets a weak handle of `owner` and a clone of the argument. While the future is
+    /// unfinished the command is [`running`](Self::running), and disabled. An error or a panic goes to
+    /// [`task::on_failure`]. Executing the command panics if the heap has no executor.
+    ///
+    /// ```
+    /// use ephemeron::{prelude::*, reactive::prelude::*, task};
+    /// use futures::{executor::LocalPool, task::LocalSpawnExt};
+    ///
+    /// async fn fetch() -> u32 { 7 }
+    ///
+    /// let (heap, mut pool) = (Heap::new(), LocalPool::new());
+    /// let spawner = pool.spawner();
+    /// task::set_executor(&heap, move |task| _ = spawner.spawn_local(task));
+    ///
+    /// let unread = heap.mutate(|mc| {
+    ///     let unread = mc.alloc(Property::new(mc, 0_u32));
+    ///     let refresh = Command::new_async(mc, unread, |unread, ()| async move {
+    ///         let count = fetch().await;
+    ///         unread.with(|mc, unread| _ = unread.set(mc, count));
+    ///     });
+    ///     refresh.execute(mc, &());
+    ///     assert!(refresh.running(mc).get(mc) && !refresh.enabled(mc).get(mc));
+    ///     mc.root(unread)
+    /// });
+    /// pool.run();
+    /// assert_eq!(unread.with(|mc, unread| unread.get(mc)), 7);
+    /// ```
+    #[track_caller]
+    pub fn new_async<T, F>(
+        mc: &Mutation<'gc>,
+        owner: Gc<'gc, T>,
+        start: impl Fn(WeakRoot<T::Static>, A) -> F + 'static,
+    ) -> Self
+    where
+        A: Clone,
+        T: Rootable<'gc> + ?Sized,
+        F: Future<Output: HandlerOutput> + 'static,
+    {
+        let running = Property::new(mc, false).named("running");
+        let activity = mc.alloc(Activity { running, task: RefCell::new(None) });
+        let site = Location::caller();
+        let action = closure!(mc, [owner, activity], |mc, args: &A| {
+            let future = start(mc.weak_root(owner), args.clone());
+            activity.running.set(mc, true);
+            let finish = FinishOnDrop(mc.root(activity));
+            let task =
+                task::spawn_handler(mc, owner, std::any::type_name::<F>(), site, async move {
+                    let _finish = finish;
+                    future.await
+                });
+            // An executor may poll at once.
+            if !task.is_finished() {
+                activity.task.replace(Some(task));
+            }
+        });
+        let action = super::single_callee(mc, action);
+        Self::make(mc, Some(internal::identity(owner)), action, Some(activity))
+    }
+
+    #[track_caller]
+    fn make(
+        mc: &Mutation<'gc>,
+        owner: Option<Gc<'gc, Identity>>,
+        action: Callee<'gc, A, (), Local>,
+        activity: Option<Gc<'gc, Activity<'gc>>>,
+    ) -> Self {
+        let source = Source::new(mc, "command");
+        let owner_ended =
+            Callee::opaque::<(), _, _>(source.0, |source, mc, ()| Source(source).invalidate(mc));
+        let retention = Retention::UntilUnreachable;
+        let owned = EphemeronArray::new(mc, retention, Admitted::checked(), Some(owner_ended));
+        // In a closure, the clean-up would be put down to this line and not the caller's.
+        let mut on_close = None;
+        if let Some(owner) = owner {
+            on_close = Some(CleanUp::register(mc, owner, owner_ended).guard(mc));
+        }
+        let made_at = MadeAt::caller();
+        let this = Self(mc.alloc(Shell { owned, source, activity, on_close, made_at }));
+        let (enabled_when, enabled) = (GcCell::new(None), this.new_enabled(mc));
+        let entry = mc.alloc(Owned { action, enabled_when, enabled });
+        owned.write(mc, |owned| owned.push(owner, entry));
+        this
+    }
+
+    /// Enables it only while `condition` is true, in place of any earlier condition.
+    #[track_caller]
+    pub fn enabled_when(
+        self,
+        mc: &Mutation<'gc>,
+        condition: impl Into<Computed<'gc, bool>>,
+    ) -> Self {
+        if let Some(owned) = self.owned(mc) {
+            owned.enabled_when.set(mc, Some(condition.into()));
+            self.0.source.invalidate(mc);
+        }
+        self
+    }
+
+    /// Runs the action if the command is enabled, and says whether it was.
+    ///
+    /// The action is one [`batch`](super::batch), and nothing comes to depend on what it reads.
+    #[track_caller]
+    pub fn execute(self, mc: &Mutation<'gc>, args: &A) -> bool {
+        let Some(owned) = self.owned(mc).filter(|owned| owned.enabled.peek(mc)) else {
+            return false;
+        };
+        let graph = self.0.source.0.graph;
+        let call = || internal::deliver(mc, None, || owned.action.call(mc, args));
+        graph.batch(mc, || graph.untracked(call));
+        true
+    }
+
+    /// Whether it would execute: its condition holds, it is not running, and its owner is open.
+    #[track_caller]
+    pub fn enabled(self, mc: &Mutation<'gc>) -> Computed<'gc, bool> {
+        match self.owned(mc) {
+            Some(owned) => owned.enabled,
+            None => self.new_enabled(mc),
+        }
+    }
+
+    /// Whether the future of an [async command](Self::new_async) is unfinished. Any other command is
+    /// never running.
+    #[track_caller]
+    pub fn running(self, mc: &Mutation<'gc>) -> Computed<'gc, bool> {
+        match self.0.activity {
+            Some(activity) => activity.running.into(),
+            None => Property::new(mc, false).into(),
+        }
+    }
+
+    /// Drops the future of a command that is running: at once, or if it is being polled, when that
+    /// poll returns. Says whether there was one.
+    pub fn cancel(self, _: &Mutation<'gc>) -> bool {
+        let task = self.0.activity.and_then(|activity| activity.task.take());
+        task.inspect(Task::cancel).is_some()
+    }
+
+    fn owned(self, mc: &Mutation<'gc>) -> Option<Gc<'gc, Owned<'gc, A>>> {
+        let (entry, _) = self.0.owned.snapshot(mc).next()?;
+        entry.key.is_none_or(|owner| !is_closed(mc, owner)).then_some(entry.value)
+    }
+
+    #[track_caller]
+    fn new_enabled(self, mc: &Mutation<'gc>) -> Computed<'gc, bool> {
+        let command = self;
+        let enabled = closure!(mc, [command], |mc, ()| {
+            command.0.source.track(mc);
+            let Some(owned) = command.owned(mc) else { return false };
+            command.0.activity.is_none_or(|activity| !activity.running.get(mc))
+                && owned.enabled_when.get().is_none_or(|condition| condition.get(mc))
+        });
+        Computed::new(mc, enabled).named("enabled")
+    }
+}
+
+/// Travels in the future of an async command, which can end in many ways but is always dropped.
+struct FinishOnDrop(Root<Activity<'static>>);
+
+impl Drop for FinishOnDrop {
+    fn drop(&mut self) {
+        // A heap that has been dropped has nobody left to tell.
+        _ = self.0.try_with(|mc, activity| {
+            // With its handle gone, the task reports its own failure.
+            drop(activity.task.take());
+            super::batch(mc, || activity.running.set(mc, false));
+        });
+    }
+}
+
+impl<A: ?Sized> Clone for Command<'_, A> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<A: ?Sized> Copy for Command<'_, A> {}
+
+impl<A: ?Sized> PartialEq for Command<'_, A> {
+    fn eq(&self, other: &Self) -> bool {
+        Gc::ptr_eq(self.0, other.0)
+    }
+}
+
+impl<A: ?Sized> Eq for Command<'_, A> {}
+
+impl<A: ?Sized> fmt::Debug for Command<'_, A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Command").field(&format_args!("made at {}", self.0.made_at.0)).finish()
+    }
+}

@@ -1,0 +1,203 @@
+//! Following a chain of objects, any of which may be replaced or absent.
+
+use std::cell::Cell;
+use std::fmt;
+
+use crate::{Gc, GcCell, Mutation, Trace, closure};
+
+use super::graph::{AnyNode, Behavior, Description, Kind};
+use super::value::{self, State, Value};
+use super::{Computed, Property};
+
+/// The way to a [`Property`] or [`Computed`] through other objects, as in `order.customer.name`.
+///
+/// It follows whichever objects are there now, and lets go of one that has been replaced when it is
+/// next read, which under a binding is at once. [`Computed::then`] starts one, and
+/// [`or`](Self::or) turns it into a value that can be bound.
+///
+/// ```
+/// use ephemeron::{prelude::*, reactive::prelude::*};
+///
+/// #[derive(Trace)]
+/// struct Customer<'gc> { name: Property<'gc, &'static str> }
+/// #[derive(Trace)]
+/// struct Order<'gc> { customer: Property<'gc, Option<Gc<'gc, Customer<'gc>>>> }
+///
+/// Heap::new().mutate(|mc| {
+///     let order = mc.alloc(Order { customer: Property::by_identity(mc, None) });
+///     let selected = Property::by_identity(mc, order);
+///     let name = selected.then(mc, |order| order.customer).then(mc, |customer| customer.name);
+///     let shown = name.or(mc, "nobody");
+///     assert_eq!((name.get(mc), shown.get(mc)), (None, "nobody"));
+///
+///     let ada = mc.alloc(Customer { name: Property::new(mc, "Ada") });
+///     order.customer.set(mc, Some(ada));
+///     shown.set(mc, "Ada King");
+///     assert_eq!(ada.name.get(mc), "Ada King");
+/// });
+/// ```
+#[derive(Trace)]
+pub struct Path<'gc, P: 'gc>(Computed<'gc, Option<P>>);
+
+impl<'gc, T> Computed<'gc, T> {
+    /// Starts a [`Path`] at this value, which is a `Gc` or an `Option` of one. `step` picks a property
+    /// or computed value of the object.
+    #[track_caller]
+    pub fn then<O: ?Sized + 'gc, P: Trace<'gc> + PartialEq + Copy>(
+        &self,
+        mc: &Mutation<'gc>,
+        step: impl Fn(Gc<'gc, O>) -> P + 'static,
+    ) -> Path<'gc, P>
+    where
+        T: Into<Option<Gc<'gc, O>>> + Copy,
+    {
+        let start = *self;
+        let end = closure!(mc, [start], |mc, ()| start.get(mc).into().map(&step));
+        Path(Computed::new(mc, end).named("path"))
+    }
+}
+
+impl<'gc, P: Copy> Path<'gc, P> {
+    /// Goes one step further, from a value that is a `Gc` or an `Option` of one.
+    #[track_caller]
+    pub fn then<T, O: ?Sized + 'gc, Q: Trace<'gc> + PartialEq + Copy>(
+        &self,
+        mc: &Mutation<'gc>,
+        step: impl Fn(Gc<'gc, O>) -> Q + 'static,
+    ) -> Path<'gc, Q>
+    where
+        P: Into<Computed<'gc, T>>,
+        T: Into<Option<Gc<'gc, O>>> + Copy + 'gc,
+    {
+        let path = *self;
+        let end = closure!(mc, [path], |mc, ()| path.get(mc).and_then(T::into).map(&step));
+        Path(Computed::new(mc, end).named("path"))
+    }
+
+    /// A clone of the value at the end, unless an object on the way is absent. The running computed
+    /// value or effect depends on every step.
+    #[track_caller]
+    pub fn get<T: Clone + 'gc>(&self, mc: &Mutation<'gc>) -> Option<T>
+    where
+        P: Into<Computed<'gc, T>>,
+    {
+        Some(self.0.get(mc)?.into().get(mc))
+    }
+
+    #[track_caller]
+    fn forward<T: Trace<'gc> + Clone>(self, mc: &Mutation<'gc>, fallback: T) -> Computed<'gc, T>
+    where
+        P: Into<Computed<'gc, T>>,
+    {
+        let (state, end, seen) = (State::new(None, "path"), GcCell::new(None), Cell::new(0));
+        Computed(value::new(mc, Kind::Derived, Forward { state, path: self, end, seen, fallback }))
+    }
+}
+
+impl<'gc, T: Trace<'gc> + Clone> Path<'gc, Property<'gc, T>> {
+    /// A property that stands for the one at the end. While an object on the way is absent it holds
+    /// `fallback`, and setting it does nothing.
+    #[track_caller]
+    pub fn or(&self, mc: &Mutation<'gc>, fallback: T) -> Property<'gc, T> {
+        Property(self.forward(mc, fallback))
+    }
+}
+
+impl<'gc, T: Trace<'gc> + Clone> Path<'gc, Computed<'gc, T>> {
+    /// The value at the end, or `fallback` while an object on the way is absent.
+    #[track_caller]
+    pub fn or(&self, mc: &Mutation<'gc>, fallback: T) -> Computed<'gc, T> {
+        self.forward(mc, fallback)
+    }
+}
+
+/// A value that stands for the end of a path.
+#[derive(Trace)]
+#[trace(role = Named("Path"))]
+struct Forward<'gc, T, P: 'gc> {
+    #[trace(flatten)]
+    state: State<'gc, T>,
+    path: Path<'gc, P>,
+    /// Where the path last led. That value's equality is this one's too.
+    end: GcCell<'gc, Option<Computed<'gc, T>>>,
+    /// The version that `end` had then.
+    seen: Cell<u64>,
+    fallback: T,
+}
+
+impl<'gc, T: Clone, P: Into<Computed<'gc, T>> + Copy> Forward<'gc, T, P> {
+    /// Only the end of a path of properties is asked for.
+    #[track_caller]
+    fn property(&self, mc: &Mutation<'gc>) -> Option<Property<'gc, T>> {
+        self.path.0.peek(mc).map(|end| Property(end.into()))
+    }
+}
+
+impl<'gc, T: Clone, P: Into<Computed<'gc, T>> + Copy> Behavior<'gc> for Forward<'gc, T, P> {
+    fn describe(&self) -> Description {
+        self.state.describe("value")
+    }
+
+    fn run(&self, mc: &Mutation<'gc>, node: AnyNode<'gc>) {
+        let end = self.path.0.get(mc).map(P::into);
+        let read = || end.map_or_else(|| self.fallback.clone(), |end| end.get(mc));
+        let value = read();
+        let version = end.map_or(0, |end| end.0.version.get());
+        let (old_end, old_version) = (self.end.replace(mc, end), self.seen.replace(version));
+        let judge = end.or(old_end);
+        let equal = |old: &T, new: &T| judge.is_none_or(|judge| judge.0.body.equal(old, new));
+        if self.state.store(mc, node, value, equal, node.graph.is_held()).is_none() {
+            // An equal value need not be the same one, and an `update` is a change regardless.
+            let value = read();
+            let _old = self.state.with_mut(mc, node, |old| std::mem::replace(old, value));
+            if end == old_end && version != old_version {
+                node.advance();
+            }
+        }
+    }
+
+    fn settle(&self, mc: &Mutation<'gc>) -> bool {
+        self.state.settle(mc)
+    }
+}
+
+impl<'gc, T: Clone, P: Into<Computed<'gc, T>> + Copy> Value<'gc, T> for Forward<'gc, T, P> {
+    fn state(&self) -> &State<'gc, T> {
+        &self.state
+    }
+
+    fn equal(&self, old: &T, new: &T) -> bool {
+        self.end.get().is_some_and(|end| end.0.body.equal(old, new))
+    }
+
+    fn set(&self, mc: &Mutation<'gc>, _: AnyNode<'gc>, value: T) -> bool {
+        let Some(end) = self.property(mc) else { return false };
+        end.set(mc, value)
+    }
+
+    fn modify(&self, mc: &Mutation<'gc>, _: AnyNode<'gc>, change: &mut dyn FnMut(&mut T)) {
+        match self.property(mc) {
+            Some(end) => end.update(mc, change),
+            None => change(&mut self.fallback.clone()),
+        }
+    }
+
+    fn storage(&self, mc: &Mutation<'gc>, _: AnyNode<'gc>) -> Option<AnyNode<'gc>> {
+        let end: Computed<'gc, T> = self.path.0.get(mc)?.into();
+        end.0.body.storage(mc, end.node())
+    }
+}
+
+impl<P> Clone for Path<'_, P> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<P> Copy for Path<'_, P> {}
+
+impl<P> fmt::Debug for Path<'_, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Path").field(&self.0).finish()
+    }
+}

@@ -1,0 +1,214 @@
+//! Weak listeners for a source that offers only strong handlers.
+
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use ephemeron_gc::internal::{self, Admitted, Callee, Retention};
+use ephemeron_gc::{Delegate, Fits, Gc, GcWeak, Local, Mode, Mutation, Trace};
+
+use super::entry::Array;
+use super::pending::Pending;
+use super::subscribe::Rosters;
+use super::subscribers::Subscribers;
+use crate::{ConditionalWeakTable, ListenerList, Subscribe, SubscriptionId};
+
+type Hook<'gc, S, A, M> = Callee<'gc, (Gc<'gc, S>, Delegate<'gc, A, (), M>), (), M>;
+
+/// Lets objects listen weakly to any source of type `S` that can add and remove a strong handler.
+///
+/// When a source gains its first listener, the manager gives it one *proxy* handler, whose target
+/// is that source's [`ListenerList`]. When the last listener is removed or collected, it takes the
+/// proxy back. It keeps neither sources nor listeners alive, and subscriptions outlive it.
+///
+/// The hooks run in a scope, with no lock held, and never at the same time for one source. On a
+/// shared heap, a thread that subscribes while another is running a hook does not wait for it: the
+/// proxy is attached when that thread is done.
+///
+/// ```
+/// use ephemeron::prelude::*;
+///
+/// /// Somebody else's type, which takes one strong handler.
+/// #[derive(Trace, Default)]
+/// struct Timer<'gc> { on_tick: GcCell<'gc, Option<Delegate<'gc, u32>>> }
+///
+/// let heap = Heap::new();
+/// let timer = heap.mutate(|mc| {
+///     let ticks = WeakEventManager::<Timer, u32>::new(
+///         mc,
+///         |timer, mc, proxy| timer.on_tick.set(mc, Some(proxy)),
+///         |timer, mc, _proxy| timer.on_tick.set(mc, None),
+///     );
+///     let timer = mc.alloc(Timer::default());
+///     ticks.on(timer).listen(mc, mc.alloc("clock"), |name, _, tick| println!("{name}: {tick}"));
+///     timer.on_tick.get().unwrap().invoke(mc, &1);
+///     mc.root(timer)
+/// });
+/// heap.collect();
+/// assert!(timer.with(|_, timer| timer.on_tick.get().is_none()));
+/// ```
+#[derive(Trace)]
+pub struct WeakEventManager<'gc, S: ?Sized + 'gc, A: ?Sized + 'gc, M: Mode = Local> {
+    start: Hook<'gc, S, A, M>,
+    stop: Hook<'gc, S, A, M>,
+    sources: ConditionalWeakTable<'gc, S, Gc<'gc, Attachment<'gc, S, A, M>>, M>,
+}
+
+/// One source's event, as a [`WeakEventManager`] offers it. Listen to it through [`Subscribe`].
+pub struct ManagedEvent<'a, 'gc, S: ?Sized + 'gc, A: ?Sized + 'gc, M: Mode = Local> {
+    manager: &'a WeakEventManager<'gc, S, A, M>,
+    source: Gc<'gc, S>,
+}
+
+/// What ties a list to its source. It lives as long as either does, and holds the source weakly.
+#[derive(Trace)]
+#[trace(role = Attachment)]
+struct Attachment<'gc, S: ?Sized + 'gc, A: ?Sized + 'gc, M: Mode> {
+    source: GcWeak<'gc, S>,
+    listeners: Gc<'gc, ListenerList<'gc, A, M>>,
+    start: Hook<'gc, S, A, M>,
+    stop: Hook<'gc, S, A, M>,
+}
+
+/// The state of a managed list: the source has the proxy, and a thread is running a hook.
+const ATTACHED: u64 = 1;
+const BUSY: u64 = 2;
+
+impl<'gc, S: ?Sized, A: ?Sized, M: Mode> WeakEventManager<'gc, S, A, M> {
+    /// A manager that attaches a proxy with `start_listening` and detaches it with `stop_listening`.
+    ///
+    /// If `start_listening` panics, the subscription that called it is undone. If `stop_listening`
+    /// panics, the proxy counts as still attached.
+    #[track_caller]
+    pub fn new(
+        mc: &Mutation<'gc, M>,
+        start_listening: impl Fn(Gc<'gc, S>, &Mutation<'gc, M>, Delegate<'gc, A, (), M>)
+        + Fits<M>
+        + 'static,
+        stop_listening: impl Fn(Gc<'gc, S>, &Mutation<'gc, M>, Delegate<'gc, A, (), M>)
+        + Fits<M>
+        + 'static,
+    ) -> Self {
+        Self {
+            start: Callee::paired(mc, start_listening),
+            stop: Callee::paired(mc, stop_listening),
+            sources: ConditionalWeakTable::new(),
+        }
+    }
+
+    /// The event of `source`.
+    pub fn on(&self, source: Gc<'gc, S>) -> ManagedEvent<'_, 'gc, S, A, M> {
+        ManagedEvent { manager: self, source }
+    }
+
+    /// Whether `source` has this manager's proxy.
+    pub fn is_listening(&self, mc: &Mutation<'gc, M>, source: Gc<'gc, S>) -> bool {
+        let is_attached = |state: &mut u64, _| *state & ATTACHED != 0;
+        self.on(source).weak(mc).is_some_and(|list| list.update_state(mc, is_attached))
+    }
+
+    /// Removes every listener of `source`, and takes the proxy back.
+    pub fn clear(&self, mc: &Mutation<'gc, M>, source: Gc<'gc, S>) {
+        self.on(source).weak(mc).into_iter().for_each(|list| list.clear(mc));
+    }
+
+    fn attachment(
+        &self,
+        mc: &Mutation<'gc, M>,
+        source: Gc<'gc, S>,
+    ) -> Gc<'gc, Attachment<'gc, S, A, M>> {
+        let make = || {
+            let listeners = internal::alloc(mc, ListenerList::new(), Admitted::thread_safe());
+            let Self { start, stop, .. } = *self;
+            let attachment =
+                Attachment { source: mc.downgrade_long(source), listeners, start, stop };
+            let attachment = internal::alloc(mc, attachment, Admitted::thread_safe());
+            let on_emptied =
+                Callee::opaque::<(), _, _>(attachment, |this, mc, ()| this.reconcile(mc));
+            listeners.0.get_or_init(mc, || {
+                Array::new(
+                    mc,
+                    Retention::UntilUnreachable,
+                    Admitted::thread_safe(),
+                    Some(on_emptied),
+                )
+            });
+            attachment
+        };
+        self.sources.get_or_insert_admitted(mc, source, make, Admitted::thread_safe())
+    }
+}
+
+impl<'gc, S: ?Sized, A: ?Sized, M: Mode> Attachment<'gc, S, A, M> {
+    fn list(&self, mc: &Mutation<'gc, M>) -> Subscribers<'gc, A, M> {
+        self.listeners.weak(mc).expect("it is made with the attachment")
+    }
+
+    /// Runs hooks until the source has the proxy exactly if the list has listeners. Whoever finds a
+    /// hook running, on this thread or another, leaves the rest to the loop that runs it.
+    fn reconcile(&self, mc: &Mutation<'gc, M>) {
+        let Some(source) = self.source.upgrade(mc) else { return };
+        let list = self.list(mc);
+        let claim = |state: &mut u64, is_empty: bool| {
+            let was = *state;
+            (was == if is_empty { ATTACHED } else { 0 }).then(|| {
+                *state |= BUSY;
+                was
+            })
+        };
+        while let Some(was) = list.update_state(mc, claim) {
+            let hook = if was == ATTACHED { self.stop } else { self.start };
+            let outcome =
+                catch_unwind(AssertUnwindSafe(|| hook.call(mc, &(source, self.proxy(mc)))));
+            list.update_state(mc, |state, _| *state = was ^ u64::from(outcome.is_ok()));
+            outcome.unwrap_or_else(|payload| resume_unwind(payload));
+        }
+    }
+
+    fn proxy(&self, mc: &Mutation<'gc, M>) -> Delegate<'gc, A, (), M> {
+        let deliver = Callee::opaque::<ListenerList<'static, ()>, _, _>(self.listeners, forward);
+        internal::without_limit(mc, || Delegate::from_callees(mc, &[deliver]))
+    }
+}
+
+/// The proxy's method. It is part of the source's delivery, and so keeps its sender.
+fn forward<'gc, A: ?Sized, M: Mode>(
+    list: Gc<'gc, ListenerList<'gc, A, M>>,
+    mc: &Mutation<'gc, M>,
+    args: &A,
+) {
+    Pending::call_all(&list.0, mc, args);
+}
+
+impl<'gc, S: ?Sized, A: ?Sized, M: Mode> Rosters<'gc, A, M> for ManagedEvent<'_, 'gc, S, A, M> {
+    fn weak(&self, mc: &Mutation<'gc, M>) -> Option<Subscribers<'gc, A, M>> {
+        self.manager.sources.get(mc, self.source).map(|attachment| attachment.list(mc))
+    }
+
+    fn adding(
+        &self,
+        mc: &Mutation<'gc, M>,
+        add: impl FnOnce(Subscribers<'gc, A, M>) -> SubscriptionId,
+    ) -> SubscriptionId {
+        let attachment = self.manager.attachment(mc, self.source);
+        let id = add(attachment.list(mc));
+        if let Err(payload) = catch_unwind(AssertUnwindSafe(|| attachment.reconcile(mc))) {
+            attachment.list(mc).remove_id(mc, id);
+            resume_unwind(payload);
+        }
+        id
+    }
+}
+
+impl<'gc, S: ?Sized, A: ?Sized, M: Mode> Subscribe<'gc, A, M> for ManagedEvent<'_, 'gc, S, A, M> {}
+
+impl<S: ?Sized, A: ?Sized, M: Mode> fmt::Debug for WeakEventManager<'_, S, A, M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("WeakEventManager").finish_non_exhaustive()
+    }
+}
+
+impl<S: ?Sized, A: ?Sized, M: Mode> fmt::Debug for ManagedEvent<'_, '_, S, A, M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "ManagedEvent({:p})", self.source)
+    }
+}
