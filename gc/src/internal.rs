@@ -5,10 +5,15 @@ pub use crate::array::*;
 pub use crate::collector::trace::internal::*;
 pub use crate::containers::{Editor, edit};
 pub use crate::delegate::*;
+pub use crate::heap::endings::{before_heap_drop, note_closed_when_dead};
 pub use crate::heap::{Identity, identity, mark_concurrently};
+pub use crate::sys::FirstPanic;
 pub use crate::sys::mode::Admitted;
 use crate::{Gc, HeapBuilder, Mode, Mutation, Rootable, Trace};
 use std::time::Duration;
+
+/// The place in a user's source where something was made.
+pub type Site = &'static std::panic::Location<'static>;
 
 /// The collector's side of listeners that live outside the heap.
 pub mod bridge {
@@ -47,15 +52,6 @@ where
     T: Trace<'gc> + Rootable<'gc> + Send + Sync,
 {
     mc.singleton_with(objects + 1, make, Admitted::thread_safe())
-}
-
-/// Like [`hidden_singleton`], for state that stays on one thread.
-pub fn hidden_local_singleton<'gc, T: Trace<'gc> + Rootable<'gc>>(
-    mc: &Mutation<'gc>,
-    objects: usize,
-    make: impl FnOnce() -> T,
-) -> Gc<'gc, T> {
-    mc.singleton_with(objects + 1, make, Admitted::checked())
 }
 
 /// Gives a heap a clock that a test controls. It is also read in pauses, so it must not use the heap.

@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::endings::Endings;
 use super::pause::garbage::Garbage;
 use super::pause::timed::Timing;
 use super::probes::Probes;
@@ -55,6 +56,7 @@ pub(crate) struct Core<M: Mode> {
     pub(crate) closes: M::U64,
     /// How many closes and cancellations there have been, so that a delivery watches one word.
     pub(crate) endings: M::U64,
+    pub(crate) owners: Endings<M>,
     pub(crate) probes: Probes,
 }
 
@@ -137,6 +139,7 @@ impl<M: Mode> Core<M> {
             cancellations: Atomic::new(std::ptr::null_mut()),
             closes: Atomic::new(0),
             endings: Atomic::new(0),
+            owners: Endings::new(),
             probes: Probes::default(),
             settings,
         }

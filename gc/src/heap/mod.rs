@@ -3,6 +3,7 @@
 mod builder;
 mod cell;
 mod core;
+pub(crate) mod endings;
 mod error;
 mod handle;
 mod pause;
@@ -39,7 +40,8 @@ use crate::{Fits, Local, Mode, Shared};
 /// A garbage-collected heap, and the only owner of its objects.
 ///
 /// Objects are used inside scopes, which [`mutate`](Self::mutate) opens, and collected between
-/// them. Dropping the heap drops every object once; handles that remain report [`HeapDropped`].
+/// them. Dropping the heap runs the clean-ups that are left and drops every object once. Handles that
+/// remain report [`HeapDropped`].
 ///
 /// If a destructor, finalizer or `Trace` impl panics, the collection is put in order and the panic
 /// goes on from the call that collected. The heap stays usable.
@@ -261,8 +263,10 @@ impl<M: Mode> AsRef<HeapRef<M>> for Heap<M> {
 
 impl<M: Mode> Drop for Heap<M> {
     fn drop(&mut self) {
+        let mut panics = self.inner.close_owners();
         if let Some(world) = self.inner.core().gate.close() {
-            self.inner.tear_down(world).resume();
+            panics.merge(self.inner.tear_down(world));
         }
+        panics.resume();
     }
 }

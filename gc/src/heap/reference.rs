@@ -47,7 +47,14 @@ impl<M: Mode> HeapRef<M> {
 
     /// As [`Heap::collect`](crate::Heap::collect). A dropped heap has nothing left, and is done.
     pub fn collect(&self) -> Collection {
-        self.collect_generation(MAX_GENERATION)
+        let closed_before = self.core().owners.closed_when_dead();
+        match self.collect_generation(MAX_GENERATION) {
+            // The owners that it found dead were kept for their clean-ups, and can go now.
+            Collection::Done if self.core().owners.closed_when_dead() != closed_before => {
+                self.collect_generation(MAX_GENERATION)
+            }
+            outcome => outcome,
+        }
     }
 
     /// As [`Heap::collect_generation`](crate::Heap::collect_generation).

@@ -4,6 +4,8 @@ use std::alloc::Layout;
 use std::cell::Cell;
 use std::ops::{Deref, Range};
 use std::ptr::NonNull;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
 
 use super::bitmap::{self, Bitmap, SparseBitmap, Words};
 use super::class::{BLOCK_BYTES, Class, FIRST_PAYLOAD, HEADER_BYTES, Kind};
@@ -30,6 +32,9 @@ pub(super) struct Block {
     pub(super) marks: Marks,
     allocated: Bitmap,
     pub(super) closed: SparseBitmap,
+    /// For each cell, the serial number at which its object was last disconnected. A number that a
+    /// dead object left is below every subscription of the next, so sweeping leaves it.
+    pub(super) disconnected: OnceLock<Box<[AtomicU64]>>,
     pub(super) cell_bytes: usize,
     pub(super) cells: u16,
     pub(super) objects: Cell<u16>,
@@ -208,6 +213,7 @@ impl Block {
             marks: Marks::new(verdict),
             allocated: Bitmap::default(),
             closed: SparseBitmap::default(),
+            disconnected: OnceLock::new(),
             cell_bytes,
             cells: 1,
             kind,

@@ -1,6 +1,8 @@
 //! An object of unknown type: a payload behind a one-word header.
 
 use std::ptr::NonNull;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
 
 use super::block::BlockPtr;
 use super::class::{HEADER_BYTES, Kind};
@@ -123,6 +125,20 @@ impl ObjectPtr {
     pub(crate) fn is_closed(self) -> bool {
         let (block, index) = BlockPtr::containing(self);
         block.closed.contains(index)
+    }
+
+    /// Records that the object's subscriptions with numbers below `serial` have ended.
+    pub(crate) fn disconnect(self, serial: u64) {
+        let (block, index) = BlockPtr::containing(self);
+        let make = || (0..block.cells).map(|_| AtomicU64::new(0)).collect();
+        block.disconnected.get_or_init(make)[index].fetch_max(serial, SeqCst);
+    }
+
+    /// The object's subscriptions with numbers below this have ended.
+    #[inline]
+    pub(crate) fn disconnected_at(self) -> u64 {
+        let (block, index) = BlockPtr::containing(self);
+        block.disconnected.get().map_or(0, |serials| serials[index].load(SeqCst))
     }
 
     pub(crate) fn generation(self) -> usize {

@@ -12,6 +12,7 @@ pub(crate) mod sync;
 
 pub(crate) use epoch::{Participant, Reclaimer};
 pub use memory::Allocation;
-pub(crate) use panics::{FirstPanic, is_unwinding};
+pub use panics::FirstPanic;
+pub(crate) use panics::is_unwinding;
 pub(crate) use restore::Restore;
 pub(crate) use segmented::Segmented;

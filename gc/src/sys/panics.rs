@@ -11,24 +11,26 @@ pub(crate) fn is_unwinding() -> bool {
     cfg!(panic = "unwind") && thread::panicking()
 }
 
-/// The first of several panics.
-#[derive(Default)]
+/// The first of several panics, kept so that the remaining handlers or clean-ups can still run.
+#[derive(Debug, Default)]
 #[must_use]
-pub(crate) struct FirstPanic(Option<Box<dyn Any + Send>>);
+pub struct FirstPanic(Option<Box<dyn Any + Send>>);
 
 impl FirstPanic {
     /// Runs `code`, and keeps its panic if that is the first.
     #[inline]
-    pub(crate) fn catch<R>(&mut self, code: impl FnOnce() -> R) -> Option<R> {
+    pub fn catch<R>(&mut self, code: impl FnOnce() -> R) -> Option<R> {
         self.keep(catch_unwind(AssertUnwindSafe(code)))
     }
 
+    /// Keeps the panic in `result` if that is the first.
     #[inline]
-    pub(crate) fn keep<R>(&mut self, result: thread::Result<R>) -> Option<R> {
+    pub fn keep<R>(&mut self, result: thread::Result<R>) -> Option<R> {
         result.map_err(|payload| self.merge(Self(Some(payload)))).ok()
     }
 
-    pub(crate) fn merge(&mut self, later: Self) {
+    /// Keeps the panic of `later` if there has been none.
+    pub fn merge(&mut self, later: Self) {
         if self.0.is_none() {
             *self = later;
         } else {
@@ -36,21 +38,31 @@ impl FirstPanic {
         }
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
+    /// Whether nothing has panicked.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
         self.0.is_none()
     }
 
-    pub(crate) fn into_payload(self) -> Option<Box<dyn Any + Send>> {
+    /// What the first panic carried.
+    pub fn into_payload(self) -> Option<Box<dyn Any + Send>> {
         self.0
     }
 
     /// Passes the panic on, unless the thread is unwinding already and that would abort.
-    pub(crate) fn resume(self) {
-        match self.0 {
-            None => {}
-            Some(payload) if !is_unwinding() => resume_unwind(payload),
-            Some(_) => self.discard(),
+    #[inline]
+    pub fn resume(self) {
+        if let Some(payload) = self.0 {
+            Self::pass_on(payload);
         }
+    }
+
+    #[cold]
+    fn pass_on(payload: Box<dyn Any + Send>) {
+        if !is_unwinding() {
+            resume_unwind(payload);
+        }
+        Self(Some(payload)).discard();
     }
 
     /// A payload's own `Drop` may panic too.
