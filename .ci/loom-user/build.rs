@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{env, fs};
 
-const PAGE: &str = "../../docs/threads.md";
+const PAGE: &str = "../../docs/loom.md";
 
 fn main() {
     println!("cargo::rerun-if-changed={PAGE}");
