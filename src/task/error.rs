@@ -19,7 +19,7 @@ pub enum TaskError {
     Abandoned,
     /// It panicked, while it ran or as it was dropped.
     Panicked(HandlerPanic),
-    /// It is an async handler, and returned this error.
+    /// It returned this error.
     Failed(Box<dyn Error + Send + Sync>),
 }
 
@@ -95,43 +95,3 @@ impl fmt::Display for Failures {
 }
 
 impl Error for Failures {}
-
-/// What an async handler may return.
-///
-/// | Type | It has failed if |
-/// |---|---|
-/// | `()` | never |
-/// | `Option<()>`, so that `owner.with(..)?` can end it | never |
-/// | `Result<(), E>`, for an error type, a string or a boxed `Send + Sync` error | it is `Err` |
-#[diagnostic::on_unimplemented(
-    message = "an async handler cannot return `{Self}`",
-    note = "return `()`, `Option<()>`, or `Result<(), E>` with an error that is `Send + Sync`"
-)]
-pub trait HandlerOutput: sealed::Sealed + 'static {}
-
-pub(super) mod sealed {
-    pub trait Sealed {
-        fn into_result(self) -> Result<(), super::BoxError>;
-    }
-}
-
-impl HandlerOutput for () {}
-impl sealed::Sealed for () {
-    fn into_result(self) -> Result<(), BoxError> {
-        Ok(())
-    }
-}
-
-impl HandlerOutput for Option<()> {}
-impl sealed::Sealed for Option<()> {
-    fn into_result(self) -> Result<(), BoxError> {
-        Ok(())
-    }
-}
-
-impl<E: Into<BoxError> + 'static> HandlerOutput for Result<(), E> {}
-impl<E: Into<BoxError>> sealed::Sealed for Result<(), E> {
-    fn into_result(self) -> Result<(), BoxError> {
-        self.map_err(E::into)
-    }
-}

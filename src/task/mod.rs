@@ -39,20 +39,26 @@
 //! | hear of failures that nobody awaits | [`on_failure`] |
 
 mod error;
+mod failure;
 mod gather;
 mod handle;
 mod lane;
 mod listen;
 mod mode;
+mod output;
 mod runtime;
 mod state;
 
-pub use error::{Failures, HandlerOutput, TaskError};
+pub use error::{Failures, TaskError};
+#[allow(unused_imports, reason = "the adapter is about to use it")]
+pub(crate) use failure::Reporter;
+pub use failure::{Failure, on_failure};
 pub use gather::{Handlers, RaiseAsync, gather};
 pub(crate) use handle::spawn_handler;
 pub use handle::{Bound, Task, bind, spawn};
 pub use listen::{ListenAsync, Overlap};
 pub use mode::{TaskFn, TaskFuture, TaskMode};
-pub use runtime::{Runnable, on_failure, set_executor};
+pub use output::{HandlerOutput, TaskOutput};
+pub use runtime::{Runnable, set_executor};
 
 type Site = &'static std::panic::Location<'static>;

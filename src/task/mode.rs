@@ -10,10 +10,12 @@ use crate::{Gc, Local, Mode, Mutation, Rootable, Shared};
 use ephemeron_gc::internal::Admitted;
 use ephemeron_gc::internal::sync::{self, Mutex};
 
-use super::error::{BoxError, HandlerOutput};
+use super::error::BoxError;
 use super::listen::Listener;
+use super::output::sealed::Sealed;
 use super::runtime::RuntimeSlot;
 use super::state::TaskObject;
+use super::{Failure, HandlerOutput};
 use super::{Runnable, Site, TaskError};
 use crate::{Subscribe, SubscriptionId};
 use ephemeron_weak::internal::{listen_as, name_of};
@@ -49,7 +51,7 @@ pub(super) mod sealed {
         type Executor: Fn(Runnable<Self>) + ?Sized
         where
             Self: TaskMode;
-        type Hook: Fn(TaskError, Site) + ?Sized;
+        type Hook: Fn(&Failure, TaskError) + ?Sized;
 
         fn admit_task() -> Admitted<TaskObject<Self>, Self>
         where
@@ -101,7 +103,7 @@ macro_rules! task_mode {
         impl sealed::Mode for $M {
             type Future = dyn Future<Output = Result<(), BoxError>> $($send)*;
             type Executor = dyn Fn(Runnable<$M>) $($sync)*;
-            type Hook = dyn Fn(TaskError, Site) $($sync)*;
+            type Hook = dyn Fn(&Failure, TaskError) $($sync)*;
 
             fn admit_task() -> Admitted<TaskObject<$M>, $M> {
                 Admitted::checked()
@@ -130,7 +132,7 @@ macro_rules! task_mode {
             where
                 F::Output: HandlerOutput,
             {
-                Box::pin(async move { super::error::sealed::Sealed::into_result(self.await) })
+                Box::pin(async move { Sealed::into_error(self.await).map_or(Ok(()), Err) })
             }
         }
 
@@ -149,7 +151,7 @@ macro_rules! task_mode {
             where
                 F: Fn(TaskError, Site),
             {
-                Arc::new(self)
+                Arc::new(move |failure: &Failure, error| self(error, failure.site))
             }
 
             fn listen<'gc, T: Rootable<'gc> + ?Sized, A: ?Sized + 'gc>(

@@ -1,8 +1,6 @@
 //! What the tasks of one heap share: the executor and the failure hook.
 
 use std::fmt;
-use std::io::Write;
-use std::panic::Location;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -11,6 +9,7 @@ use crate::{AnyGc, Gc, HeapRef, Local, Mode, Mutation, Trace};
 use ephemeron_gc::internal;
 use ephemeron_gc::internal::sync::{self, Mutex};
 
+use super::failure::{Failure, Report};
 use super::state::{Stop, TaskCell};
 use super::{Site, TaskError, TaskFn, TaskMode, gather};
 
@@ -32,19 +31,6 @@ pub fn set_executor<M: TaskMode>(
     let executor = spawn.into_executor();
     let _replaced =
         heap.as_ref().try_mutate(|mc| sync::lock(&Runtime::of(mc).0).executor.replace(executor));
-}
-
-/// Has `hook` called with each failure that nobody awaits, and the line that spawned the task or
-/// subscribed the handler. It replaces any earlier hook.
-///
-/// The hook runs on the executor. Without a hook, the failure is a panic there.
-pub fn on_failure<M: TaskMode>(
-    heap: &impl AsRef<HeapRef<M>>,
-    hook: impl Fn(TaskError, &'static Location<'static>) + TaskFn<M>,
-) {
-    let hook = hook.into_hook();
-    let _replaced =
-        heap.as_ref().try_mutate(|mc| sync::lock(&Runtime::of(mc).0).hook.replace(hook));
 }
 
 /// Executors and hooks are users' values, so neither is called or dropped under the lock.
@@ -106,9 +92,22 @@ impl<M: TaskMode> Runtime<M> {
     /// where neither a panic nor a hook's dialog belongs.
     pub(super) fn report(&self, error: TaskError, site: Site) {
         if error.is_failure() {
-            let hook = sync::lock(&self.0).hook.clone();
-            self.spawn(Runnable(Some(Job::Failure { error, site, hook })));
+            self.spawn(Runnable(Some(Job::Failure(self.prepare_report("a task", site, error)))));
         }
+    }
+
+    pub(super) fn prepare_report(
+        &self,
+        what: &'static str,
+        site: Site,
+        error: TaskError,
+    ) -> Report<M> {
+        let hook = sync::lock(&self.0).hook.clone();
+        Report { failure: Failure::new(what, site, &error), error, hook }
+    }
+
+    pub(super) fn replace_hook(&self, hook: Arc<M::Hook>) -> Option<Arc<M::Hook>> {
+        sync::lock(&self.0).hook.replace(hook)
     }
 }
 
@@ -120,7 +119,7 @@ pub struct Runnable<M: TaskMode = Local>(Option<Job<M>>);
 
 enum Job<M: TaskMode> {
     Task(Arc<TaskCell<M>>),
-    Failure { error: TaskError, site: Site, hook: Option<Arc<M::Hook>> },
+    Failure(Report<M>),
 }
 
 impl<M: TaskMode> Runnable<M> {
@@ -136,10 +135,8 @@ impl<M: TaskMode> Future for Runnable<M> {
         if let Some(Job::Task(task)) = &self.0 {
             std::task::ready!(gather::suspended(|| task.run(context)));
         }
-        match self.0.take() {
-            Some(Job::Failure { error, site, hook: Some(hook) }) => hook(error, site),
-            Some(Job::Failure { error, site, hook: None }) => panic!("{}", unheard(&error, site)),
-            _ => {}
+        if let Some(Job::Failure(report)) = self.0.take() {
+            report.deliver_or_panic();
         }
         Poll::Ready(())
     }
@@ -149,20 +146,10 @@ impl<M: TaskMode> Drop for Runnable<M> {
     fn drop(&mut self) {
         match self.0.take() {
             Some(Job::Task(task)) => task.stop(Stop::Abandoned),
-            Some(Job::Failure { error, site, hook: Some(hook) }) => hook(error, site),
-            Some(Job::Failure { error, site, hook: None }) => {
-                let _ = writeln!(std::io::stderr(), "{}", unheard(&error, site));
-            }
+            Some(Job::Failure(report)) => report.deliver_or_print(),
             None => {}
         }
     }
-}
-
-fn unheard(error: &TaskError, site: Site) -> String {
-    format!(
-        "the task from {site} failed, and nobody awaits it: {error}\n\
-         await it, or handle such failures with `task::on_failure`"
-    )
 }
 
 impl<M: TaskMode> Unpin for Runnable<M> {}

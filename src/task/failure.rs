@@ -1,0 +1,149 @@
+//! The heap's one failure hook, which hears of each error that has no caller to go to.
+
+use std::error::Error;
+use std::fmt;
+use std::io::{self, Write};
+use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+use std::sync::Arc;
+
+use super::runtime::Runtime;
+use super::{Site, TaskError, TaskFn, TaskMode};
+use crate::{HandlerPanic, HeapRef, Local, Mode, Mutation, Trace};
+
+/// Has `hook` called with each failure that has no caller to go to, and the line that started the
+/// work. A heap has one such hook, so this replaces any earlier one.
+///
+/// It hears of tasks and async handlers that nobody awaits, and of the panics that an
+/// [adapter](crate::adapter) keeps from its toolkit. For a task it runs on the executor, and without
+/// a hook the failure is a panic there.
+pub fn on_failure<M: TaskMode>(
+    heap: &impl AsRef<HeapRef<M>>,
+    hook: impl Fn(TaskError, &'static Location<'static>) + TaskFn<M>,
+) {
+    let hook = hook.into_hook();
+    let _replaced = heap.as_ref().try_mutate(|mc| Runtime::of(mc).replace_hook(hook));
+}
+
+/// The description of a failure: what failed, the line that started it, and why.
+///
+/// When it is displayed, the control characters in its message are escaped.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    what: &'static str,
+    pub(super) site: Site,
+    message: String,
+}
+
+impl Failure {
+    pub(super) fn new(what: &'static str, site: Site, error: &TaskError) -> Self {
+        let message = match error {
+            TaskError::Panicked(panic) => {
+                panic.message().unwrap_or("a panic with no message").to_owned()
+            }
+            other => other.to_string(),
+        };
+        Self { what, site, message }
+    }
+
+    /// The text of the panic or error.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// The line that connected the handler or started the task. For a port's handler, a deferred
+    /// effect or a destructor, it is the line that made the heap.
+    pub fn location(&self) -> &'static Location<'static> {
+        self.site
+    }
+
+    /// Writes it to standard error.
+    pub(crate) fn print(&self) {
+        // `eprintln!` panics if nobody reads standard error.
+        _ = writeln!(io::stderr(), "ephemeron: {self}");
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({}) failed: ", self.what, self.site)?;
+        self.message.chars().try_for_each(|c| match c {
+            c if c.is_control() && c != '\n' => write!(f, "{}", c.escape_default()),
+            c => write!(f, "{c}"),
+        })
+    }
+}
+
+impl Error for Failure {}
+
+/// A failure on its way to the hook that the heap had when it happened.
+pub(super) struct Report<M: TaskMode> {
+    pub(super) failure: Failure,
+    pub(super) error: TaskError,
+    pub(super) hook: Option<Arc<M::Hook>>,
+}
+
+impl<M: TaskMode> Report<M> {
+    /// Calls the hook, or panics if there is none.
+    pub(super) fn deliver_or_panic(self) {
+        let Self { failure, error, hook } = self;
+        let Some(hook) = hook else {
+            panic!("{failure}\nnobody awaits it: await it, or handle it with `task::on_failure`")
+        };
+        hook(&failure, error);
+    }
+
+    /// Calls the hook. If there is none, or it panics, this prints the failure.
+    pub(super) fn deliver_or_print(self) {
+        let Self { failure, error, hook } = self;
+        if hook.is_none_or(|hook| panics(|| hook(&failure, error))) {
+            failure.print();
+        }
+    }
+}
+
+fn panics(code: impl FnOnce()) -> bool {
+    catch_unwind(AssertUnwindSafe(code)).is_err()
+}
+
+/// How the rest of the library reaches the failure hook, inside a scope or outside.
+#[derive(Clone, Trace)]
+pub(crate) struct Reporter<M: Mode + TaskMode = Local>(#[trace(skip)] Arc<Runtime<M>>);
+
+#[allow(dead_code, reason = "the adapter is about to use it")]
+impl<M: TaskMode> Reporter<M> {
+    pub(crate) fn of(mc: &Mutation<'_, M>) -> Self {
+        Self(Runtime::of(mc))
+    }
+
+    /// Tells the hook now that `what`, such as "an effect", from the line `site`, has failed.
+    /// Without a hook it prints the failure. It does not panic.
+    pub(crate) fn report(&self, what: &'static str, site: Site, error: TaskError) {
+        self.0.prepare_report(what, site, error).deliver_or_print();
+    }
+
+    /// Calls `work`. If it panics, this reports the panic and returns `None`.
+    pub(crate) fn isolate<R>(
+        &self,
+        what: &'static str,
+        site: Site,
+        work: impl FnOnce() -> R,
+    ) -> Option<R> {
+        let report = |payload| {
+            self.report(what, site, TaskError::Panicked(HandlerPanic::new(what, payload)));
+        };
+        catch_unwind(AssertUnwindSafe(work)).map_err(report).ok()
+    }
+}
+
+#[allow(dead_code, reason = "the adapter is about to use it")]
+impl Reporter {
+    /// As [`on_failure`], for a hook that takes the description. If the hook panics, the failure is
+    /// printed, and the panic goes no further.
+    pub(crate) fn set_hook(&self, hook: impl Fn(&Failure) + 'static) {
+        self.0.replace_hook(Arc::new(move |failure: &Failure, _| {
+            if panics(|| hook(failure)) {
+                failure.print();
+            }
+        }));
+    }
+}
