@@ -29,6 +29,7 @@ pub use reference::{Collection, HeapRef};
 pub(crate) use scope::alloc::or_panic;
 pub(crate) use scope::context::Sender;
 pub(crate) use scope::gate::Refusal;
+pub use scope::moment::{is_allocated_since, with_moment};
 pub use scope::mutation::Mutation;
 pub use stats::{PauseStats, Stats};
 

@@ -163,21 +163,40 @@ impl BlockPtr {
 /// Free cells in a row, of a block that one thread owns.
 pub(super) struct Run {
     next: Cell<*mut u8>,
+    /// Where allocation stops: at `end`, or at `next` while the run is stopped.
+    limit: Cell<*mut u8>,
     end: Cell<*mut u8>,
 }
 
 impl Run {
     pub(super) const fn empty() -> Self {
-        Self { next: Cell::new(std::ptr::null_mut()), end: Cell::new(std::ptr::null_mut()) }
+        let null = std::ptr::null_mut();
+        Self { next: Cell::new(null), limit: Cell::new(null), end: Cell::new(null) }
     }
 
+    /// Moves to `cells`, and is stopped.
     pub(super) fn set(&self, block: BlockPtr, cells: Range<usize>) {
         self.next.set(block.payload(cells.start));
         self.end.set(block.payload(cells.end));
+        self.stop();
+    }
+
+    /// Has [`Self::take`] fail until [`Self::resume`].
+    #[inline]
+    pub(super) fn stop(&self) {
+        self.limit.set(self.next.get());
+    }
+
+    /// Returns the addresses that are left.
+    #[inline]
+    pub(super) fn resume(&self) -> Range<usize> {
+        self.limit.set(self.end.get());
+        self.next.get().addr()..self.end.get().addr()
     }
 
     pub(super) fn clear(&self) {
-        self.next.set(self.end.get());
+        self.end.set(self.next.get());
+        self.stop();
     }
 
     pub(super) fn bytes_left(&self) -> usize {
@@ -188,7 +207,7 @@ impl Run {
     #[inline(always)]
     pub(super) fn take(&self, class: Class) -> Option<ObjectPtr> {
         let payload = self.next.get();
-        if payload == self.end.get() {
+        if payload == self.limit.get() {
             return None;
         }
         self.next.set(payload.wrapping_add(class.cell_bytes()));

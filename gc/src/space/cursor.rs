@@ -1,10 +1,11 @@
 //! Bump allocation. Each thread owns one block of each class that it uses, and runs through its
 //! free cells in order, so that everything before the cursor is in use.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use super::block::{BlockPtr, Run};
 use super::class::Class;
+use super::moments::{Moment, RunLog};
 use super::{ObjectPtr, Space};
 
 struct Cursor {
@@ -24,19 +25,59 @@ pub(crate) struct Cursors {
     by_class: [Cursor; Class::COUNT],
     /// A bit for each class whose cursor may have a block.
     used: Cell<u128>,
+    /// A bit for each class whose run may not be stopped.
+    running: Cell<u128>,
+    log: RefCell<RunLog>,
 }
 
 const _: () = assert!(Class::COUNT <= u128::BITS as usize);
 
 impl Cursors {
     pub(crate) fn new() -> Self {
-        Self { by_class: [const { Cursor::new() }; Class::COUNT], used: Cell::new(0) }
+        Self {
+            by_class: [const { Cursor::new() }; Class::COUNT],
+            used: Cell::new(0),
+            running: Cell::new(0),
+            log: RefCell::default(),
+        }
     }
 
     /// A cell from the current run. The caller fills it in before anything can unwind.
     #[inline(always)]
     pub(crate) fn bump(&self, class: Class) -> Option<ObjectPtr> {
         self.by_class[class.index()].run.take(class)
+    }
+
+    /// A cell from a run that is new, or that a moment has stopped.
+    #[inline]
+    pub(crate) fn resume(&self, class: Class) -> Option<ObjectPtr> {
+        let run = &self.by_class[class.index()].run;
+        let addresses = run.resume();
+        let object = run.take(class)?;
+        self.running.update(|running| running | 1 << class.index());
+        self.log.borrow_mut().record(addresses);
+        Some(object)
+    }
+
+    /// Notes an object that has a block of its own.
+    pub(crate) fn note_large(&self, object: ObjectPtr) {
+        self.log.borrow_mut().record(object.addr()..object.addr() + 1);
+    }
+
+    /// The present moment, which is of use until [`Self::end_moment`].
+    #[inline]
+    pub(crate) fn begin_moment(&self) -> Moment {
+        self.among(self.running.take()).for_each(|cursor| cursor.run.stop());
+        self.log.borrow_mut().begin()
+    }
+
+    #[inline]
+    pub(crate) fn end_moment(&self) {
+        self.log.borrow_mut().end();
+    }
+
+    pub(crate) fn has_allocated_since(&self, moment: Moment, object: ObjectPtr) -> bool {
+        self.log.borrow_mut().contains_since(moment, object.addr())
     }
 
     /// Moves to the next free run of the owned block, if it has one.
@@ -60,19 +101,24 @@ impl Cursors {
 
     /// Brings the counts of `space` up to date.
     pub(crate) fn commit(&self, space: &mut Space) {
-        self.in_use().for_each(|cursor| cursor.commit(space));
+        self.among(self.used.get()).for_each(|cursor| cursor.commit(space));
     }
 
     /// Hands every block back, as a pause needs.
     pub(crate) fn release(&self, space: &mut Space) {
-        self.in_use().for_each(|cursor| cursor.release(space));
+        self.among(self.used.get()).for_each(|cursor| cursor.release(space));
         self.used.set(0);
+        self.running.set(0);
+        self.log.borrow_mut().reset();
     }
 
-    fn in_use(&self) -> impl Iterator<Item = &Cursor> {
-        let rest = |&bits: &u128| Some(bits & bits.wrapping_sub(1));
-        let bits = std::iter::successors(Some(self.used.get()), rest).take_while(|&bits| bits != 0);
-        bits.map(|bits| &self.by_class[bits.trailing_zeros() as usize])
+    #[inline]
+    fn among(&self, mut classes: u128) -> impl Iterator<Item = &Cursor> {
+        std::iter::from_fn(move || {
+            let first = classes.trailing_zeros() as usize;
+            classes &= classes.checked_sub(1)?;
+            self.by_class.get(first)
+        })
     }
 }
 

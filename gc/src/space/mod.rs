@@ -13,6 +13,7 @@ mod list;
 #[cfg(loom)]
 pub(crate) mod liveness;
 mod marks;
+mod moments;
 mod object;
 mod pool;
 mod sweep;
@@ -26,6 +27,7 @@ pub(crate) use cursor::Cursors;
 use list::BlockList;
 pub(crate) use marks::Fate;
 use marks::Verdict;
+pub use moments::Moment;
 pub use object::ObjectPtr;
 pub(crate) use object::Weakness;
 use pool::Pool;

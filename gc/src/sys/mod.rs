@@ -3,6 +3,8 @@
 
 pub(crate) mod clock;
 mod epoch;
+#[cfg(all(target_arch = "wasm32", target_os = "unknown", panic = "abort"))]
+mod javascript;
 pub(crate) mod memory;
 pub(crate) mod mode;
 mod panics;
@@ -12,7 +14,6 @@ pub(crate) mod sync;
 
 pub(crate) use epoch::{Participant, Reclaimer};
 pub use memory::Allocation;
-pub use panics::FirstPanic;
-pub(crate) use panics::is_unwinding;
+pub use panics::{FirstPanic, SKIPS_DESTRUCTORS, Thrown, catch, is_unwinding, resume};
 pub(crate) use restore::Restore;
 pub(crate) use segmented::Segmented;

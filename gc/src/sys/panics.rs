@@ -1,17 +1,62 @@
-//! Putting a panic off until the heap is in order again.
+//! Catching a panic, and putting it off until the heap is in order again.
 
 use std::any::Any;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::thread;
+
+pub use backend::{catch, resume};
+
+#[cfg(all(target_arch = "wasm32", target_os = "unknown", panic = "abort"))]
+use super::javascript as backend;
+
+#[cfg(not(all(target_arch = "wasm32", target_os = "unknown", panic = "abort")))]
+mod backend {
+    use std::any::Any;
+    use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+    /// Runs `code`, and catches its panic. On the web it also catches JavaScript's exceptions, but
+    /// no destructor runs there in the frames that a panic or an exception leaves.
+    ///
+    /// # Errors
+    ///
+    /// The panic's payload, which on the web is a [`Thrown`](super::Thrown).
+    #[inline]
+    pub fn catch<R>(code: impl FnOnce() -> R) -> std::thread::Result<R> {
+        catch_unwind(AssertUnwindSafe(code))
+    }
+
+    /// Passes on what [`catch`] caught.
+    pub fn resume(payload: Box<dyn Any + Send>) -> ! {
+        resume_unwind(payload)
+    }
+}
+
+/// Whether a panic leaves frames without running their destructors, and can still be caught.
+pub const SKIPS_DESTRUCTORS: bool =
+    cfg!(all(target_arch = "wasm32", target_os = "unknown", panic = "abort"));
+
+/// The payload of a JavaScript exception. On the web a panic is one too, once its hook has run.
+#[derive(Debug)]
+pub struct Thrown {
+    pub(super) text: String,
+    /// Finds the thrown value, which cannot leave its thread.
+    #[allow(dead_code, reason = "only the web has such values")]
+    pub(super) id: u64,
+}
+
+impl std::fmt::Display for Thrown {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.text)
+    }
+}
 
 /// Whether a panic is on its way up this thread's stack. WebAssembly does not unwind, but can be
 /// called again after a panic, and std then reports that panic for ever.
 #[inline]
-pub(crate) fn is_unwinding() -> bool {
+pub fn is_unwinding() -> bool {
     cfg!(panic = "unwind") && thread::panicking()
 }
 
-/// The first of several panics, kept so that the remaining handlers or clean-ups can still run.
+/// The first of several panics.
 #[derive(Debug, Default)]
 #[must_use]
 pub struct FirstPanic(Option<Box<dyn Any + Send>>);
@@ -20,16 +65,16 @@ impl FirstPanic {
     /// Runs `code`, and keeps its panic if that is the first.
     #[inline]
     pub fn catch<R>(&mut self, code: impl FnOnce() -> R) -> Option<R> {
-        self.keep(catch_unwind(AssertUnwindSafe(code)))
+        self.keep(catch(code))
     }
 
-    /// Keeps the panic in `result` if that is the first.
+    /// Keeps the panic in `result`, if it has one and that is the first.
     #[inline]
     pub fn keep<R>(&mut self, result: thread::Result<R>) -> Option<R> {
         result.map_err(|payload| self.merge(Self(Some(payload)))).ok()
     }
 
-    /// Keeps the panic of `later` if there has been none.
+    /// Takes the panic of `later`, unless it has one already.
     pub fn merge(&mut self, later: Self) {
         if self.0.is_none() {
             *self = later;
@@ -44,7 +89,8 @@ impl FirstPanic {
         self.0.is_none()
     }
 
-    /// What the first panic carried.
+    /// The panic's payload.
+    #[inline]
     pub fn into_payload(self) -> Option<Box<dyn Any + Send>> {
         self.0
     }
@@ -53,21 +99,18 @@ impl FirstPanic {
     #[inline]
     pub fn resume(self) {
         if let Some(payload) = self.0 {
-            Self::pass_on(payload);
+            Self::resume_or_discard(payload);
         }
     }
 
     #[cold]
-    fn pass_on(payload: Box<dyn Any + Send>) {
-        if !is_unwinding() {
-            resume_unwind(payload);
-        }
-        Self(Some(payload)).discard();
+    fn resume_or_discard(payload: Box<dyn Any + Send>) {
+        if is_unwinding() { Self(Some(payload)).discard() } else { resume(payload) }
     }
 
     /// A payload's own `Drop` may panic too.
     fn discard(self) {
-        if let Err(another) = catch_unwind(AssertUnwindSafe(|| drop(self))) {
+        if let Err(another) = catch(|| drop(self)) {
             std::mem::forget(another);
         }
     }

@@ -219,17 +219,25 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
     #[cold]
     #[inline(never)]
     fn find_cell(&self, class: Option<Class>, layout: Layout, kind: Kind) -> Option<ObjectPtr> {
+        class
+            .and_then(|class| self.context.cursors.resume(class))
+            .or_else(|| self.find_run(class, layout, kind))
+    }
+
+    #[inline(never)]
+    fn find_run(&self, class: Option<Class>, layout: Layout, kind: Kind) -> Option<ObjectPtr> {
         let (core, cursors) = (self.core(), &self.context.cursors);
         let allowance = self.allowance();
         // A pause empties every cursor, so the first allocation after a collection comes here.
         self.news().garbage.update(|bits| bits | garbage::YOUNG);
         let Some(class) = class else {
-            return core.with_space(|space| space.allocate_large(layout, kind, allowance));
+            let object = core.with_space(|space| space.allocate_large(layout, kind, allowance));
+            return object.inspect(|&object| cursors.note_large(object));
         };
         if !cursors.advance(class) {
             core.with_space(|space| cursors.refill(class, space, allowance));
         }
-        cursors.bump(class)
+        cursors.resume(class)
     }
 
     /// What the limit leaves for blocks.

@@ -4,4 +4,5 @@ pub(super) mod alloc;
 pub(super) mod context;
 mod entry;
 pub(super) mod gate;
+pub(super) mod moment;
 pub(super) mod mutation;

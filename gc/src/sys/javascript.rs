@@ -1,0 +1,64 @@
+//! Catching on the web, where a panic is a JavaScript exception and unwinds nothing.
+//!
+//! The code is called through JavaScript, which returns what it threw. That proves that the code's
+//! frames are gone, which nothing inside WebAssembly could.
+
+use std::any::Any;
+use std::cell::RefCell;
+
+use wasm_bindgen::prelude::{JsValue, wasm_bindgen};
+
+use super::panics::Thrown;
+
+/// How many caught values are kept. An older one is thrown again as an `Error` with its text.
+const MOST_KEPT: usize = 16;
+
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(catch, js_namespace = Reflect)]
+    fn apply(code: &mut dyn FnMut(), this: &JsValue, args: &[u8]) -> Result<(), JsValue>;
+
+    #[wasm_bindgen(catch, js_name = String)]
+    fn to_text(value: &JsValue) -> Result<String, JsValue>;
+}
+
+thread_local! {
+    /// The latest values that were caught, by their ids. The oldest that is kept is first.
+    static CAUGHT: RefCell<Vec<(u64, JsValue)>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Runs `code`, and catches its panic or exception. No destructor runs in the frames that it leaves.
+///
+/// # Errors
+///
+/// A [`Thrown`].
+#[inline]
+pub fn catch<R>(code: impl FnOnce() -> R) -> std::thread::Result<R> {
+    let (mut code, mut result) = (Some(code), None);
+    call(&mut || result = code.take().map(|code| code()))?;
+    Ok(result.expect("the code has returned"))
+}
+
+fn call(code: &mut dyn FnMut()) -> std::thread::Result<()> {
+    apply(code, &JsValue::NULL, &[]).map_err(|value| {
+        let text = to_text(&value).unwrap_or_else(|_| "a JavaScript exception".into());
+        CAUGHT.with_borrow_mut(|caught| {
+            let id = caught.last().map_or(0, |(id, _)| id + 1);
+            caught.drain(..caught.len().saturating_sub(MOST_KEPT - 1));
+            caught.push((id, value));
+            Box::new(Thrown { text, id }) as _
+        })
+    })
+}
+
+/// Passes on what [`catch`] caught.
+pub fn resume(payload: Box<dyn Any + Send>) -> ! {
+    let value = match payload.downcast::<Thrown>() {
+        Ok(thrown) => CAUGHT.with_borrow(|caught| {
+            let kept = caught.iter().find(|(id, _)| *id == thrown.id);
+            kept.map_or_else(|| wasm_bindgen::JsError::new(&thrown.text).into(), |it| it.1.clone())
+        }),
+        Err(payload) => std::panic::resume_unwind(payload),
+    };
+    wasm_bindgen::throw_val(value)
+}
