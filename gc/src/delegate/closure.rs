@@ -105,7 +105,9 @@ impl<'gc, C: Trace<'gc>, F: 'gc> Closure<C, F> {
     pub(super) unsafe fn place<M: Mode>(self, mc: &Mutation<'gc, M>) -> ObjectPtr {
         let vtable = const { &VTable::of::<Self>().shown_as(|| "{closure}", Role::Closure) };
         // SAFETY: I5, I10. It is this type's vtable, and the caller vouches for the rest.
-        or_panic(unsafe { mc.place(self, vtable) }).object()
+        let closure = or_panic(unsafe { mc.place(self, vtable) });
+        mc.count_owned(closure, vtable);
+        closure.object()
     }
 
     /// # Safety
@@ -229,5 +231,6 @@ pub(crate) unsafe fn handler_owning<'gc, Named, S: 'static, A: ?Sized, M: Mode>(
     let vtable = const { &VTable::of::<Leaf<S>>().shown_as(|| "{closure}", Role::Closure) };
     // SAFETY: I5, I10. It is this type's vtable, and the caller vouches for the mode.
     let state = or_panic(unsafe { mc.place(Leaf(state), vtable) });
+    mc.count_owned(state, vtable);
     Delegate::from_callees(mc, &[Callee::opaque_wrapping::<Named, S, _, _>(state, call)])
 }

@@ -83,7 +83,7 @@ impl<'gc, T: Copy, M: Mode> Snapshot<'_, 'gc, Identity, Numbered<T>, M> {
     pub fn note_calls(&self, mc: &Mutation<'gc, M>) {
         let unchecked = self.unchecked();
         if unchecked > 0 {
-            mc.note_calls_to_new_listeners(unchecked);
+            mc.note_calls(unchecked);
         }
     }
 }

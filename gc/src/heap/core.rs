@@ -16,7 +16,7 @@ use super::stats::Stats;
 use super::{HeapBuilder, Pacing};
 use crate::Mode;
 use crate::collector::handles::Handles;
-use crate::collector::{Collector, Memory, Pacer};
+use crate::collector::{Collector, Memory, Owned, Pacer};
 use crate::space::Space;
 use crate::sys::Reclaimer;
 use crate::sys::mode::Lock;
@@ -160,8 +160,8 @@ impl<M: Mode> Core<M> {
 
     /// Counts what a scope did besides taking cells.
     #[inline]
-    pub(super) fn add_debt(&self, owned: usize, writes: u64, calls: u64) {
-        let owned = (owned as u64).min(MOST_DEBT);
+    pub(super) fn add_debt(&self, owned: Owned, writes: u64, calls: u64) {
+        let owned = (owned.bytes as u64).min(MOST_DEBT);
         self.new_owned.add(owned);
         self.ever_outside.add(owned);
         self.writes.add(writes);

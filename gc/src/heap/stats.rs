@@ -73,7 +73,7 @@ impl<M: Mode> HeapRef<M> {
         core.gate.for_each_quiet_context(|context| {
             core.with_space(|space| context.cursors.commit(space));
             entry_steps += context.entry_steps.get();
-            owned = owned.saturating_add(context.news.owned.get());
+            owned = owned.saturating_add(context.news.owned.get().bytes);
         });
         let stalls = core.gate.stalls();
         let (state, handles, space) =

@@ -22,6 +22,10 @@
 
 pub(super) mod schedule;
 
+mod owned;
+
+pub(crate) use owned::Owned;
+
 use super::remembered::STEPS_PER_WRITE;
 use crate::MAX_GENERATION;
 use crate::space::Budget;

@@ -46,14 +46,16 @@ impl<M: Mode> HeapRef<M> {
         if !core.gate.begin_cleaning() {
             return false;
         }
-        while !chores.destructors || self.run_destructors(chores, panics) {
-            let Some(job) = core.handles.lock().next_job(chores.finalizers) else { break };
-            // With the heap dropped, jobs lapse.
-            panics.catch(|| self.try_mutate(|mc| mc.run_job(&job)));
-            if chores.is_time_up() {
-                break;
+        core.garbage.while_cleaning_up(|| {
+            while !chores.destructors || self.run_destructors(chores, panics) {
+                let Some(job) = core.handles.lock().next_job(chores.finalizers) else { break };
+                // With the heap dropped, jobs lapse.
+                panics.catch(|| self.try_mutate(|mc| mc.run_job(&job)));
+                if chores.is_time_up() {
+                    break;
+                }
             }
-        }
+        });
         if core.handles.lock().take_lost_root() {
             core.garbage.note(garbage::OLD);
         }

@@ -34,12 +34,14 @@ type Hook<M> = <M as crate::sys::mode::primitives::Primitives>::Counted<Box<dyn 
 
 pub(in crate::heap) struct Garbage<M: Mode> {
     state: AtomicU32,
+    /// The threads that are running destructors and finalizers.
+    cleaners: AtomicU32,
     hooks: Lock<Vec<Hook<M>>, M>,
 }
 
 impl<M: Mode> Garbage<M> {
     pub(in crate::heap) fn new() -> Self {
-        Self { state: AtomicU32::new(0), hooks: Lock::new(Vec::new()) }
+        Self { state: AtomicU32::new(0), cleaners: AtomicU32::new(0), hooks: Lock::new(Vec::new()) }
     }
 
     /// Whether any of `bits` is set.
@@ -83,6 +85,17 @@ impl<M: Mode> Garbage<M> {
     pub(in crate::heap) fn arm_if_clean(&self) -> bool {
         let arm = |state| (state & WORK == 0).then_some(ARMED);
         self.state.fetch_update(AcqRel, Relaxed, arm).is_ok()
+    }
+
+    /// Runs `clean_up`, which does not panic.
+    pub(super) fn while_cleaning_up(&self, clean_up: impl FnOnce()) {
+        self.cleaners.fetch_add(1, Relaxed);
+        clean_up();
+        self.cleaners.fetch_sub(1, Relaxed);
+    }
+
+    pub(super) fn is_cleaning_up(&self) -> bool {
+        self.cleaners.load(Relaxed) > 0
     }
 
     pub(in crate::heap) fn drop_hooks(&self) {

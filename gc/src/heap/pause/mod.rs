@@ -4,6 +4,7 @@
 
 pub(super) mod background;
 pub(super) mod cleanup;
+mod debt;
 pub(super) mod garbage;
 #[cfg(feature = "tracing")]
 mod span;

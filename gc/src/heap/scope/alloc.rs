@@ -2,21 +2,16 @@
 
 use std::alloc::Layout;
 use std::any::{TypeId, type_name};
-use std::mem::needs_drop;
 use std::ptr::{self, NonNull};
 
-use super::context::Growable;
-use crate::collector::trace::{Meter, Role};
-use crate::collector::{VTable, owned_bytes};
+use crate::collector::VTable;
+use crate::collector::trace::Role;
 use crate::heap::pause::garbage;
 use crate::heap::{HeapFull, Mutation};
 use crate::space::{BLOCK_BYTES, Class, Kind, ObjectPtr};
 use crate::sys::Restore;
 use crate::sys::mode::Admitted;
 use crate::{Fits, Gc, MAX_GENERATION, Mode, Rootable, Trace};
-
-/// How many of a scope's new objects are measured again as it ends.
-const MOST_GROWABLE: usize = 32;
 
 impl<'gc, M: Mode> Mutation<'gc, M> {
     /// Moves `value` into the heap.
@@ -108,26 +103,6 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
         let gc = unsafe { self.place(value, vtable) }?;
         self.count_owned(gc, vtable);
         Ok(gc)
-    }
-
-    /// Counts what a new object owns towards pacing. `vtable` is its own.
-    #[inline(always)]
-    fn count_owned<T: Trace<'gc> + ?Sized>(&self, gc: Gc<'gc, T>, vtable: &'static VTable) {
-        if needs_drop::<T>() {
-            let meter = owned_bytes(&*gc);
-            if meter.bytes() > 0 || meter.saw_cell() {
-                self.note_owned(gc.object(), vtable, &meter);
-            }
-        }
-    }
-
-    #[inline]
-    fn note_owned(&self, object: ObjectPtr, vtable: &'static VTable, meter: &Meter) {
-        let (news, owned) = (self.news(), meter.bytes());
-        news.owned.update(|sum| sum.saturating_add(owned));
-        if meter.saw_cell() && news.growable.borrow().len() < MOST_GROWABLE {
-            news.growable.borrow_mut().push(Growable { object, vtable, owned });
-        }
     }
 
     /// The heap's one `T`. The statistics leave out `hidden` objects for it.

@@ -11,7 +11,7 @@ use std::ptr::NonNull;
 use super::gate::World;
 use crate::collector::handles::Job;
 use crate::collector::trace::Meter;
-use crate::collector::{PauseToken, VTable, Written};
+use crate::collector::{Owned, PauseToken, VTable, Written};
 use crate::heap::core::Core;
 use crate::heap::{HeapRef, Mutation};
 use crate::space::{Cursors, ObjectPtr};
@@ -33,7 +33,7 @@ const MOST_WATCHED: usize = 256;
 pub(in crate::heap) struct Growable {
     pub(in crate::heap) object: ObjectPtr,
     pub(in crate::heap) vtable: &'static VTable,
-    pub(in crate::heap) owned: usize,
+    pub(in crate::heap) owned: Owned,
 }
 
 pub(crate) struct Context<M: Mode> {
@@ -49,6 +49,8 @@ pub(crate) struct Context<M: Mode> {
     pub(in crate::heap) written: RefCell<Segmented<Written>>,
     /// Work in tables and listener lists that the heap's statistics do not yet include.
     pub(in crate::heap) entry_steps: Cell<u64>,
+    /// How many more listeners may be called before the pacer hears of it.
+    pub(in crate::heap) calls_left: Cell<usize>,
     /// Whether the outermost scope has anything in `news` to tell as it ends.
     pub(in crate::heap) has_news: Cell<bool>,
     pub(in crate::heap) news: News,
@@ -62,7 +64,7 @@ pub(in crate::heap) struct News {
     pub(in crate::heap) garbage: Cell<u32>,
     pub(in crate::heap) writes: Cell<u64>,
     pub(in crate::heap) calls: Cell<u64>,
-    pub(in crate::heap) owned: Cell<usize>,
+    pub(in crate::heap) owned: Cell<Owned>,
     pub(in crate::heap) growable: RefCell<Vec<Growable>>,
     pub(in crate::heap) afterwards: RefCell<Vec<Box<dyn FnOnce()>>>,
 }
@@ -90,6 +92,7 @@ impl<M: Mode> ContextPtr<M> {
             is_limit_waived: Cell::new(false),
             written: RefCell::default(),
             entry_steps: Cell::new(0),
+            calls_left: Cell::new(0),
             has_news: Cell::new(false),
             news: News::default(),
             watched: RefCell::default(),
@@ -139,8 +142,8 @@ impl<M: Mode> World<ContextPtr<M>> {
 impl<M: Mode> Context<M> {
     /// What the `new` objects have gained, and as many earlier ones: a page may be loaded in a later
     /// scope, and dead pages pile up only while more are made.
-    pub(in crate::heap) fn measure_growth(&self, new: &mut Vec<Growable>) -> usize {
-        let (mut watched, mut grown) = (self.watched.borrow_mut(), 0_usize);
+    pub(in crate::heap) fn measure_growth(&self, new: &mut Vec<Growable>) -> Owned {
+        let (mut watched, mut grown) = (self.watched.borrow_mut(), Owned::default());
         let earlier = watched.len().min(new.len());
         watched.rotate_left(earlier);
         let latest = earlier + new.len();
@@ -156,12 +159,12 @@ impl<M: Mode> Context<M> {
 
 impl Growable {
     /// What it has gained since it was last measured. Only in a scope, and before the next pause.
-    fn growth(&mut self) -> usize {
+    fn growth(&mut self) -> Owned {
         let mut meter = Meter::sampling();
         // SAFETY: I1, I5. Nothing is freed before a pause, and it was allocated as a `Trace` type.
         unsafe { self.vtable.measure(self.object, &mut meter) };
-        let grown = meter.bytes().saturating_sub(self.owned);
-        self.owned += grown;
+        let grown = Owned::of(&meter).saturating_sub(self.owned);
+        self.owned = self.owned.saturating_add(grown);
         grown
     }
 }

@@ -156,15 +156,6 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
         self.news().garbage.update(|bits| bits | garbage::OLD);
     }
 
-    /// Notes calls to listeners that a list has gained since the last full collection. They pay
-    /// for starting one, and for finishing it.
-    #[inline]
-    pub(crate) fn note_calls_to_new_listeners(&self, calls: usize) {
-        if self.core().garbage.has(garbage::OLD | garbage::COLLECTING) {
-            self.news().calls.update(|sum| sum + calls as u64);
-        }
-    }
-
     #[inline]
     pub(crate) fn count_entry_steps(&self, steps: usize) {
         self.context.entry_steps.add(steps as u64);
