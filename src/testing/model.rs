@@ -101,7 +101,7 @@ impl Model {
 
     /// The line that made it, if it is an effect, a task or the like.
     pub(super) fn made_at(&self, node: u32) -> Option<Site> {
-        self.graph.origins.get(&node)?.site
+        self.graph.origins.get(&node).copied()
     }
 
     /// The way to a pointer, such as `tabs[2].page`.

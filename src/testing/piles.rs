@@ -4,7 +4,7 @@
 //! in the pile's part under the cause that keeps it, which says why. A leaked page brings its
 //! children, its subscriptions and its bytes along, and the parts let a report name only the page.
 
-use ephemeron_gc::internal::graph::{Hold, Label};
+use ephemeron_gc::internal::graph::{Hold, Label, Unit, Usage};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::LeakKind;
@@ -24,7 +24,7 @@ pub(super) enum Pile {
     Ties(LeakKind, Site),
     TableEntries(Place),
     Posts(Site),
-    Bytes(Place),
+    Owned(Place, Unit),
     /// The objects, subscriptions and entries in a place, allowed ones too. It is never reported,
     /// but if it grows then it accounts for the place's bytes.
     Contents(Place),
@@ -190,16 +190,17 @@ impl<'a> Count<'a> {
 
     fn bytes(&mut self) {
         let model = self.model;
-        let owned = model.graph.usage.iter().map(|usage| (usage.node, usage.field, usage.bytes));
         // A delegate that is combined again and again grows by objects that are folded into it.
-        let folded =
-            model.folded_nodes().map(|node| (node, "", model.graph.nodes[node as usize].cell));
-        for (node, field, bytes) in owned.chain(folded) {
+        let folded = model.folded_nodes().map(|node| {
+            let amount = model.graph.nodes[node as usize].cell;
+            Usage { node, field: "", unit: Unit::Byte, amount }
+        });
+        for Usage { node, field, unit, amount } in model.graph.usage.iter().copied().chain(folded) {
             let Some((holder, path)) = model.reached_holder(node) else { continue };
             if !role::is_bookkeeping(model.role(holder)) {
                 let (of_type, outer_field) = self.place(holder, path);
                 let place = (of_type, if holder == node { field } else { outer_field });
-                self.add(Pile::Bytes(place), [holder], bytes, Example::Node(holder));
+                self.add(Pile::Owned(place, unit), [holder], amount, Example::Node(holder));
             }
         }
     }

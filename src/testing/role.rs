@@ -14,6 +14,7 @@ pub(super) fn fixed_name(role: Role) -> Option<&'static str> {
     Some(match role {
         Role::User => return None,
         Role::Named(name) | Role::Storage(name) | Role::Service(name) => name,
+        Role::Effect => "Effect",
         Role::Closure => "{closure}",
         Role::Delegate => "Delegate",
         Role::Callback => "Callback",

@@ -13,7 +13,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use ephemeron_gc::internal::graph::{self, Census, Probe};
+use ephemeron_gc::internal::graph::{self, Census, Probe, Unit};
 use ephemeron_weak::diagnostics::EntryObserver;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -170,7 +170,7 @@ impl Verdict<'_> {
             let is_accounted_for = match pile {
                 Pile::Objects(..) | Pile::Contents(_) => true,
                 Pile::Ties(_, site) => lines.contains(site),
-                Pile::Bytes(place) => growing.contains_key(&Pile::Contents(place)),
+                Pile::Owned(place, _) => growing.contains_key(&Pile::Contents(place)),
                 Pile::TableEntries(_) | Pile::Posts(_) => false,
             };
             let (explained, rest): (Vec<Part>, Vec<Part>) =
@@ -236,11 +236,12 @@ impl Verdict<'_> {
                 let help = format!("remove entries from {place}: each lasts as long as its key");
                 (LeakKind::TableEntries, words("table entry", detail, help), site, Some(holder))
             }
-            (Pile::Bytes((_, field)), Example::Node(node)) => {
+            (Pile::Owned((_, field), unit), Example::Node(node)) => {
                 let node = self.largest_like(node, field);
                 let place = names::place(model.name(node), field);
                 let help = format!("clear {place}, or put a bound on it");
-                (LeakKind::Bytes, words("byte", format!("in {place}"), help), None, Some(node))
+                let noun = if unit == Unit::Byte { "byte" } else { "element" };
+                (LeakKind::Bytes, words(noun, format!("in {place}"), help), None, Some(node))
             }
             _ => return None,
         };
@@ -282,6 +283,6 @@ impl Verdict<'_> {
                 && model.is_reached(usage.node)
                 && !model.is_excused(usage.node)
         });
-        alike.max_by_key(|usage| usage.bytes).map_or(node, |usage| usage.node)
+        alike.max_by_key(|usage| usage.amount).map_or(node, |usage| usage.node)
     }
 }

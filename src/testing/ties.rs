@@ -45,7 +45,7 @@ impl<'a> Tie<'a> {
     /// that the same line made.
     pub(super) fn all(model: &'a Model) -> impl Iterator<Item = Self> {
         let subscribing = Self::subscriptions(model).filter(|tie| !tie.is_clean_up(model));
-        let making = model.graph.origins.values().filter_map(|origin| origin.site);
+        let making = model.graph.origins.values().copied();
         let primary: FxHashSet<_> = subscribing.map(|tie| tie.site).chain(making).collect();
 
         let stores = (0..model.links.len() as u32).filter_map(|link| match model.hold(link) {

@@ -5,9 +5,6 @@ use super::names::{self, line};
 use super::role::{self, Role};
 use super::step::{Step, StepKind, handler_of};
 
-/// The most characters of a name that the user gave.
-const LONGEST_NAME: usize = 60;
-
 /// What keeps the object alive, and how to let go of it.
 pub(super) fn explain(model: &Model, step: &Step) -> (String, String) {
     let (field, place) = (step.field(), names::place(&step.holder_name, step.field()));
@@ -127,11 +124,9 @@ pub(super) fn explain(model: &Model, step: &Step) -> (String, String) {
     }
 }
 
-/// As in "`title`, made at src/tab.rs:12".
+/// As in "made at src/tab.rs:12".
 fn origin(model: &Model, node: u32) -> Option<String> {
-    let origin = model.graph.origins.get(&node)?;
-    let name = origin.name.map(|name| format!("`{}`, ", names::abridged(name, LONGEST_NAME)));
-    Some(format!("{}made at {}", name.unwrap_or_default(), line(origin.site?)))
+    model.made_at(node).map(|site| format!("made at {}", line(site)))
 }
 
 /// As in "the Effect made at src/tab.rs:12".

@@ -4,9 +4,9 @@
 //! soundness rests on goes through the one trait that is being implemented: if that is an impostor,
 //! nothing has been promised to the collector.
 
-use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
-use syn::{Ident, Lifetime, Path, parse_quote, spanned::Spanned};
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::{Ident, Lifetime, Path, Type, parse_quote, spanned::Spanned};
 
 use crate::attributes::Treatment;
 use crate::measure;
@@ -75,6 +75,14 @@ fn visit(field: &Field<'_>, value: &Ident, krate: &Path, gc: &Lifetime) -> Token
     let tracer = quote!(__tracer);
     let span = blame(field);
     match field.treatment {
+        Treatment::Named if may_be_opaque_cell(field.ty) => {
+            let name = field.name();
+            quote_spanned! {span=>
+                <Self as #krate::Trace<#gc>>::__trace_or_skip(#value, #name, #tracer, |__probe| {
+                    __probe.__treatment()
+                });
+            }
+        }
         Treatment::Named => {
             let name = field.name();
             quote_spanned!(span=> <_ as #krate::Trace<#gc>>::__trace_as(#value, #name, #tracer);)
@@ -86,6 +94,29 @@ fn visit(field: &Field<'_>, value: &Ident, krate: &Path, gc: &Lifetime) -> Token
             <Self as #krate::Trace<#gc>>::__skipped_field_must_be_static(#value);
         },
     }
+}
+
+/// Whether `ty` could hold a cell of a foreign type, and could be `'static`. A wrong answer costs
+/// only compile time, or a compile error.
+fn may_be_opaque_cell(ty: &Type) -> bool {
+    !measure::is_whole(ty) && !has_lifetime(ty.to_token_stream())
+}
+
+fn has_lifetime(tokens: TokenStream) -> bool {
+    let mut tokens = tokens.into_iter();
+    while let Some(token) = tokens.next() {
+        let found = match token {
+            TokenTree::Group(group) => has_lifetime(group.stream()),
+            TokenTree::Punct(tick) if tick.as_char() == '\'' => {
+                !matches!(tokens.next(), Some(TokenTree::Ident(name)) if name == "static")
+            }
+            _ => false,
+        };
+        if found {
+            return true;
+        }
+    }
+    false
 }
 
 /// Puts errors on the field's type, while lints still see generated code.

@@ -56,8 +56,6 @@ pub(crate) trait Sink {
     }
     /// The object being walked was made at this line.
     fn made_at(&mut self, _: &'static Location<'static>) {}
-    /// The user gave the object being walked this name.
-    fn given_name(&mut self, _: &'static str) {}
 }
 
 fn typed(object: ObjectPtr) -> Typed {
@@ -155,10 +153,6 @@ impl Visit for Walker<'_> {
 
     fn made_at(&mut self, site: &'static Location<'static>) {
         self.sink.made_at(site);
-    }
-
-    fn given_name(&mut self, name: &'static str) {
-        self.sink.given_name(name);
     }
 
     fn leave(&mut self) {

@@ -6,13 +6,13 @@ use std::panic::Location;
 use rustc_hash::FxHashMap;
 
 use super::graph::{
-    Call, Graph, GraphEdge, GraphRoot, GraphWeakRoot, Hold, Listening, Node, NodeOrigin, RootKind,
-    Usage,
+    Call, Graph, GraphEdge, GraphRoot, GraphWeakRoot, Hold, Listening, Node, RootKind, Unit, Usage,
 };
 use super::numbering::Numbering;
 use crate::collector::Paused;
 use crate::collector::handles::{Origin, RootId};
 use crate::collector::trace::Meter;
+use crate::collector::trace::measure::length::length_word;
 use crate::collector::trace::measure::survey::Findings;
 use crate::collector::trace::visit::{Key, Label};
 use crate::collector::walker::{Edge, Sink, Strength, Subscribed, Walker};
@@ -65,7 +65,8 @@ impl Copier {
             copier.graph.weak_roots.push(GraphWeakRoot { node, site });
         }
 
-        let mut meter = Meter::looking_for(copier.roots.keys().copied().collect());
+        let find_length = (detail == Detail::Usage).then_some(length_word as _);
+        let mut meter = Meter::looking_for(copier.roots.keys().copied().collect(), find_length);
         let mut findings = Findings::default();
         let (mut by_vtable, mut by_name) = (FxHashMap::default(), FxHashMap::default());
         let mut path = Vec::new();
@@ -100,10 +101,6 @@ impl Copier {
         index(self.graph.nodes.len())
     }
 
-    fn origin(&mut self) -> &mut NodeOrigin {
-        self.graph.origins.entry(self.current()).or_default()
-    }
-
     fn add_findings(&mut self, findings: &Findings, detail: Detail) {
         for &(field, fingerprint) in &findings.roots {
             self.add_root(
@@ -113,8 +110,12 @@ impl Copier {
         }
         if detail == Detail::Usage {
             let node = self.current();
-            let usage = findings.used.iter().map(|&(field, bytes)| Usage { node, field, bytes });
-            self.graph.usage.extend(usage);
+            for (unit, found) in [(Unit::Byte, &findings.used), (Unit::Element, &findings.lengths)]
+            {
+                let usage =
+                    found.iter().map(|&(field, amount)| Usage { node, field, unit, amount });
+                self.graph.usage.extend(usage);
+            }
         }
     }
 
@@ -181,11 +182,7 @@ impl Sink for Copier {
     }
 
     fn made_at(&mut self, site: &'static Location<'static>) {
-        self.origin().site = Some(site);
-    }
-
-    fn given_name(&mut self, name: &'static str) {
-        self.origin().name = Some(name);
+        self.graph.origins.insert(self.current(), site);
     }
 
     fn subscription(&mut self, Subscribed { list, owner, is_weak, method, site }: Subscribed) {

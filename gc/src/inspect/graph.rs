@@ -25,8 +25,8 @@ pub struct Graph {
     pub type_names: Vec<&'static str>,
     /// The role of each of those types.
     pub roles: Vec<Role>,
-    /// Where the nodes came from that know it, such as effects and tasks.
-    pub origins: FxHashMap<u32, NodeOrigin>,
+    /// The line that made each node that records one, as effects and tasks do.
+    pub origins: FxHashMap<u32, &'static Location<'static>>,
     /// The owned bytes in use, by node and field. Only a capture that asks for them has any.
     pub usage: Vec<Usage>,
     /// The addresses are good for as long as [`epoch`](super::epoch) returns this.
@@ -52,24 +52,26 @@ pub struct Node {
     pub(super) edges_end: u32,
 }
 
-/// What an object says of where it came from.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct NodeOrigin {
-    /// The line that made it.
-    pub site: Option<&'static Location<'static>>,
-    /// The name that the user gave it.
-    pub name: Option<&'static str>,
-}
-
-/// The bytes that one field of an object owns, without spare capacity.
+/// How much one field of an object owns, without spare capacity.
 #[derive(Clone, Copy, Debug)]
 pub struct Usage {
     /// The object's node.
     pub node: u32,
     /// The outermost named field, or the empty string.
     pub field: &'static str,
-    /// The bytes.
-    pub bytes: usize,
+    /// What `amount` counts.
+    pub unit: Unit,
+    /// How many bytes or elements are in use.
+    pub amount: usize,
+}
+
+/// What a [`Usage`] counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Unit {
+    /// Bytes.
+    Byte,
+    /// The elements of a collection whose element size is unknown.
+    Element,
 }
 
 /// A weak handle.

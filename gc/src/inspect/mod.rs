@@ -11,8 +11,7 @@ mod numbering;
 pub use capture::{Unavailable, capture, collect_all};
 pub use following::{Census, WeakHandle, capture_followed};
 pub use graph::{
-    Call, Graph, GraphEdge, GraphRoot, GraphWeakRoot, Hold, Listening, Node, NodeOrigin, RootKind,
-    Usage,
+    Call, Graph, GraphEdge, GraphRoot, GraphWeakRoot, Hold, Listening, Node, RootKind, Unit, Usage,
 };
 
 pub use crate::collector::trace::visit::Label;

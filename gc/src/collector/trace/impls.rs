@@ -5,8 +5,8 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 
 use super::measure::containers::{Container, cell, owners};
-use super::measure::plan::{Opaque, Traced};
-use super::{GivenName, MadeAt, Meter, Rebrand, Trace, Tracer, visit};
+use super::measure::plan::Traced;
+use super::{MadeAt, Meter, Rebrand, Trace, Tracer, visit};
 
 /// Implements `Trace` and `Rebrand` for `'static` types. Generic ones are written `[params] Type`.
 /// Braces before the list hold further items for each `Trace` impl.
@@ -100,12 +100,6 @@ where
     container.measure::<Traced<'gc>, Traced<'gc>>(meter);
 }
 
-/// Measures a container's own buffers, where nothing is known of its parts.
-#[inline]
-pub(super) fn measure_shallow(container: &impl Container, meter: &mut Meter) {
-    container.measure::<Opaque, Opaque>(meter);
-}
-
 // SAFETY: I2. A box is the only owner of its content, and reports it.
 unsafe impl<'gc, T: Trace<'gc> + ?Sized> Trace<'gc> for Box<T> {
     const NEEDS_TRACE: bool = T::NEEDS_TRACE;
@@ -158,20 +152,6 @@ unsafe impl<'gc> Trace<'gc> for MadeAt {
 }
 
 impl Rebrand<'_> for MadeAt {
-    type At = Self;
-}
-
-// SAFETY: I2. It owns nothing.
-unsafe impl<'gc> Trace<'gc> for GivenName {
-    const __IS_BUILT_IN: bool = true;
-
-    #[inline]
-    fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
-        self.0.get().into_iter().for_each(|name| tracer.given_name(name));
-    }
-}
-
-impl Rebrand<'_> for GivenName {
     type At = Self;
 }
 

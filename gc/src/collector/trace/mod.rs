@@ -2,6 +2,7 @@
 
 mod drop_ban;
 mod dynamic;
+mod field;
 mod foreign_impls;
 mod impls;
 mod leaf;
@@ -18,7 +19,7 @@ pub use leaf::Leaf;
 pub use measure::Measured;
 pub(crate) use measure::Meter;
 pub use rebrand::{Rebrand, Rootable, Storable};
-pub(crate) use role::{GivenName, MadeAt, Role};
+pub(crate) use role::{MadeAt, Role};
 
 /// A type whose heap pointers the collector can find. Write `#[derive(Trace)]`.
 ///
@@ -95,6 +96,17 @@ pub unsafe trait Trace<'gc>: 'gc {
 
     #[doc(hidden)]
     #[inline]
+    fn __trace_or_skip<T: ?Sized, V: Tracer<'gc>, How: field::Treatment<'gc, T>>(
+        value: &T,
+        name: &'static str,
+        tracer: &mut V,
+        _choose: fn(field::Probe<T>) -> How,
+    ) {
+        How::trace(name, value, tracer);
+    }
+
+    #[doc(hidden)]
+    #[inline]
     fn __trace_flattened<V: Tracer<'gc>>(&self, tracer: &mut V) {
         visit::nested(tracer, self);
     }
@@ -135,7 +147,7 @@ impl<V: visit::Visit> Tracer<'_> for V {}
 pub(crate) mod internal {
     pub use super::dynamic::{measure_erased, trace_erased};
     pub use super::measure::Meter;
-    pub use super::role::{GivenName, MadeAt, Role};
+    pub use super::role::{MadeAt, Role};
 }
 
 /// Shows `visit` each aligned word of `value`, as a conservative collector reads them. A word may be

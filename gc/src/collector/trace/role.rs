@@ -2,7 +2,6 @@
 
 #![forbid(unsafe_code)]
 
-use std::cell::Cell;
 use std::panic::Location;
 
 use super::Trace;
@@ -16,6 +15,8 @@ pub enum Role {
     /// An object that the user asked for and holds by a handle, such as a computed value. It counts
     /// as one of theirs, under the name given.
     Named(&'static str),
+    /// An effect or binding. What one of its runs registers replaces what the run before did.
+    Effect,
     /// The insides of whatever holds it. With one holder it is shown as part of that object, and
     /// otherwise under the name given.
     Storage(&'static str),
@@ -27,9 +28,9 @@ pub enum Role {
     Delegate,
     /// The delegate of a `Callback`, which is called from outside the heap.
     Callback,
-    /// The weak listeners of one property. Its field `directory` leads back to what holds it.
+    /// The weak listeners of one property. It may point back at the storage that holds it.
     Group,
-    /// A manager's record of one source. Its field `listeners` is the list.
+    /// A manager's record of one source. It holds the source weakly, and the source's list directly.
     Attachment,
     /// What stands for a listener in an `Rc` or `Arc`.
     StandIn,
@@ -56,8 +57,3 @@ impl MadeAt {
         Self(Location::caller())
     }
 }
-
-/// As a field, tells reports the name that the user gave the object, if any.
-#[derive(Clone, Debug, Default)]
-#[doc(hidden)]
-pub struct GivenName(pub Cell<Option<&'static str>>);

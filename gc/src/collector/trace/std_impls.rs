@@ -18,7 +18,10 @@ use std::sync::{self, Arc, Condvar, Mutex, OnceLock, RwLock, atomic, mpsc};
 use std::time::{Duration, Instant, SystemTime};
 use std::{net, ops, rc, thread};
 
-use super::impls::{containers, leaves, measure_shallow};
+use super::impls::{containers, leaves, measure_traced};
+use super::measure::containers::Container;
+use super::measure::length::ByName;
+use super::measure::plan::Opaque;
 use super::visit::{self, Key};
 use super::{Leaf, Measured, Meter, Rebrand, Trace, Tracer};
 
@@ -45,17 +48,48 @@ leaves! {
 // a heap pointer.
 leaves! {
     [T: ?Sized] rc::Weak<T>, [T: ?Sized] sync::Weak<T>,
-    [T: ?Sized] Cell<T>, [T: ?Sized] RefCell<T>, [T: ?Sized] Mutex<T>, [T: ?Sized] RwLock<T>,
-    [T] OnceCell<T>, [T] OnceLock<T>, [T] atomic::AtomicPtr<T>,
+    [T: ?Sized] Cell<T>, [T] OnceCell<T>, [T] OnceLock<T>, [T] atomic::AtomicPtr<T>,
     [T] mpsc::Sender<T>, [T] mpsc::SyncSender<T>, [T] mpsc::Receiver<T>,
 }
 
+/// Cells in which a collection can grow. Their contents are `'static` too, and implement `Trace`
+/// only so that they can be measured.
+macro_rules! measured_cells {
+    ($($Cell:ident),+) => {$(
+        // SAFETY: I2. A `'static` type has no brand, so it owns no pointer and no writable cell.
+        unsafe impl<'gc, T: Trace<'gc> + ?Sized> Trace<'gc> for $Cell<T>
+        where
+            Self: 'static,
+        {
+            const NEEDS_TRACE: bool = false;
+            #[doc(hidden)]
+            const __IS_BUILT_IN: bool = true;
+
+            #[inline]
+            fn trace<Tr: Tracer<'gc>>(&self, _: &mut Tr) {}
+
+            #[doc(hidden)]
+            #[inline]
+            fn __measure(&self, meter: &mut Meter) {
+                measure_traced(self, meter);
+            }
+        }
+
+        impl<T: ?Sized + 'static> Rebrand<'_> for $Cell<T> {
+            type At = Self;
+        }
+    )+};
+}
+
+measured_cells!(RefCell, Mutex, RwLock);
+
+// A bound on `T` would keep `Rc<Foreign>` out of every property and list.
 leaves! {
     with {
         #[doc(hidden)]
         #[inline]
         fn __measure(&self, meter: &mut Meter) {
-            measure_shallow(self, meter);
+            self.measure::<ByName, Opaque>(meter);
         }
 
         #[doc(hidden)]
@@ -236,7 +270,7 @@ containers! {
 // A slice of one of the library's own types must not show that type's name either.
 containers! {
     @one [T] [] [T] => [T::At], |slice, tracer| elements(slice, tracer),
-    |meter| super::impls::measure_traced(slice, meter), role = T::__ROLE
+    |meter| measure_traced(slice, meter), role = T::__ROLE
 }
 
 /// Covers every non-empty prefix of the second list.

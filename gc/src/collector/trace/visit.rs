@@ -93,10 +93,6 @@ pub trait Visit: VisitErased {
     #[inline]
     fn made_at(&mut self, _: &'static Location<'static>) {}
 
-    /// The user gave the object being traced this name.
-    #[inline]
-    fn given_name(&mut self, _: &'static str) {}
-
     /// A container is about to show this many elements.
     #[inline]
     fn work(&mut self, _elements: usize) {}

@@ -15,9 +15,10 @@
 //!   or when its fuel runs low, and scales what it saw up to its length.
 //!
 //! [`containers`] says what each container owns, and [`plan`] is how the derive reaches into types
-//! whose `Trace` impls have no bound on their contents. [`survey`] is what reports add.
+//! whose `Trace` impls have no bound on their contents. [`survey`] and [`length`] are what reports add.
 
 pub(crate) mod containers;
+pub(crate) mod length;
 mod measured;
 pub(crate) mod plan;
 pub(crate) mod survey;
@@ -63,7 +64,7 @@ impl Meter {
     /// A meter for reports. It looks at every element.
     #[inline]
     pub fn exact() -> Self {
-        Self::looking_for(Default::default())
+        Self::looking_for(Default::default(), None)
     }
 
     /// Whether this is for a report, which also wants the bytes that pacing counts by other means.

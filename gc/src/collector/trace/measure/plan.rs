@@ -1,6 +1,6 @@
 //! How the derive measures a field of any type.
 //!
-//! `RefCell<T>` implements `Trace` for every `'static` `T`, so its impl cannot look inside, and a
+//! `Rc<T>` implements `Trace` for every `'static` `T`, so its impl cannot look inside, and a
 //! skipped field need not implement `Trace` at all. But the derive sees each field's concrete type,
 //! where method lookup can choose among three ways: as a [`Container`], through `Trace`, or not at
 //! all. A [`Probe`] offers the first and dereferences to the others, and lookup takes the first

@@ -15,6 +15,7 @@ use std::mem::{needs_drop, take};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Meter;
+use super::length::{FindLength, Words};
 use crate::collector::trace::for_each_word;
 
 #[derive(Debug, Default)]
@@ -26,6 +27,10 @@ pub(super) struct Survey {
     /// The bytes and spare bytes behind each shared pointer.
     shared: FxHashMap<usize, (usize, usize)>,
     fingerprints: FxHashSet<u64>,
+    /// Only a check for growth wants lengths.
+    find_length: Option<FindLength>,
+    /// What `find_length` has said of each type.
+    length_words: FxHashMap<&'static str, Option<usize>>,
     findings: Findings,
 }
 
@@ -35,14 +40,19 @@ pub(crate) struct Findings {
     pub(crate) bytes: usize,
     /// The bytes in use in each field that has any. The empty name stands for the rest.
     pub(crate) used: Vec<(&'static str, usize)>,
+    /// The lengths of the collections in each field whose bytes cannot be measured.
+    pub(crate) lengths: Vec<(&'static str, usize)>,
     /// The fingerprints of the roots in each field.
     pub(crate) roots: Vec<(&'static str, u64)>,
 }
 
 impl Meter {
-    /// An exact meter that also looks for the roots with these fingerprints.
-    pub(crate) fn looking_for(fingerprints: FxHashSet<u64>) -> Self {
-        let survey = Box::new(Survey { fingerprints, ..Survey::default() });
+    /// An exact meter that also looks for the roots with these fingerprints, and for lengths.
+    pub(crate) fn looking_for(
+        fingerprints: FxHashSet<u64>,
+        find_length: Option<FindLength>,
+    ) -> Self {
+        let survey = Box::new(Survey { fingerprints, find_length, ..Survey::default() });
         Self { survey: Some(survey), ..Self::sampling() }
     }
 
@@ -60,6 +70,7 @@ impl Meter {
         let Some(survey) = &mut self.survey else { return };
         std::mem::swap(findings, &mut survey.findings);
         survey.findings.used.clear();
+        survey.findings.lengths.clear();
         survey.findings.roots.clear();
         survey.spare = 0;
         findings.bytes = take(&mut self.bytes);
@@ -104,6 +115,23 @@ impl Meter {
         survey.shared.insert(address, (bytes, spare));
         self.bytes = before.0.saturating_add(bytes / owners);
         survey.spare = before.1.saturating_add(spare / owners);
+    }
+
+    /// Notes the length of a value of the type called `name`, if that is a collection in a cell.
+    #[cold]
+    pub(super) fn note_length(&mut self, name: &'static str, words: &Words<'_>) {
+        let Some(survey) = &mut self.survey else { return };
+        let Some(find) = survey.find_length else { return };
+        let Some(wanted) = *survey.length_words.entry(name).or_insert_with(|| find(name)) else {
+            return;
+        };
+        let mut index = 0;
+        words(&mut |word| {
+            if index == wanted {
+                survey.findings.lengths.push((survey.field, word as usize));
+            }
+            index += 1;
+        });
     }
 
     /// Looks for roots in a value whose insides are unknown.
