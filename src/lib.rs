@@ -80,8 +80,8 @@ pub use ephemeron_gc::{
 };
 pub use ephemeron_weak::{
     ConditionalWeakTable, DuplicateKey, Event, EventView, ListenerList, ManagedEvent, Subscribe,
-    SubscribeListener, Subscription, SubscriptionId, WeakEventListener, WeakEventManager, adopt,
-    close, disconnect, is_closed, on_close,
+    Subscription, SubscriptionId, WeakEventListener, WeakEventManager, adopt, close, disconnect,
+    is_closed, on_close,
 };
 pub use reactive::list::observable::{ListChange, ListSpan, ObservableList};
 

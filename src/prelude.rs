@@ -6,6 +6,6 @@ pub use crate::bridge::SubscribeExt;
 pub use crate::task::RaiseAsync;
 pub use crate::{
     AnyGc, Collection, ConditionalWeakTable, Delegate, Event, Gc, GcCell, GcRefCell, Heap,
-    Mutation, OptionalDelegate, Root, Subscribe, SubscribeListener, Subscription, SubscriptionId,
-    Trace, WeakEventManager, WeakRoot, closure, disconnect,
+    Mutation, OptionalDelegate, Root, Subscribe, Subscription, SubscriptionId, Trace,
+    WeakEventManager, WeakRoot, closure, disconnect,
 };

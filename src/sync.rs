@@ -80,7 +80,7 @@ pub mod prelude {
     pub use crate::bridge::SubscribeExt;
     pub use crate::task::RaiseAsync;
     pub use crate::{
-        AnyGc, Collection, Gc, OptionalDelegate, Subscribe, SubscribeListener, SubscriptionId,
-        Trace, closure, disconnect,
+        AnyGc, Collection, Gc, OptionalDelegate, Subscribe, SubscriptionId, Trace, closure,
+        disconnect,
     };
 }

@@ -1,19 +1,23 @@
 //! What the sibling crates and the macros build on. It is safe, but is not part of the public API
 //! and may change in any release.
 
-pub use crate::array::*;
+pub use crate::array::{
+    EphemeronArray, Item, LazyArray, Numbered, Presence, Retention, Serial, Serials, Site,
+    Snapshot, Writer, is_marked_closed, mark_closed, mark_disconnected,
+};
 pub use crate::collector::trace::internal::*;
 pub use crate::containers::{Editor, edit};
-pub use crate::delegate::*;
+pub use crate::delegate::{
+    AnyList, Callee, Cancellations, LogPosition, apply, cancel, close_over, deliver,
+};
 pub use crate::heap::endings::{before_heap_drop, note_closed_when_dead};
 pub use crate::heap::{Identity, identity, mark_concurrently};
-pub use crate::sys::FirstPanic;
+pub use crate::heap::{is_allocated_since, with_moment};
+pub use crate::space::Moment;
 pub use crate::sys::mode::Admitted;
+pub use crate::sys::{FirstPanic, SKIPS_DESTRUCTORS, Thrown, catch, is_unwinding, resume};
 use crate::{Gc, HeapBuilder, Mode, Mutation, Rootable, Trace};
 use std::time::Duration;
-
-/// The place in a user's source where something was made.
-pub type Site = &'static std::panic::Location<'static>;
 
 /// The collector's side of listeners that live outside the heap.
 pub mod bridge {
@@ -70,12 +74,6 @@ pub fn with_sliced_finalizing(mut builder: HeapBuilder) -> HeapBuilder {
 #[inline]
 pub fn heap_id(mc: &Mutation<'_, impl Mode>) -> u64 {
     mc.core().id
-}
-
-/// The first of `count` consecutive numbers, above all earlier ones of this heap and above zero.
-#[inline]
-pub fn take_serials(mc: &Mutation<'_, impl Mode>, count: u32) -> u64 {
-    mc.take_serials(count)
 }
 
 /// Runs `body` without the heap's limit, for the bookkeeping of letting go, which must not fail.

@@ -6,15 +6,13 @@ use std::collections::BTreeMap;
 use std::panic::Location;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use crate::{Gc, Mode, Mutation, Trace};
 use ephemeron_gc::internal::{
-    self, Admitted, Callee, EphemeronArray, Identity, LazyArray, Numbered, Retention, Writer,
+    self, Admitted, Callee, EphemeronArray, Identity, LazyArray, Numbered, Retention, Serial,
+    Writer,
 };
+use ephemeron_weak::internal::{Raise, SubscriberLists, Subscribers, subscribers_with_hook};
 
-use crate::SubscriptionId;
-use ephemeron_weak::internal::Pending;
-use ephemeron_weak::internal::Subscribers;
-use ephemeron_weak::internal::{Array, LazyList};
+use crate::{Gc, ListenerList, Mode, Mutation, SubscriptionId, Trace};
 
 type Entry<'gc, M> = Numbered<Gc<'gc, Group<'gc, M>>>;
 type Directory<'gc, M> = EphemeronArray<'gc, Identity, Entry<'gc, M>, M>;
@@ -22,10 +20,10 @@ type Entries<'a, 'gc, M> = Writer<'a, 'gc, Identity, Entry<'gc, M>, M>;
 
 /// Each group's serial in the directory. Only the directory's writer locks it, so nobody waits.
 #[derive(Default)]
-struct Names(Mutex<BTreeMap<Arc<str>, u64>>);
+struct Names(Mutex<BTreeMap<Arc<str>, Serial>>);
 
 impl Names {
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<Arc<str>, u64>> {
+    fn lock(&self) -> MutexGuard<'_, BTreeMap<Arc<str>, Serial>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -41,9 +39,9 @@ pub(super) struct Groups<'gc, M: Mode> {
 #[derive(Trace)]
 #[trace(role = Group)]
 struct Group<'gc, M: Mode> {
-    listeners: LazyList<'gc, str, M>,
+    listeners: ListenerList<'gc, str, M>,
     name: Arc<str>,
-    serial: u64,
+    serial: Serial,
     directory: Directory<'gc, M>,
     names: Arc<Names>,
 }
@@ -53,8 +51,9 @@ impl<'gc, M: Mode> Groups<'gc, M> {
         Self { directory: LazyArray::default(), names: OnceLock::new() }
     }
 
-    pub(super) fn len(&self, mc: &Mutation<'gc, M>) -> usize {
-        self.directory.get(mc).map_or(0, |directory| directory.len(mc))
+    /// Whether no name has a listener. It deletes the groups that closing has emptied on its way.
+    pub(super) fn is_empty(&self, mc: &Mutation<'gc, M>) -> bool {
+        self.directory.snapshot(mc).all(|(item, _)| item.value.value.delete_if_empty(mc))
     }
 
     pub(super) fn get(
@@ -76,7 +75,9 @@ impl<'gc, M: Mode> Groups<'gc, M> {
         let make = || Directory::new(mc, Retention::UntilFreed, Admitted::thread_safe(), None);
         let directory = self.directory.get_or_init(mc, make);
         directory.write(mc, |entries| {
-            if let Some(group) = self.find(entries, name) {
+            // An empty group that is waiting for its deletion does not keep its place in the order.
+            let existing = self.find(entries, name);
+            if let Some(group) = existing.filter(|group| !group.delete_under(mc, entries)) {
                 return add(group.list(mc));
             }
             // All that can fail comes first, so that a full heap leaves no empty group behind.
@@ -97,29 +98,24 @@ impl<'gc, M: Mode> Groups<'gc, M> {
         }
     }
 
-    /// One snapshot of the groups of `names`, in that order.
-    pub(super) fn pending<'a>(
+    /// One raise for each of the groups of `names`, in that order.
+    pub(super) fn begin<'a>(
         &self,
         mc: &'a Mutation<'gc, M>,
         names: [&str; 2],
-    ) -> [Option<Pending<'a, 'gc, str, M>>; 2] {
+    ) -> [Option<Raise<'a, 'gc, str, M>>; 2] {
         let Some(directory) = self.directory.get(mc) else { return [None, None] };
         directory.write(mc, |entries| {
-            names.map(|name| Some(Pending::of(&self.find(entries, name)?.listeners, mc)))
+            names.map(|name| Some(Raise::begin(mc, &self.find(entries, name)?.listeners)))
         })
     }
 
-    /// One snapshot of every group, oldest first.
-    pub(super) fn all_pending<'a>(
-        &self,
-        mc: &'a Mutation<'gc, M>,
-    ) -> Vec<Pending<'a, 'gc, str, M>> {
+    /// One raise for each group, oldest first.
+    pub(super) fn begin_all<'a>(&self, mc: &'a Mutation<'gc, M>) -> Vec<Raise<'a, 'gc, str, M>> {
         let Some(directory) = self.directory.get(mc) else { return Vec::new() };
         directory.write(mc, |_| {
-            let mut groups = Vec::from_iter(directory.snapshot(mc).map(|(item, _)| item.value));
-            // A group that was refilled before its deletion could run counts as new.
-            groups.sort_by_cached_key(|entry| entry.value.list(mc).in_use_since(mc));
-            groups.iter().map(|entry| Pending::of(&entry.value.listeners, mc)).collect()
+            let groups = directory.snapshot(mc).map(|(item, _)| item.value.value);
+            groups.map(|group| Raise::begin(mc, &group.listeners)).collect()
         })
     }
 
@@ -137,32 +133,35 @@ impl<'gc, M: Mode> Group<'gc, M> {
         names: &Arc<Names>,
     ) -> Gc<'gc, Self> {
         let group = Self {
-            listeners: LazyList::default(),
+            listeners: ListenerList::new(),
             name: name.into(),
-            serial: internal::take_serials(mc, 1),
+            serial: Serial::take(mc),
             directory,
             names: names.clone(),
         };
         let group = internal::alloc(mc, group, Admitted::thread_safe());
-        let on_emptied = Callee::opaque::<(), _, _>(group, |this, mc, ()| this.delete_if_empty(mc));
-        group.listeners.get_or_init(mc, || {
-            Array::new(mc, Retention::UntilUnreachable, Admitted::thread_safe(), Some(on_emptied))
-        });
+        let on_emptied =
+            Callee::opaque::<(), _, _>(group, |this, mc, ()| _ = this.delete_if_empty(mc));
+        subscribers_with_hook(mc, &group.listeners, on_emptied);
         group
     }
 
     fn list(&self, mc: &Mutation<'gc, M>) -> Subscribers<'gc, str, M> {
-        Subscribers(self.listeners.get(mc).expect("it is made with the group"))
+        self.listeners.weak(mc).expect("it is made with the group")
     }
 
-    fn delete_if_empty(&self, mc: &Mutation<'gc, M>) {
-        self.directory.write(mc, |entries| {
-            if let Some(index) = entries.find_serial(self.serial)
-                && self.list(mc).0.len(mc) == 0
-            {
-                entries.remove(index);
-                self.names.lock().remove(&self.name);
-            }
-        });
+    /// Says whether it was empty.
+    fn delete_if_empty(&self, mc: &Mutation<'gc, M>) -> bool {
+        self.directory.write(mc, |entries| self.delete_under(mc, entries))
+    }
+
+    /// As [`Self::delete_if_empty`], with the directory locked.
+    fn delete_under(&self, mc: &Mutation<'gc, M>, entries: &mut Entries<'_, 'gc, M>) -> bool {
+        let is_empty = self.list(mc).is_empty(mc);
+        if is_empty && let Some(index) = entries.find_serial(self.serial) {
+            entries.remove(index);
+            self.names.lock().remove(&self.name);
+        }
+        is_empty
     }
 }

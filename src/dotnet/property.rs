@@ -18,6 +18,7 @@ use std::fmt;
 use crate::{AnyGc, Gc, GcRef, GcRefCell, Local, Mode, Mutation, Rootable, Trace};
 use ephemeron_gc::internal::deliver;
 use ephemeron_gc::internal::sync::thread_token;
+use ephemeron_weak::internal::for_each_handler;
 
 use crate::reactive::list::observable::Watchers;
 use crate::reactive::list::observable::{HeldPanic, Phase};
@@ -216,7 +217,7 @@ impl<T: Clone, M: Mode> HeldTurn<'_, '_, T, M> {
 
     fn round(&self, value: &T, panic: &mut HeldPanic) {
         let Self { property, mc } = *self;
-        property.changed.for_each_handler(mc, |_, handler| {
+        for_each_handler(mc, &property.changed, |_, handler| {
             if !property.turn.borrow().as_ref().is_some_and(|turn| turn.is_cut_short) {
                 panic.catch(|| handler.call(mc, value));
             }

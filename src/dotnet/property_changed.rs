@@ -3,15 +3,13 @@
 use std::fmt;
 use std::panic::Location;
 
-use crate::{Delegate, Gc, HandlerPanic, Local, Mode, Mutation, Rootable, Trace};
-use ephemeron_gc::internal::{Retention, deliver};
+use ephemeron_gc::internal::deliver;
+use ephemeron_weak::internal::{Raise, SubscriberLists, Subscribers, strong_subscribers};
 
 use super::groups::Groups;
-use crate::{Subscribe, SubscriptionId};
-use ephemeron_weak::internal::Rosters;
-use ephemeron_weak::internal::Subscribers;
-use ephemeron_weak::internal::{Handler, LazyList, target_of};
-use ephemeron_weak::internal::{Pending, isolate};
+use crate::{
+    Delegate, Gc, ListenerList, Local, Mode, Mutation, Rootable, Subscribe, SubscriptionId, Trace,
+};
 
 /// The name that stands for every property.
 const ALL: &str = "";
@@ -41,7 +39,7 @@ const ALL: &str = "";
 #[derive(Trace)]
 pub struct PropertyChangedEvent<'gc, M: Mode = Local> {
     #[trace(flatten)]
-    strong: LazyList<'gc, str, M>,
+    strong: ListenerList<'gc, str, M>,
     #[trace(flatten)]
     weak: Groups<'gc, M>,
 }
@@ -58,7 +56,7 @@ pub struct PropertyEvent<'a, 'gc, M: Mode = Local> {
 impl<'gc, M: Mode> PropertyChangedEvent<'gc, M> {
     /// An event with no handlers, which has allocated nothing.
     pub fn new() -> Self {
-        Self { strong: LazyList::default(), weak: Groups::new() }
+        Self { strong: ListenerList::new(), weak: Groups::new() }
     }
 
     /// The changes of the property `name`. Finding a name takes logarithmic time.
@@ -75,8 +73,8 @@ impl<'gc, M: Mode> PropertyChangedEvent<'gc, M> {
     /// [`all`](Self::all).
     #[track_caller]
     pub fn add(&self, mc: &Mutation<'gc, M>, handler: Delegate<'gc, str, (), M>) -> SubscriptionId {
-        let list = Subscribers::of(&self.strong, mc, Retention::Strong);
-        list.add(mc, handler.callees(mc), target_of, Location::caller())
+        let list = strong_subscribers(mc, &self.strong);
+        list.add_for_targets(mc, handler.callees(mc), Location::caller())
     }
 
     /// Removes the last run of strong handlers that equals `handler`: C#'s `-=`. Says whether there
@@ -93,17 +91,17 @@ impl<'gc, M: Mode> PropertyChangedEvent<'gc, M> {
 
     /// Whether there are no handlers of either kind, under any name.
     pub fn is_empty(&self, mc: &Mutation<'gc, M>) -> bool {
-        self.weak.len(mc) == 0 && self.strong.get(mc).is_none_or(|array| array.len(mc) == 0)
+        self.strong.is_empty(mc) && self.weak.is_empty(mc)
     }
 
-    /// Announces that `name` changed, or every property if it is empty. A panic stops the delivery.
+    /// Announces that `name` changed, or every property if it is empty. A panic ends the raise.
     ///
     /// # Panics
     ///
     /// If raises nest deeper than [`MAX_DELIVERY_DEPTH`](crate::MAX_DELIVERY_DEPTH).
     #[track_caller]
     pub fn raise(&self, mc: &Mutation<'gc, M>, name: &str) {
-        deliver(mc, None, || self.for_each(mc, name, |handler| handler.call(mc, name)));
+        deliver(mc, None, || self.call_all(mc, name));
     }
 
     /// Like [`raise`](Self::raise), with a [`sender`](Mutation::sender) for the handlers.
@@ -112,53 +110,27 @@ impl<'gc, M: Mode> PropertyChangedEvent<'gc, M> {
     where
         S: Rootable<'gc> + ?Sized,
     {
-        deliver(mc, Some(Gc::erase(sender)), || {
-            self.for_each(mc, name, |handler| handler.call(mc, name))
-        });
+        deliver(mc, Some(Gc::erase(sender)), || self.call_all(mc, name));
     }
 
-    /// Calls every handler of `name`, whichever panic, and returns the panics.
-    #[must_use = "these are the handlers that panicked"]
-    #[track_caller]
-    pub fn raise_isolated(&self, mc: &Mutation<'gc, M>, name: &str) -> Vec<HandlerPanic> {
-        isolate(mc, None, name, |call| self.for_each(mc, name, call))
-    }
-
-    /// Like [`raise_isolated`](Self::raise_isolated), with a sender.
-    #[must_use = "these are the handlers that panicked"]
-    #[track_caller]
-    pub fn raise_isolated_from<S: Rootable<'gc> + ?Sized>(
-        &self,
-        mc: &Mutation<'gc, M>,
-        sender: Gc<'gc, S>,
-        name: &str,
-    ) -> Vec<HandlerPanic> {
-        isolate(mc, Some(Gc::erase(sender)), name, |call| self.for_each(mc, name, call))
-    }
-
-    fn for_each(
-        &self,
-        mc: &Mutation<'gc, M>,
-        name: &str,
-        mut call: impl FnMut(Handler<'gc, str, M>),
-    ) {
-        let strong = std::iter::once(Pending::of(&self.strong, mc));
-        let run = |pending: Pending<'_, 'gc, str, M>| pending.for_each(&mut call);
+    fn call_all(&self, mc: &Mutation<'gc, M>, name: &str) {
+        let strong = std::iter::once(Raise::begin(mc, &self.strong));
+        let call = |raise: Raise<'_, 'gc, str, M>| raise.call(name);
         if name == ALL {
-            strong.chain(self.weak.all_pending(mc)).for_each(run);
+            strong.chain(self.weak.begin_all(mc)).for_each(call);
         } else {
-            strong.chain(self.weak.pending(mc, [name, ALL]).into_iter().flatten()).for_each(run);
+            strong.chain(self.weak.begin(mc, [name, ALL]).into_iter().flatten()).for_each(call);
         }
     }
 }
 
-impl<'gc, M: Mode> Rosters<'gc, str, M> for PropertyEvent<'_, 'gc, M> {
+impl<'gc, M: Mode> SubscriberLists<'gc, str, M> for PropertyEvent<'_, 'gc, M> {
     fn weak(&self, mc: &Mutation<'gc, M>) -> Option<Subscribers<'gc, str, M>> {
         self.event.weak.get(mc, self.name)
     }
 
     fn strong(&self, mc: &Mutation<'gc, M>) -> Option<Subscribers<'gc, str, M>> {
-        self.event.strong.get(mc).filter(|_| self.name == ALL).map(Subscribers)
+        self.event.strong.weak(mc).filter(|_| self.name == ALL)
     }
 
     fn adding(

@@ -4,13 +4,13 @@
 //! holds it from the first subscription until the last has ended, and is lazy again after that.
 
 use crate::{Gc, GcCell, Local, Mutation, Trace};
-use ephemeron_gc::internal::{self, Admitted, Callee, Retention};
+use ephemeron_gc::internal::{self, Callee};
 
 use super::graph::{self, AnyNode, Behavior, Kind, Node};
 use crate::{ListenerList, SubscriptionId};
-use ephemeron_weak::internal::Array;
-use ephemeron_weak::internal::Rosters;
+use ephemeron_weak::internal::SubscriberLists;
 use ephemeron_weak::internal::Subscribers;
+use ephemeron_weak::internal::subscribers_with_hook;
 
 /// Where a subject keeps its announcer.
 pub(super) type Seat<'gc, B> = GcCell<'gc, Option<Gc<'gc, Node<'gc, B>>>>;
@@ -58,14 +58,11 @@ pub(super) fn subscribe<'gc, B: Announce<'gc>>(
 ) -> SubscriptionId {
     let existing = seat.get();
     let this = existing.unwrap_or_else(|| Node::new_in(mc, subject.graph, Kind::Announcer, body()));
-    this.body.listeners().0.get_or_init(mc, || {
-        let on_emptied = Callee::opaque::<(), _, _>(this, |this, mc, ()| {
-            this.body.keep_if_heard(mc);
-        });
-        Array::new(mc, Retention::UntilUnreachable, Admitted::thread_safe(), Some(on_emptied))
+    let on_emptied = Callee::opaque::<(), _, _>(this, |this, mc, ()| {
+        this.body.keep_if_heard(mc);
     });
+    let subscribers = subscribers_with_hook(mc, this.body.listeners(), on_emptied);
     seat.set(mc, Some(this));
-    let subscribers = listeners(mc, seat).expect("they have just been made");
     let id = add(subscribers);
     if this.body.must_be_kept() {
         subscribers.keep_alive(mc, id, internal::identity(this));

@@ -4,14 +4,14 @@ use std::cell::Cell;
 use std::fmt;
 
 use crate::{Gc, GcRefCell, Local, Mutation, Trace};
-use ephemeron_gc::internal::{deliver, take_serials};
+use ephemeron_gc::internal::{Serial, deliver};
 
 use super::Computed;
 use super::announcer::{self, Announce, Seat};
 use super::graph::{self, Behavior, Description, Kind, Node};
 use crate::{ListenerList, Subscribe, SubscriptionId};
-use ephemeron_weak::internal::Pending;
-use ephemeron_weak::internal::Rosters;
+use ephemeron_weak::internal::Raise;
+use ephemeron_weak::internal::SubscriberLists;
 use ephemeron_weak::internal::Subscribers;
 
 /// What a [`Changed`] event carries.
@@ -51,7 +51,7 @@ pub(super) struct Announcer<'gc, T> {
     value: Computed<'gc, T>,
     last: GcRefCell<'gc, Option<T>>,
     /// For listeners that joined while a change was waiting: their first serial, and the value then.
-    late: GcRefCell<'gc, Vec<(u64, T)>>,
+    late: GcRefCell<'gc, Vec<(Serial, T)>>,
     /// The version of the value that the newest listeners know.
     known: Cell<u64>,
     #[trace(flatten)]
@@ -66,7 +66,7 @@ impl<'gc, T: Trace<'gc> + Clone> Announcer<'gc, T> {
         if known.get() != value.0.version.get() {
             let now = value.peek(mc);
             known.set(value.0.version.get());
-            late.borrow_mut(mc).push((take_serials(mc, 0), now));
+            late.borrow_mut(mc).push((Serial::next(mc), now));
             // Setting the value back is a change for them alone.
             this.graph.force(mc, Node::erase(this));
         }
@@ -75,13 +75,16 @@ impl<'gc, T: Trace<'gc> + Clone> Announcer<'gc, T> {
     /// Tells each listener how `new` differs from the value that it knows.
     #[cold]
     fn announce_to_each(&self, mc: &Mutation<'gc>, last: Option<T>, new: &T) {
-        let known = last.map(|old| (0, old)).into_iter().chain(self.late.replace(mc, Vec::new()));
+        let known = last
+            .map(|old| (Serial::default(), old))
+            .into_iter()
+            .chain(self.late.replace(mc, Vec::new()));
         let changes = Vec::from_iter(known.map(|(first, old)| {
             let differs = !self.value.0.body.equal(&old, new);
             (first, differs.then(|| Change { old, new: new.clone() }))
         }));
         deliver(mc, None, || {
-            Pending::run_all(&self.listeners.0, mc, &mut |serial, handler| {
+            Raise::begin(mc, &self.listeners).for_each(|serial, handler| {
                 let begun = changes.partition_point(|&(first, _)| first <= serial);
                 if let Some((_, Some(change))) = changes[..begun].last() {
                     handler.call(mc, change);
@@ -131,7 +134,7 @@ impl<'gc, T: Trace<'gc> + Clone> Behavior<'gc> for Announcer<'gc, T> {
     }
 }
 
-impl<'gc, T: Trace<'gc> + Clone> Rosters<'gc, Change<T>, Local> for Changed<'gc, T> {
+impl<'gc, T: Trace<'gc> + Clone> SubscriberLists<'gc, Change<T>, Local> for Changed<'gc, T> {
     fn weak(&self, mc: &Mutation<'gc>) -> Option<Subscribers<'gc, Change<T>, Local>> {
         announcer::listeners(mc, &self.0.0.body.state().changed)
     }

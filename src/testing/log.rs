@@ -5,7 +5,8 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use ephemeron_gc::internal::graph::{self, Attached, Probe};
-use ephemeron_weak::diagnostics::{Ending, Journal, Record};
+use ephemeron_weak::Ending;
+use ephemeron_weak::internal::{Journal, Record};
 
 use super::names::{self, Plain, counted};
 use crate::{HeapRef, Local, Mode, SubscriptionId};

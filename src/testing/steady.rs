@@ -14,7 +14,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use ephemeron_gc::internal::graph::{self, Census, Probe, Unit};
-use ephemeron_weak::diagnostics::EntryObserver;
+use ephemeron_weak::internal::EntryObserver;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::allowed::Allowed;

@@ -12,7 +12,7 @@ use std::panic::Location;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use ephemeron_gc::internal::graph::{self, Attached, CollectionObserver, Probe, WeakHandle};
-use ephemeron_weak::diagnostics::CloseObserver;
+use ephemeron_weak::internal::CloseObserver;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::RetentionPath;

@@ -5,7 +5,7 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use ephemeron_gc::internal::graph::{self, Attached, Graph, Probe, ScopeObserver};
-use ephemeron_weak::diagnostics::ZombieCounter;
+use ephemeron_weak::internal::ZombieCounter;
 
 use super::model::Model;
 use super::names::{self, Plain, counted};

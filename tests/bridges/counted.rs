@@ -107,12 +107,12 @@ fn unsubscribe_ends_one_subscription_and_disconnect_ends_all() {
     let id = listen(&first, &meter);
     listen(&first, &meter);
     listen(&second, &meter);
-    assert_eq!(heap.mutate(|mc| disconnect_rc(mc, &other)), 0);
+    heap.mutate(|mc| disconnect_rc(mc, &other));
     listen(&second, &other);
     assert!(first.with(|mc, event| event.unsubscribe(mc, id)));
     heap.collect();
     raise(&first, 1);
-    assert_eq!(heap.mutate(|mc| disconnect_rc(mc, &meter)), 2);
+    heap.mutate(|mc| disconnect_rc(mc, &meter));
     raise(&first, 10);
     raise(&second, 10);
     assert_eq!((meter.0.get(), other.0.get()), (1, 10));
@@ -208,6 +208,7 @@ fn threads_share_one_arc_listener() {
     source.with(|mc, event| {
         event.raise(mc, &1);
         assert_eq!((event.weak_count(mc), total.load(Relaxed)), (600, 600));
-        assert_eq!(disconnect_arc(mc, &total), 600);
+        disconnect_arc(mc, &total);
+        assert!(event.is_empty(mc));
     });
 }

@@ -33,7 +33,7 @@ fn every_kind_of_subscription_ends_and_is_no_longer_counted() {
         close(mc, a);
         assert!(!ids.iter().any(|&id| event(mc).is_subscribed(mc, id)));
         assert_eq!((event(mc).weak_count(mc), event(mc).strong_count(mc)), (1, 0));
-        assert_eq!(disconnect(mc, a), 0);
+        disconnect(mc, a);
         callback
     });
     assert_eq!((callback.call(&()), callback.is_alive()), (None, false));
@@ -84,7 +84,7 @@ fn ending_reaches_a_neighbour_with_the_same_method() {
         log(row.0);
         match row.1.get() {
             Some((other, true)) => close(mc, other),
-            Some((other, false)) => _ = disconnect(mc, other),
+            Some((other, false)) => disconnect(mc, other),
             None => {}
         }
     }

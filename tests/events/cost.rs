@@ -38,7 +38,11 @@ fn unsubscribing_in_random_order_takes_linear_work() {
     let ways: [Removal; 3] = [
         |mc, listener, _| event(mc).remove_weak(mc, listener, Listener::hear),
         |mc, _, id| event(mc).unsubscribe(mc, id),
-        |mc, listener, _| disconnect(mc, listener) == 1,
+        |mc, listener, _| {
+            let before = event(mc).weak_count(mc);
+            disconnect(mc, listener);
+            event(mc).weak_count(mc) == before - 1
+        },
     ];
     for (way, remove) in ways.into_iter().enumerate() {
         let (few, many) = (steps_to_remove(10_000, remove), steps_to_remove(100_000, remove));
@@ -54,7 +58,7 @@ fn one_owner_with_many_subscriptions_is_removed_in_linear_work() {
             (0..count).for_each(|_| _ = event(mc).add_weak(mc, a, Listener::shout));
             (0..count).for_each(|_| _ = event(mc).add_weak(mc, a, Listener::hear));
             assert!((0..count).all(|_| event(mc).remove_weak(mc, a, Listener::hear)));
-            assert_eq!(disconnect(mc, a), count);
+            assert_eq!(event(mc).remove_owner(mc, a), count);
         });
         heap.stats().entry_steps
     };

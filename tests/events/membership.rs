@@ -14,12 +14,11 @@ fn a_method_is_added_once_whichever_way_it_was_subscribed() {
         let ([a, b], event) = (['a', 'b'].map(|name| mc.alloc(Listener(name))), event(mc));
         assert!(!event.contains(mc, a, Listener::hear));
         let id = event.add_weak_if_absent(mc, a, Listener::hear).unwrap();
-        assert!(event.add_strong_if_absent(mc, b, Listener::hear).is_some());
+        event.add_strong(mc, b, Listener::hear);
         for listener in [a, b] {
             assert!(event.contains(mc, listener, Listener::hear));
             assert!(!event.contains(mc, listener, Listener::shout));
             assert_eq!(event.add_weak_if_absent(mc, listener, Listener::hear), None);
-            assert_eq!(event.add_strong_if_absent(mc, listener, Listener::hear), None);
         }
         assert!(event.add_weak_if_absent(mc, a, Listener::shout).is_some());
         assert!(event.unsubscribe(mc, id));
@@ -39,19 +38,6 @@ fn a_lambda_is_added_once_for_each_owner_whatever_it_captures() {
         assert!(event(mc).listen_if_absent(mc, a, |_, _, ()| log('4')).is_some());
     });
     assert_eq!(raise(&heap), "134");
-}
-
-#[test]
-fn a_delegate_is_contained_when_all_its_entries_are_under_any_owner() {
-    verified().mutate(|mc| {
-        let [a, b] = ['a', 'b'].map(|name| mc.alloc(Listener(name)));
-        let [first, second] = [a, b].map(|it| Delegate::new(mc, it, Listener::hear));
-        let both = first.combine(mc, second);
-        event(mc).add_while(mc, b, first);
-        assert!(event(mc).contains_delegate(mc, first) && !event(mc).contains_delegate(mc, both));
-        event(mc).add(mc, second);
-        assert!(event(mc).contains_delegate(mc, both));
-    });
 }
 
 #[test]

@@ -14,7 +14,7 @@ fn methods<'gc>(mc: &Mutation<'gc>, owner: Gc<'gc, Listener>, count: usize) {
     (0..count).for_each(|_| _ = event(mc).add_weak(mc, owner, Listener::hear));
     assert!((0..count).all(|_| event(mc).remove_weak(mc, owner, Listener::shout)));
     assert!((0..count).all(|_| !event(mc).remove_weak(mc, owner, Listener::shout)));
-    assert_eq!(disconnect(mc, owner), count);
+    assert_eq!(event(mc).remove_owner(mc, owner), count);
 }
 
 fn static_handlers<'gc>(mc: &Mutation<'gc>, _: Gc<'gc, Listener>, count: usize) {

@@ -92,7 +92,7 @@ fn a_disconnected_page_hears_nothing_before_any_collection() {
     let (page, _other) = (subscribed(&heap, 'a'), subscribed(&heap, 'b'));
     page.with(|mc, page| {
         event(mc).add_strong(mc, page, Listener::shout);
-        assert_eq!(disconnect(mc, page), 2);
+        disconnect(mc, page);
     });
     assert_eq!((raise(&heap).as_str(), heap.stats().collections), ("b", [0; 3]));
 }

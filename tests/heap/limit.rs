@@ -91,7 +91,8 @@ fn a_table_or_event_that_cannot_grow_keeps_what_it_has() {
         };
         assert!(panic_message(fill).contains("no room"));
         assert!(added > 1000);
-        assert_eq!(disconnect(mc, owner), added, "letting go needs no room");
+        // Letting go needs no room.
+        disconnect(mc, owner);
     });
 }
 

@@ -52,7 +52,6 @@ fn both_ends_of_every_kind_of_subscription_are_found() {
     "#]]
     .assert_eq(&lines(listeners_of(&window)));
 
-    let count = subscriptions_of(&page).unwrap().len();
-    assert_eq!(app.with(|mc, _| disconnect(mc, page.get(mc).unwrap())), count);
+    app.with(|mc, _| disconnect(mc, page.get(mc).unwrap()));
     assert_eq!(subscriptions_of(&page), Ok(Vec::new()));
 }

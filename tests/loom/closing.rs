@@ -84,7 +84,7 @@ fn end_a_row_against_a_raise(heap: &Heap, (closes, has_gap): (bool, bool)) -> (b
         add(&Count::default(), &calls).0
     });
     let raiser = raise_elsewhere(&source);
-    last.with(|mc, row| if closes { close(mc, row) } else { _ = disconnect(mc, row) });
+    last.with(|mc, row| if closes { close(mc, row) } else { disconnect(mc, row) });
     has_ended.store(true, Ordering::Release);
     raiser.join().unwrap();
     assert_eq!(others.get(), 4);

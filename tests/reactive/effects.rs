@@ -113,7 +113,7 @@ fn disconnect_leaves_effects_alone() {
     Heap::new().mutate(|mc| {
         let owner = mc.alloc(Property::new(mc, 0));
         let seen = watch_for(mc, owner, *owner);
-        assert_eq!(disconnect(mc, owner), 0);
+        disconnect(mc, owner);
         owner.set(mc, 1);
         assert_eq!(seen.take(), [0, 1]);
     });

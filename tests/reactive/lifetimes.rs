@@ -138,7 +138,7 @@ const WAYS_TO_LEAVE: [Leave; 5] = [
     |mc, value, _, id| assert!(value.changed().unsubscribe(mc, id)),
     |mc, value, owner, _| assert!(value.changed().remove_weak(mc, owner, hear)),
     |mc, value, _, id| drop(value.changed().guard(mc, id)),
-    |mc, _, owner, _| assert_eq!(disconnect(mc, owner), 1),
+    |mc, _, owner, _| disconnect(mc, owner),
     |mc, _, owner, _| close(mc, owner),
 ];
 

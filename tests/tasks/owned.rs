@@ -82,7 +82,7 @@ fn disconnecting_leaves_tasks_alone() {
     let (heap, mut pool, owner, log) = setup();
     owner.with(|mc, owner| {
         task::spawn(mc, owner, |_| endless(&log, ()));
-        assert_eq!(disconnect(mc, owner), 0);
+        disconnect(mc, owner);
     });
     heap.collect();
     pool.run_until_stalled();

@@ -98,7 +98,7 @@ fn disconnect_stops_queued_calls_and_closes_the_port() {
     let dispatcher = Dispatcher::new(&heap);
     let (log, port) = log(&heap, &dispatcher);
     port.post(1).unwrap();
-    assert_eq!(heap.mutate(|mc| disconnect(mc, log.get(mc))), 1);
+    heap.mutate(|mc| disconnect(mc, log.get(mc)));
     assert_eq!((dispatcher.drain(), seen(&log)), (0, vec![]));
     assert!(port.is_closed());
 }

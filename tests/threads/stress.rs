@@ -107,7 +107,7 @@ impl Worker<'_> {
             assert_eq!(hub.notes.get(mc, listener).map(|note| note.1), Some(held.note));
             match way {
                 0 => assert!(event.unsubscribe(mc, held.id)),
-                1 => assert_eq!(disconnect(mc, listener), 1),
+                1 => disconnect(mc, listener),
                 2 => drop(event.guard(mc, held.id)),
                 _ => {}
             }

@@ -1,7 +1,15 @@
 //! What the crate `ephemeron` builds on. It is not public API, and may change in any release.
 
-pub use crate::event::entry::{Array, Handler, LazyList, target_of};
-pub use crate::event::pending::{Pending, isolate};
-pub use crate::event::subscribe::{Rosters, listen_as, name_of};
-pub use crate::event::subscribers::Subscribers;
-pub use crate::owner::CleanUp;
+// For the leak kit.
+pub use crate::event::diagnostics::{
+    CloseObserver, EntryObserver, Journal, Record, Sighting, ZombieCounter,
+};
+// For other kinds of event, which keep their subscriptions in `ListenerList`s.
+pub use crate::event::listener_list::{strong_subscribers, subscribers_with_hook};
+pub use crate::event::raise::Raise;
+pub use crate::event::source::{for_each_handler, sole_handler};
+pub use crate::event::storage::{Handler, Subscribers};
+pub use crate::event::subscribe::{SubscriberLists, listen_as, name_of};
+// For other things that end with an owner.
+pub use crate::owner::hooks::{CleanUp, before_next_clean_ups, is_cleaning_up};
+pub use crate::owner::unclosed::close_when_dead;

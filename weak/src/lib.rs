@@ -12,19 +12,14 @@ pub mod internal;
 mod owner;
 mod table;
 
-#[doc(hidden)]
-pub use event::diagnostics;
-#[doc(inline)]
 pub use event::diagnostics::Ending;
+pub use event::guard::Subscription;
 pub use event::id::SubscriptionId;
 pub use event::listener_list::ListenerList;
-pub use event::listener_object::{SubscribeListener, WeakEventListener};
 pub use event::manager::{ManagedEvent, WeakEventManager};
-pub use event::subscribe::Subscribe;
-pub use event::subscription::Subscription;
-pub use event::{Event, EventView};
-pub use owner::owners::disconnect;
-pub use owner::{adopt, close, is_closed, on_close};
+pub use event::source::{Event, EventView};
+pub use event::subscribe::{Subscribe, WeakEventListener};
+pub use owner::close::{adopt, close, disconnect, is_closed, on_close};
 pub use table::{ConditionalWeakTable, DuplicateKey};
 
 #[cfg(feature = "gc-arena")]

@@ -224,9 +224,18 @@ pub(super) struct Chain<'a, 'gc, K: ?Sized, V, M: Mode> {
 }
 
 impl<'a, 'gc, K: ?Sized, V, M: Mode> Chain<'a, 'gc, K, V, M> {
-    /// The next entry and its index, after unlinking those that are `gone`. Only the writer unlinks.
+    /// The next entry and its index, after unlinking those whose removal is `published`. Readers still
+    /// need the others. Only the writer calls this.
     #[inline]
-    pub(super) fn next_unlinking(
+    pub(super) fn next_in(
+        &mut self,
+        published: Counts,
+    ) -> Option<(usize, &'a Entry<'gc, K, V, M>)> {
+        self.next_unlinking(|entry| !published.includes(entry.stamp.load(Relaxed)))
+    }
+
+    #[inline]
+    fn next_unlinking(
         &mut self,
         is_gone: impl Fn(&Entry<'gc, K, V, M>) -> bool,
     ) -> Option<(usize, &'a Entry<'gc, K, V, M>)> {

@@ -23,7 +23,7 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Scan for Storage<'gc, K, V, 
     }
 
     fn trace(&self, marker: &mut Marker) {
-        self.on_emptied.trace(marker);
+        self.on_emptied().trace(marker);
         self.set(IS_TRACED);
         let is_first = self.phase.replace(Phase::Enrolled) == Phase::Idle;
         if is_first {
@@ -50,7 +50,7 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Scan for Storage<'gc, K, V, 
         marker.spend(chunk.len());
         for (index, entry) in chunk.clone().zip(&entries[chunk]).filter(|(_, it)| it.is_present()) {
             match entry.key.map(|key| key.object()) {
-                _ if self.is_closed(entry.key) => self.remove_closed(index),
+                _ if self.has_ended(entry) => self.remove_ended(index),
                 Some(key) if self.retention == Retention::Strong => {
                     marker.pointer(key);
                     entry.value.trace(marker);
@@ -75,9 +75,9 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Scan for Storage<'gc, K, V, 
     }
 
     fn walk(&self, walker: &mut Walker<'_>) {
-        walker.field("on_emptied", &self.on_emptied);
+        walker.field("on_emptied", &self.on_emptied());
         let entries = self.buffer().map_or(&[][..], |buffer| buffer.read().0).iter();
-        let is_held = |it: &&Entry<'gc, K, V, M>| it.is_present() && !self.is_closed(it.key);
+        let is_held = |it: &&Entry<'gc, K, V, M>| it.is_present() && !self.has_ended(it);
         for (index, entry) in entries.filter(is_held).enumerate() {
             walker.enter(Label::Index(index));
             let value_strength = match entry.key.map(|key| key.object()) {
@@ -113,9 +113,9 @@ impl<K: ?Sized, V: Copy, M: Mode> Storage<'_, K, V, M> {
         [&self.survived, &self.old].get(generation).map_or(0, |position| position.get())
     }
 
-    /// Closing is final, so this need not wait for the end of marking.
+    /// An ended entry stays so, and this need not wait for the end of marking.
     #[cold]
-    fn remove_closed(&self, index: usize) {
+    fn remove_ended(&self, index: usize) {
         self.lock().remove(index);
         self.set(OWES_HOOK);
     }
@@ -147,7 +147,7 @@ impl<K: ?Sized, V: Copy, M: Mode> Locked<'_, '_, K, V, M> {
         *clearing.removed += removed;
         clearing.budget.spend((end - start) as usize);
         if (storage.take(OWES_HOOK) || removed > 0) && self.counts().present() == 0 {
-            storage.on_emptied.inspect(|&hook| Hook::call_after_pause(hook, clearing));
+            storage.on_emptied().inspect(|&hook| Hook::call_after_pause(hook, clearing));
         }
         end == scanned
     }

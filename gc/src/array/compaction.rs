@@ -61,8 +61,7 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Locked<'_, 'gc, K, V, M> {
         }
         let header = self.buffer().map(Buffer::header);
         let [scanned, checked] = header.map_or([0; 2], |it| [it.scanned.get(), it.checked.get()]);
-        let before = [storage.survived.get(), storage.old.get(), storage.unseen.get()];
-        let before = [before[0], before[1], before[2], scanned, checked];
+        let before = [storage.survived.get(), storage.old.get(), scanned, checked];
         let mut after = before;
         draft.edit(|new| {
             for (index, entry) in (0..).zip(entries) {
@@ -75,7 +74,7 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Locked<'_, 'gc, K, V, M> {
             }
         });
         let moved = |at| before.iter().position(|&it| it == at).map(|which| after[which]);
-        self.install(Some(draft), |at| moved(at).expect("it is one of the five positions"))
+        self.install(Some(draft), |at| moved(at).expect("it is one of the four positions"))
     }
 
     /// A buffer for the present entries and a few more, if there is the memory.

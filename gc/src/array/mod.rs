@@ -25,7 +25,7 @@
 //! ```
 //!
 //! The first push after a trace logs the array, and a collection scans it from the first entry that
-//! is young enough. An entry whose key is closed is removed there and then. Once marking has ended,
+//! is young enough. An entry that closing has ended is removed there and then. Once marking has ended,
 //! the same range is cleared of lost keys, and a mostly empty array is compacted. All three go a
 //! chunk at a time, with scopes in between.
 //!
@@ -35,11 +35,12 @@
 //! the new.
 
 mod buffer;
-mod closed;
 mod collect;
 mod compaction;
+mod ended;
 mod entry;
 mod lazy;
+mod numbered;
 mod snapshot;
 mod storage;
 mod value_index;
@@ -47,13 +48,14 @@ mod writer;
 
 use std::fmt;
 
-use closed::close_count;
-pub(crate) use closed::note_ending;
-pub use closed::{is_marked_closed, mark_closed};
+use ended::ended_count;
+pub(crate) use ended::note_ending;
+pub use ended::{is_marked_closed, mark_closed, mark_disconnected};
 pub(crate) use entry::Entry;
 pub use entry::Item;
 use entry::address;
 pub use lazy::LazyArray;
+pub use numbered::{Numbered, Serial, Serials, Site};
 pub(crate) use snapshot::Unchanged;
 pub use snapshot::{Presence, Snapshot};
 pub(crate) use storage::Hook;
@@ -112,10 +114,17 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> EphemeronArray<'gc, K, V, M> {
         self.0.retention
     }
 
-    /// A word that the array's user may [set](Writer::set_tag).
+    /// Whether it has an `on_emptied` hook.
     #[inline]
-    pub fn tag(self, _: &Mutation<'gc, M>) -> u64 {
-        self.0.tag.load(Acquire)
+    pub fn has_hook(self) -> bool {
+        self.0.on_emptied().is_some()
+    }
+
+    /// The first number that it was [given](Writer::push_numbered) after it was last empty. An array
+    /// with a hook does not keep this.
+    #[inline]
+    pub fn in_use_since(self, _: &Mutation<'gc, M>) -> Option<Serial> {
+        self.0.in_use_since()
     }
 
     /// The newest value under `key`, without a lock. It is quick if writers [find](Writer::find)
@@ -151,16 +160,16 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> EphemeronArray<'gc, K, V, M> {
         Snapshot::of(mc, Some(Gc::get_ref(self.0)))
     }
 
-    /// Whether anything has been closed since [`Writer::remove_closed`] last ran.
+    /// Whether anything has been closed or disconnected since [`Writer::remove_ended`] last ran.
     #[inline]
-    pub fn may_have_closed_keys(self, mc: &Mutation<'gc, M>) -> bool {
-        self.0.closes_seen.load(Acquire) != close_count(mc)
+    pub fn may_have_ended_entries(self, mc: &Mutation<'gc, M>) -> bool {
+        self.0.ended_seen.load(Acquire) != ended_count(mc)
     }
 
     /// Runs the `on_emptied` hook, if there is one and no entry is left.
     #[inline]
     pub fn notify_if_empty(self, mc: &Mutation<'gc, M>) {
-        if let Some(hook) = self.0.on_emptied.filter(|_| self.len(mc) == 0) {
+        if let Some(hook) = self.0.on_emptied().filter(|_| self.len(mc) == 0) {
             hook.call(mc);
         }
     }

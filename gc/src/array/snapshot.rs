@@ -75,6 +75,12 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Snapshot<'a, 'gc, K, V, M> {
         Self { entries, unchanged, counts, source }
     }
 
+    /// The same snapshot, of `entries` alone.
+    #[inline(always)]
+    pub(super) fn with_entries(&self, entries: &'a [Entry<'gc, K, V, M>]) -> Self {
+        Self { entries, ..*self }
+    }
+
     /// Whether it certainly has no entry left.
     #[inline(always)]
     pub fn is_exhausted(&self) -> bool {

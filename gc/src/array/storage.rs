@@ -2,12 +2,14 @@
 
 use std::cell::Cell;
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
 use super::buffer::{Buffer, Draft, Editor};
 use super::entry::{Entry, Item};
-use super::{EphemeronArray, Retention, close_count};
+use super::numbered::serial_of;
+use super::{EphemeronArray, Numbered, Retention, Serial, ended_count};
 use crate::collector::trace::Role;
 use crate::collector::trace::visit::Note;
 use crate::collector::{Clearing, VTable};
@@ -33,24 +35,30 @@ pub(super) enum Phase {
 pub(super) const IS_TRACED: u8 = 1;
 /// Closing has removed entries, and `on_emptied` has not been considered since.
 pub(super) const OWES_HOOK: u8 = 2;
+/// All its keys have been read, to find the entries of a few objects that had ended.
+pub(super) const WAS_SEARCHED: u8 = 4;
 
-/// What `unseen` is when there is no such entry.
-pub(super) const ALL_SEEN: u32 = u32::MAX;
+/// No array needs both, and a word for each would put every event in a larger size class.
+union Extra<'gc, M: Mode> {
+    on_emptied: Gc<'gc, Hook<'gc, M>>,
+    in_use_since: ManuallyDrop<M::U64>,
+}
 
 /// The cells are written under the latch or in a pause, and `phase` only in a pause.
 pub(super) struct Storage<'gc, K: ?Sized + 'gc, V, M: Mode> {
     buffer: M::Pointer,
-    pub(super) tag: M::U64,
-    /// The heap's count of closes when the array was last known to have no closed key.
-    pub(super) closes_seen: M::U64,
-    pub(super) on_emptied: Option<Gc<'gc, Hook<'gc, M>>>,
+    /// The heap's count of ended objects when the array was last known to have none of their entries.
+    pub(super) ended_seen: M::U64,
+    extra: Extra<'gc, M>,
+    /// Which field `extra` has.
+    has_hook: bool,
+    /// Whether the values are [`Numbered`] subscriptions, which disconnecting ends.
+    has_subscriptions: bool,
     /// Entries before this have survived a collection, and so have their keys and values. During
     /// clearing, it is how far that has got.
     pub(super) survived: Cell<u32>,
     /// Entries before this are in generation 2.
     pub(super) old: Cell<u32>,
-    /// The first entry that `take_unseen` has not returned.
-    pub(super) unseen: Cell<u32>,
     flags: Cell<u8>,
     pub(super) phase: Cell<Phase>,
     pub(super) retention: Retention,
@@ -63,22 +71,51 @@ unsafe impl<K: ?Sized, V, M: Mode> Send for Storage<'_, K, V, M> {}
 // SAFETY: I10. As for `Send`.
 unsafe impl<K: ?Sized, V, M: Mode> Sync for Storage<'_, K, V, M> {}
 
+impl<'gc, K: ?Sized, T: Trace<'gc> + Copy, M: Mode> EphemeronArray<'gc, K, Numbered<T>, M> {
+    #[inline]
+    #[track_caller]
+    pub(crate) fn of_subscriptions(
+        mc: &Mutation<'gc, M>,
+        retention: Retention,
+        _: Admitted<Numbered<T>, M>,
+        on_emptied: Option<Hook<'gc, M>>,
+    ) -> Self {
+        Self::place(mc, retention, on_emptied, true)
+    }
+}
+
 impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> EphemeronArray<'gc, K, V, M> {
     #[track_caller]
-    pub(crate) fn with_hook(
+    pub(crate) fn of_values(
         mc: &Mutation<'gc, M>,
         retention: Retention,
         _: Admitted<V, M>,
         on_emptied: Option<Hook<'gc, M>>,
     ) -> Self {
+        Self::place(mc, retention, on_emptied, false)
+    }
+
+    #[inline]
+    #[track_caller]
+    fn place(
+        mc: &Mutation<'gc, M>,
+        retention: Retention,
+        on_emptied: Option<Hook<'gc, M>>,
+        has_subscriptions: bool,
+    ) -> Self {
         let storage = Storage {
             buffer: Atomic::new(std::ptr::null_mut()),
-            tag: Atomic::new(0),
-            closes_seen: Atomic::new(close_count(mc)),
-            on_emptied: on_emptied.map(|hook| mc.alloc_admitted(hook, Admitted::thread_safe())),
+            ended_seen: Atomic::new(ended_count(mc)),
+            has_hook: on_emptied.is_some(),
+            extra: match on_emptied {
+                Some(hook) => {
+                    Extra { on_emptied: mc.alloc_admitted(hook, Admitted::thread_safe()) }
+                }
+                None => Extra { in_use_since: ManuallyDrop::new(Atomic::new(0)) },
+            },
+            has_subscriptions,
             survived: Cell::new(0),
             old: Cell::new(0),
-            unseen: Cell::new(ALL_SEEN),
             flags: Cell::new(0),
             phase: Cell::new(Phase::Idle),
             retention,
@@ -135,14 +172,14 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Storage<'gc, K, V, M> {
         was_set
     }
 
-    /// Whether no entry that is read from here on is waiting to be cleared, as dead or as closed.
+    /// Whether no entry that is read from here on is waiting to be cleared, as dead or as ended.
     #[inline(always)]
     pub(super) fn is_settled(&self, mc: &Mutation<'gc, M>) -> bool {
-        self.phase.get() == Phase::Idle && self.closes_seen.load(Acquire) == close_count(mc)
+        self.phase.get() == Phase::Idle && self.ended_seen.load(Acquire) == ended_count(mc)
     }
 
-    /// A copy of an entry of `buffer` that was present in this scope, unless its key is closed or
-    /// lost (I8).
+    /// A copy of an entry of `buffer` that was present in this scope, unless it has ended or its key
+    /// is lost (I8).
     #[inline]
     pub(super) fn item(
         &self,
@@ -151,8 +188,7 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Storage<'gc, K, V, M> {
     ) -> Option<Item<'gc, K, V>> {
         let is_lost =
             self.phase.get() != Phase::Idle && buffer.has_scanned(entry) && self.is_lost(entry.key);
-        (!is_lost && !self.is_closed(entry.key))
-            .then_some(Item { key: entry.key, value: entry.value })
+        (!is_lost && !self.has_ended(entry)).then_some(Item { key: entry.key, value: entry.value })
     }
 
     /// Whether the collection in progress has decided to remove the entries that it saw under `key`.
@@ -166,6 +202,39 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Storage<'gc, K, V, M> {
     #[inline]
     pub(super) fn is_closed(&self, key: Option<Gc<'gc, K>>) -> bool {
         self.retention != Retention::UntilFreed && key.is_some_and(|key| key.object().is_closed())
+    }
+
+    /// Whether closing or disconnecting has ended `entry`, which was present in this scope or pause.
+    #[inline]
+    pub(super) fn has_ended(&self, entry: &Entry<'gc, K, V, M>) -> bool {
+        let is_disconnected = |key: Gc<'gc, K>| {
+            // SAFETY: I13. Only `of_subscriptions` sets the flag, and its values are `Numbered`.
+            self.has_subscriptions
+                && unsafe { serial_of(&entry.value) }.0 < key.object().disconnected_at()
+        };
+        self.is_closed(entry.key) || entry.key.is_some_and(is_disconnected)
+    }
+
+    #[inline]
+    pub(super) fn on_emptied(&self) -> Option<Gc<'gc, Hook<'gc, M>>> {
+        // SAFETY: I13. The flag says which field was written, and neither changes afterwards.
+        self.has_hook.then(|| unsafe { self.extra.on_emptied })
+    }
+
+    #[inline]
+    fn first_serial(&self) -> Option<&M::U64> {
+        // SAFETY: I13. As in `on_emptied`.
+        (!self.has_hook).then(|| unsafe { &*self.extra.in_use_since })
+    }
+
+    #[inline]
+    pub(super) fn in_use_since(&self) -> Option<Serial> {
+        self.first_serial().map(|serial| Serial(serial.load(Acquire)))
+    }
+
+    #[inline]
+    pub(super) fn set_in_use_since(&self, first: Serial) {
+        self.first_serial().inspect(|serial| serial.store(first.0, Release));
     }
 
     /// Takes the buffer of an array that is being dropped.
@@ -196,8 +265,8 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Locked<'_, 'gc, K, V, M> {
         moved: impl Fn(u32) -> u32,
     ) -> Option<Allocation> {
         let (storage, old) = (self.storage, self.buffer());
-        for position in [&storage.survived, &storage.old, &storage.unseen] {
-            position.update(|at| if at == ALL_SEEN { at } else { moved(at) });
+        for position in [&storage.survived, &storage.old] {
+            position.update(&moved);
         }
         if let Some((old, new)) = old.map(Buffer::header).zip(new.as_mut()) {
             new.edit(|new| {

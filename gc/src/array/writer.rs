@@ -4,12 +4,10 @@
 
 use super::buffer::{Buffer, Draft, Index, Shape};
 use super::entry::{Entry, Item, SHORT, address};
-use super::storage::{ALL_SEEN, IS_TRACED, Locked, OWES_HOOK, Phase, Storage};
-use super::{MAX_ENTRIES, close_count};
+use super::storage::{IS_TRACED, Locked, Phase, Storage};
+use super::{MAX_ENTRIES, ended_count};
 use crate::heap::or_panic;
 use crate::sys::Allocation;
-use crate::sys::mode::primitives::Atomic;
-use crate::sys::sync::Ordering::{Relaxed, Release};
 use crate::{Gc, Mode, Mutation};
 
 /// The right to change an array. An index that it returns lasts until it next appends or searches.
@@ -18,7 +16,7 @@ pub struct Writer<'a, 'gc, K: ?Sized + 'gc, V: Copy + 'gc, M: Mode> {
     pub(super) mc: &'a Mutation<'gc, M>,
     storage: Gc<'gc, Storage<'gc, K, V, M>>,
     pub(super) array: Locked<'a, 'gc, K, V, M>,
-    has_removed: bool,
+    pub(super) has_removed: bool,
 }
 
 impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
@@ -31,18 +29,6 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.array.counts().present() == 0
-    }
-
-    /// As [`EphemeronArray::tag`](super::EphemeronArray::tag).
-    #[inline]
-    pub fn tag(&self) -> u64 {
-        self.storage.tag.load(Relaxed)
-    }
-
-    /// Sets the word that [`EphemeronArray::tag`](super::EphemeronArray::tag) reads.
-    #[inline]
-    pub fn set_tag(&mut self, tag: u64) {
-        self.storage.tag.store(tag, Release);
     }
 
     /// Makes room for `more` entries, so that appending them neither fails nor publishes early.
@@ -59,17 +45,18 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
     #[inline(always)]
     #[track_caller]
     pub fn push(&mut self, key: Option<Gc<'gc, K>>, value: V) {
-        if close_count(self.mc) != 0 && self.storage.is_closed(key) {
+        self.reserve(1);
+        self.push_reserved(key, value);
+    }
+
+    #[inline(always)]
+    pub(super) fn push_reserved(&mut self, key: Option<Gc<'gc, K>>, value: V) {
+        if ended_count(self.mc) != 0 && self.storage.is_closed(key) {
             return;
         }
-        self.reserve(1);
-        let index = self.array.counts().appended;
         self.array.append(key, value);
         if self.storage.take(IS_TRACED) {
             self.mc.remember(self.storage.object(), 0);
-        }
-        if self.storage.unseen.get() == ALL_SEEN {
-            self.storage.unseen.set(index);
         }
     }
 
@@ -86,24 +73,6 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
     pub fn clear(&mut self) {
         self.mc.count_entry_steps(self.end());
         (0..self.end()).for_each(|index| self.remove(index));
-    }
-
-    /// Removes the entries whose keys are closed. That makes no garbage: closing did.
-    pub fn remove_closed(&mut self) {
-        let closes = close_count(self.mc);
-        if self.storage.closes_seen.load(Relaxed) == closes {
-            return;
-        }
-        self.mc.count_entry_steps(self.end());
-        for (index, entry) in self.array.entries().iter().enumerate() {
-            if entry.is_present() && self.storage.is_closed(entry.key) {
-                self.has_removed |= self.array.remove(index);
-                self.storage.set(OWES_HOOK);
-            }
-        }
-        // A reader that sees the new count must find none of them, in any buffer that it can get.
-        self.array.publish();
-        self.storage.closes_seen.store(closes, Release);
     }
 
     /// One more than the index of the last entry, present or not.
@@ -141,16 +110,13 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
             self.add_index(Index::ByKey);
         }
         let (buffer, wanted) = (self.array.buffer()?, address(key));
-        // Readers still need the entries whose removal is not yet published.
         let published = buffer.counts();
         let mut chain = buffer.chain(wanted);
         let mut newest_first = self.array.entries().iter().enumerate().rev();
         // One loop for both ways of searching, so that `accept` is inlined.
         loop {
             let (index, entry) = match &mut chain {
-                Some(chain) => {
-                    chain.next_unlinking(|it| !published.includes(it.stamp.load(Relaxed)))
-                }
+                Some(chain) => chain.next_in(published),
                 None => newest_first.next(),
             }?;
             self.mc.count_entry_steps(1);
@@ -175,35 +141,6 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
         let (index, value) = self.find_newest(key)?;
         self.remove(index);
         Some(value)
-    }
-
-    /// The index of the present entry whose number is `wanted`, if later entries have higher ones.
-    /// `number` is shown removed values too, whose pointers dangle.
-    #[inline]
-    pub(crate) fn find_sorted(&self, wanted: u64, number: impl Fn(&V) -> u64) -> Option<usize> {
-        let entries = self.array.entries();
-        self.mc.count_entry_steps(1);
-        // Numbers often run without gaps, which puts the entry at a known place.
-        let guess = wanted.checked_sub(number(&entries.first()?.value))? as usize;
-        let index = match entries.get(guess) {
-            Some(entry) if number(&entry.value) == wanted => guess,
-            _ => entries.binary_search_by_key(&wanted, |entry| number(&entry.value)).ok()?,
-        };
-        self.get(index).map(|_| index)
-    }
-
-    /// Whether anything has been appended since [`Self::take_unseen`].
-    #[inline]
-    pub fn has_unseen(&self) -> bool {
-        self.storage.unseen.get() != ALL_SEEN
-    }
-
-    /// Visits the present entries appended since the last call.
-    pub fn take_unseen(&mut self, visit: impl FnMut(Item<'gc, K, V>)) {
-        let unseen = self.storage.unseen.get() as usize..self.end();
-        self.mc.count_entry_steps(unseen.len());
-        unseen.filter_map(|index| self.get(index)).for_each(visit);
-        self.storage.unseen.set(ALL_SEEN);
     }
 
     /// Removing must work at the heap's limit too, so this does not ask for room.
@@ -247,7 +184,7 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
     }
 
     #[cold]
-    fn compact(&mut self) {
+    pub(super) fn compact(&mut self) {
         // The collector is about to, and in slices.
         if self.storage.phase.get() == Phase::Clearing {
             return;

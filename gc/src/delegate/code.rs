@@ -4,8 +4,8 @@ use std::any::TypeId;
 use std::mem::needs_drop;
 use std::ptr::{self, NonNull};
 
-use super::{Callee, MethodKind, Numbered};
-use crate::array::{Entry, Hook, Snapshot, Unchanged};
+use super::{Callee, MethodKind};
+use crate::array::{Entry, Hook, Numbered, Snapshot, Unchanged};
 use crate::heap::Identity;
 use crate::space::ObjectPtr;
 use crate::{AnyGc, Mode, Mutation};

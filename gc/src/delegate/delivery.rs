@@ -10,7 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use rustc_hash::FxHashSet;
 
 use super::Callee;
-use crate::array::note_ending;
+use crate::array::{Serial, Serials, note_ending};
 use crate::collector::VTable;
 use crate::collector::trace::leaves;
 use crate::heap::{Sender, or_panic};
@@ -83,30 +83,38 @@ pub struct LogPosition<'a, 'gc, M: Mode> {
     newest: *mut u8,
 }
 
-/// The tokens cancelled since a [`LogPosition`].
+/// The subscriptions cancelled since a [`LogPosition`].
 #[derive(Debug)]
 pub struct Cancellations<'a, 'gc, M: Mode> {
     seen: LogPosition<'a, 'gc, M>,
-    tokens: Option<FxHashSet<u64>>,
+    serials: Option<FxHashSet<Serial>>,
 }
 
 /// The log is a list of unreachable objects, which last until the next pause empties it.
 struct Cancellation {
-    token: u64,
+    serials: Serials,
     earlier: *mut u8,
 }
 
 leaves!(Cancellation);
 
-/// Tells the deliveries in progress, on every thread, about `token`.
-pub fn cancel<M: Mode>(mc: &Mutation<'_, M>, token: u64) {
+/// Tells the deliveries in progress, on every thread, to skip `serials`.
+#[inline]
+pub fn cancel<M: Mode>(mc: &Mutation<'_, M>, serials: Serials) {
+    if M::SHARED || mc.context.deliveries.get() > 0 {
+        log_cancellation(mc, serials);
+    }
+}
+
+#[inline(never)]
+fn log_cancellation<M: Mode>(mc: &Mutation<'_, M>, serials: Serials) {
     let log = &mc.core().cancellations;
     let mut earlier = log.load(Acquire);
     loop {
         let vtable = const { &VTable::of::<Cancellation>() };
         let node = mc.without_limit(|| {
             // SAFETY: I5, I10. It is the vtable of a `Cancellation`, which never changes.
-            or_panic(unsafe { mc.place(Cancellation { token, earlier }, vtable) })
+            or_panic(unsafe { mc.place(Cancellation { serials, earlier }, vtable) })
         });
         match log.replace_if(earlier, node.pointer().as_ptr().cast()) {
             Ok(_) => return note_ending(mc),
@@ -125,24 +133,24 @@ impl<'a, 'gc, M: Mode> LogPosition<'a, 'gc, M> {
     /// Starts reading the log from here, which most deliveries never need to.
     #[inline]
     pub fn cancellations(self) -> Cancellations<'a, 'gc, M> {
-        Cancellations { seen: self, tokens: None }
+        Cancellations { seen: self, serials: None }
     }
 }
 
 impl<M: Mode> Cancellations<'_, '_, M> {
-    /// Whether any of `tokens` is among them.
+    /// Whether `serial` is among them.
     #[inline(never)]
-    pub fn include(&mut self, tokens: [u64; 2]) -> bool {
+    pub fn include(&mut self, serial: Serial) -> bool {
         let newest = self.seen.mc.core().cancellations.load(Acquire);
         let mut node = newest;
         while node != self.seen.newest {
             // SAFETY: I3. The log only grows during a scope, and its nodes outlast the scope.
-            let Cancellation { token, earlier } = unsafe { node.cast::<Cancellation>().read() };
-            self.tokens.get_or_insert_default().insert(token);
+            let Cancellation { serials, earlier } = unsafe { node.cast::<Cancellation>().read() };
+            self.serials.get_or_insert_default().extend(serials.iter());
             node = earlier;
         }
         self.seen.newest = newest;
-        self.tokens.as_ref().is_some_and(|seen| tokens.iter().any(|token| seen.contains(token)))
+        self.serials.as_ref().is_some_and(|seen| seen.contains(&serial))
     }
 }
 

@@ -1,47 +1,19 @@
-//! Ephemeron arrays as lists of listeners: their entries, and a pointer to a list of any signature.
+//! Ephemeron arrays as lists of listeners, and a pointer to a list of any signature.
 
-use std::hash::Hash;
 use std::marker::PhantomData;
-use std::panic::Location;
 use std::ptr::NonNull;
 
-use super::{AnyWriter, Callee};
-use crate::array::{EphemeronArray, Retention, Snapshot, Writer};
-use crate::collector::trace::visit::{Note, nested};
+use super::Callee;
+use crate::array::{EphemeronArray, Numbered, Retention, Serials, Snapshot};
 use crate::heap::Identity;
 use crate::space::ObjectPtr;
 use crate::sys::mode::Admitted;
-use crate::{Gc, Mode, Mutation, Rebrand, Trace, Tracer};
+use crate::{Gc, Mode, Mutation, Rebrand, Trace};
 
-/// A value that an array can find again by number, and that reports can trace to its line.
-#[derive(Clone, Copy, Debug)]
-pub struct Numbered<T> {
-    /// The value.
-    pub value: T,
-    /// Above that of every earlier entry.
-    pub serial: u64,
-    /// Where it was added.
-    pub site: &'static Location<'static>,
-}
-
-// SAFETY: I2. It reports its value, and the rest is `'static`.
-unsafe impl<'gc, T: Trace<'gc>> Trace<'gc> for Numbered<T> {
-    const NEEDS_TRACE: bool = T::NEEDS_TRACE;
-    const __IS_BUILT_IN: bool = true;
-
-    #[inline]
-    fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
-        tracer.note(Note::Site(self.site));
-        nested(tracer, &self.value);
-    }
-}
-
-impl<'g, T: Rebrand<'g, At: Sized>> Rebrand<'g> for Numbered<T> {
-    type At = Numbered<T::At>;
-}
+type List<'gc, T, M> = EphemeronArray<'gc, Identity, Numbered<T>, M>;
 
 impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> EphemeronArray<'gc, K, V, M> {
-    /// An empty array. `on_emptied` runs after a collection that finds its last entry dead or closed.
+    /// An empty array. `on_emptied` runs after a collection that finds its last entry dead or ended.
     #[track_caller]
     pub fn new(
         mc: &Mutation<'gc, M>,
@@ -49,30 +21,21 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> EphemeronArray<'gc, K, V, M>
         proof: Admitted<V, M>,
         on_emptied: Option<Callee<'gc, (), (), M>>,
     ) -> Self {
-        Self::with_hook(mc, retention, proof, on_emptied.map(Callee::into_hook))
+        Self::of_values(mc, retention, proof, on_emptied.map(Callee::into_hook))
     }
 }
 
-impl<'gc, K: ?Sized, T: Copy, M: Mode> Writer<'_, 'gc, K, Numbered<T>, M> {
-    /// The index of the present entry with `serial`, if entries were appended as they were numbered.
+impl<'gc, A: ?Sized, M: Mode> List<'gc, Callee<'gc, A, (), M>, M> {
+    /// As [`new`](Self::new), for subscriptions, which also end when their key is disconnected.
     #[inline]
-    pub fn find_serial(&self, serial: u64) -> Option<usize> {
-        self.find_sorted(serial, |entry| entry.serial)
-    }
-
-    /// The newest entry under `key` that holds `wanted` and that `accept` takes. Expected, amortised
-    /// constant time for each that it is offered, which may be one entry twice, under two indices.
-    #[inline]
-    pub fn find_equal(
-        &mut self,
-        key: Option<Gc<'gc, K>>,
-        wanted: T,
-        accept: impl FnMut(&Self, usize, Numbered<T>) -> bool,
-    ) -> Option<usize>
-    where
-        T: Eq + Hash,
-    {
-        self.find_by_part(key, wanted, |entry| entry.value, accept)
+    #[track_caller]
+    pub fn for_listeners(
+        mc: &Mutation<'gc, M>,
+        retention: Retention,
+        on_emptied: Option<Callee<'gc, (), (), M>>,
+    ) -> Self {
+        let on_emptied = on_emptied.map(Callee::into_hook);
+        Self::of_subscriptions(mc, retention, Admitted::thread_safe(), on_emptied)
     }
 }
 
@@ -88,8 +51,6 @@ impl<'gc, T: Copy, M: Mode> Snapshot<'_, 'gc, Identity, Numbered<T>, M> {
     }
 }
 
-type List<'gc, T, M> = EphemeronArray<'gc, Identity, Numbered<T>, M>;
-
 /// What a `Gc` from [`EphemeronArray::erase`] points to. As with [`Object`](crate::Object), the
 /// type travels in the pointer.
 #[repr(transparent)]
@@ -98,38 +59,44 @@ pub struct AnyList<'gc, M: Mode>(dyn Tag<'gc, M> + 'gc);
 
 /// Each method takes the object that the tag was made for.
 trait Tag<'gc, M: Mode>: Send + Sync {
-    unsafe fn write(
-        &self,
-        list: ObjectPtr,
-        mc: &Mutation<'gc, M>,
-        change: &mut dyn FnMut(&mut dyn AnyWriter<'gc>),
-    );
+    unsafe fn has_any(&self, list: ObjectPtr, mc: &Mutation<'gc, M>, serials: Serials) -> bool;
+    unsafe fn remove(&self, list: ObjectPtr, mc: &Mutation<'gc, M>, serials: Serials) -> Removal;
     unsafe fn notify_if_empty(&self, list: ObjectPtr, mc: &Mutation<'gc, M>);
+}
+
+/// What [`AnyList::remove`] did.
+#[derive(Clone, Copy, Debug)]
+pub struct Removal {
+    /// Whether any of the entries was present.
+    pub was_present: bool,
+    /// Whether the list has an `on_emptied` hook, which the caller has yet to consider.
+    pub has_hook: bool,
 }
 
 struct TagOf<T>(PhantomData<fn(T)>);
 
 impl<'gc, T: Copy + 'gc, M: Mode> Tag<'gc, M> for TagOf<T> {
-    unsafe fn write(
-        &self,
-        list: ObjectPtr,
-        mc: &Mutation<'gc, M>,
-        change: &mut dyn FnMut(&mut dyn AnyWriter<'gc>),
-    ) {
+    unsafe fn has_any(&self, list: ObjectPtr, mc: &Mutation<'gc, M>, serials: Serials) -> bool {
+        // SAFETY: I1. Passed on from the caller.
+        unsafe { List::<T, M>::from_object(list) }.write(mc, |entries| entries.has_any(serials))
+    }
+
+    unsafe fn remove(&self, list: ObjectPtr, mc: &Mutation<'gc, M>, serials: Serials) -> Removal {
         // SAFETY: I1. Passed on from the caller.
         let list = unsafe { List::<T, M>::from_object(list) };
-        list.write(mc, |writer| change(writer));
+        let was_present = list.write(mc, |entries| entries.remove_serials(serials));
+        Removal { was_present, has_hook: list.has_hook() }
     }
 
     unsafe fn notify_if_empty(&self, list: ObjectPtr, mc: &Mutation<'gc, M>) {
         // SAFETY: I1. Passed on from the caller.
-        let list = unsafe { List::<T, M>::from_object(list) };
-        list.notify_if_empty(mc);
+        unsafe { List::<T, M>::from_object(list) }.notify_if_empty(mc);
     }
 }
 
 impl<'gc, T: Copy + 'gc, M: Mode> List<'gc, T, M> {
     /// A pointer to the same object that forgets `T`.
+    #[inline]
     pub fn erase(self) -> Gc<'gc, AnyList<'gc, M>> {
         let tag: *mut (dyn Tag<'gc, M> + 'gc) = self.object().payload::<TagOf<T>>().as_ptr();
         // SAFETY: I1. A tag has no size, so any payload is a valid one.
@@ -138,19 +105,22 @@ impl<'gc, T: Copy + 'gc, M: Mode> List<'gc, T, M> {
 }
 
 impl<'gc, M: Mode> AnyList<'gc, M> {
-    /// As [`EphemeronArray::write`].
-    pub fn write(
-        this: Gc<'gc, Self>,
-        mc: &Mutation<'gc, M>,
-        mut change: impl FnMut(&mut dyn AnyWriter<'gc>),
-    ) {
+    /// Whether any of `serials` is present.
+    pub fn has_any(this: Gc<'gc, Self>, mc: &Mutation<'gc, M>, serials: Serials) -> bool {
         // SAFETY: I1. Only `erase` makes such a pointer, with the tag of its object.
-        unsafe { this.0.write(this.object(), mc, &mut change) }
+        unsafe { this.0.has_any(this.object(), mc, serials) }
+    }
+
+    /// Removes what is left of `serials`.
+    #[inline]
+    pub fn remove(this: Gc<'gc, Self>, mc: &Mutation<'gc, M>, serials: Serials) -> Removal {
+        // SAFETY: I1. As in `has_any`.
+        unsafe { this.0.remove(this.object(), mc, serials) }
     }
 
     /// As [`EphemeronArray::notify_if_empty`].
     pub fn notify_if_empty(this: Gc<'gc, Self>, mc: &Mutation<'gc, M>) {
-        // SAFETY: I1. As in `write`.
+        // SAFETY: I1. As in `has_any`.
         unsafe { this.0.notify_if_empty(this.object(), mc) }
     }
 }

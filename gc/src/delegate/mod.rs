@@ -1,7 +1,6 @@
 //! Layer 6, delegates: a target and a method, or a list of those.
 
 mod aliases;
-mod any_writer;
 mod callee;
 mod closure;
 mod code;
@@ -15,14 +14,13 @@ mod optional;
 mod runs;
 
 pub use aliases::{Action, EventHandler, Func, Predicate};
-pub use any_writer::AnyWriter;
 pub use callee::{Callee, MethodKind};
 pub(crate) use closure::handler_owning;
 pub use closure::{apply, close_over};
 pub use delivery::{Cancellations, HandlerPanic, LogPosition, MAX_DELIVERY_DEPTH, cancel, deliver};
 pub use erased::AnyDelegate;
 pub use ffi::{CallbackFn, NativeCallback, NativeFn, UserDataFirst, UserDataLast};
-pub use listeners::{AnyList, Numbered};
+pub use listeners::AnyList;
 pub use method::Method;
 pub use multicast::{Delegate, MAX_INVOCATION_LIST};
 pub use optional::OptionalDelegate;

@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+use std::collections::VecDeque;
 use std::sync::OnceLock;
 // Not loom's: the count only decides whether a collection is repeated.
 use std::sync::atomic::AtomicU32;
@@ -10,11 +11,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::{HeapRef, Mutation};
 use crate::Mode;
 use crate::sys::FirstPanic;
+use crate::sys::mode::Lock;
 
 /// Runs the clean-ups that are left in a heap.
 pub type CloseAll<M> = for<'gc> fn(&Mutation<'gc, M>);
 
 pub(crate) struct Endings<M: Mode> {
+    /// The addresses of the latest, newest first. No other lock is taken under this one.
+    pub(crate) recent: Lock<VecDeque<usize>, M>,
     close_all: OnceLock<CloseAll<M>>,
     /// How many owners have been closed because a collection found them dead.
     closed_when_dead: AtomicU32,
@@ -22,7 +26,11 @@ pub(crate) struct Endings<M: Mode> {
 
 impl<M: Mode> Endings<M> {
     pub(super) fn new() -> Self {
-        Self { close_all: OnceLock::new(), closed_when_dead: AtomicU32::new(0) }
+        Self {
+            recent: Lock::new(VecDeque::new()),
+            close_all: OnceLock::new(),
+            closed_when_dead: AtomicU32::new(0),
+        }
     }
 
     pub(super) fn closed_when_dead(&self) -> u32 {

@@ -14,8 +14,8 @@ use super::observable::{HeldPanic, Stamped};
 use crate::reactive::announcer::{self, Announce, Seat};
 use crate::reactive::graph::{self, Behavior, Description, Node};
 use crate::{ListChange, ListenerList, Subscribe, SubscriptionId};
-use ephemeron_weak::internal::Pending;
-use ephemeron_weak::internal::Rosters;
+use ephemeron_weak::internal::Raise;
+use ephemeron_weak::internal::SubscriberLists;
 use ephemeron_weak::internal::Subscribers;
 
 /// The event of a [`ListView`](super::ListView). Listen through [`Subscribe`].
@@ -52,8 +52,8 @@ impl<'gc, T: Trace<'gc>> Announcer<'gc, T> {
     fn announce_queued(&self, mc: &Mutation<'gc>) {
         let (count, mut panic) = (self.queue.borrow().len(), HeldPanic::default());
         for stamped in std::iter::from_fn(|| self.queue.borrow_mut(mc).pop_front()).take(count) {
-            let mut tell = |serial, handler| stamped.tell(mc, serial, handler, &mut panic);
-            Pending::of(&self.listeners.0, mc).run(&mut tell, |_, _| false);
+            let tell = |serial, handler| stamped.tell(mc, serial, handler, &mut panic);
+            Raise::begin(mc, &self.listeners).for_each(tell);
         }
         self.queue.borrow_mut(mc).shrink_to_fit();
         panic.resume();
@@ -88,7 +88,7 @@ impl<'gc, T: Trace<'gc>> Behavior<'gc> for Announcer<'gc, T> {
     }
 }
 
-impl<'gc, T: Trace<'gc>> Rosters<'gc, ListChange<T>, Local> for ListChanged<'gc, T> {
+impl<'gc, T: Trace<'gc>> SubscriberLists<'gc, ListChange<T>, Local> for ListChanged<'gc, T> {
     fn weak(&self, mc: &Mutation<'gc>) -> Option<Subscribers<'gc, ListChange<T>, Local>> {
         announcer::listeners(mc, &self.0.changed)
     }

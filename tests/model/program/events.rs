@@ -286,10 +286,8 @@ impl World {
 
     pub fn disconnect<'gc>(&self, mc: &Mutation<'gc>, source: Ref<'gc>, other: Ref<'gc>) {
         let owner = self.any_owner(mc, source).unwrap_or(other);
-        let expected = self.cancel(|listener| listener.owner == Some(owner.id));
-        // The lists of dead sources count until they are collected.
-        let (ended, is_idle) = (disconnect(mc, owner), mc.heap().stats().collecting.is_none());
-        assert!(ended == expected || (ended > expected && !is_idle), "{ended} for {expected}");
+        self.cancel(|listener| listener.owner == Some(owner.id));
+        disconnect(mc, owner);
     }
 
     pub fn guard<'gc>(&self, mc: &Mutation<'gc>, source: Ref<'gc>, _: Ref<'gc>) {

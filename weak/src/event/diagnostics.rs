@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ephemeron_gc::internal::graph::{self, Probe, WeakHandle};
-use ephemeron_gc::internal::{Identity, Item, Retention};
+use ephemeron_gc::internal::{Identity, Item, Retention, Serial, Site};
 use ephemeron_gc::{Gc, HeapRef, MethodKind, Mode, Mutation};
 use rustc_hash::FxHashMap;
 
-use super::entry::{Array, LazyList, Site, target_of};
-use crate::SubscriptionId;
+use super::id::SubscriptionId;
+use super::storage::{Array, LazyList, target_of};
 
 /// What ended a subscription.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -86,9 +86,9 @@ pub struct Journal(Mutex<JournalState>);
 #[derive(Debug)]
 struct JournalState {
     capacity: usize,
-    by_serial: BTreeMap<u64, Watched>,
-    /// The `key` and serial of each record whose owner has not been closed.
-    by_owner: BTreeSet<(usize, u64)>,
+    by_serial: BTreeMap<Serial, Watched>,
+    /// The `key` and serial of each record that neither closing nor disconnecting has ended.
+    by_owner: BTreeSet<(usize, Serial)>,
     forgotten: u64,
 }
 
@@ -110,7 +110,9 @@ impl Journal {
     /// The records, oldest first: all, or those of `id`.
     pub fn records<M: Mode>(&self, heap: &HeapRef<M>, id: Option<SubscriptionId>) -> Vec<Record> {
         let state = lock(&self.0);
-        let records = state.by_serial.range(id.map_or(0..u64::MAX, SubscriptionId::all_serials));
+        let records = state
+            .by_serial
+            .range(id.map_or(Serial::default()..Serial::MAX, |id| id.serials.range()));
         let records = records.map(|(_, watched)| watched.read(heap));
         records.filter(|record| id.is_none_or(|id| id == record.id)).collect()
     }
@@ -129,12 +131,13 @@ impl Journal {
 }
 
 impl JournalState {
-    fn end_closed<M: Mode>(&mut self, heap: &HeapRef<M>, key: usize) {
-        while let Some(&(_, serial)) = self.by_owner.range((key, 0)..=(key, u64::MAX)).next() {
+    fn end_owner<M: Mode>(&mut self, heap: &HeapRef<M>, key: usize, ending: Ending) {
+        let records = (key, Serial::default())..=(key, Serial::MAX);
+        while let Some(&(_, serial)) = self.by_owner.range(records.clone()).next() {
             self.by_owner.remove(&(key, serial));
             // The record of an earlier object at this address has ended already.
             let watched = self.by_serial.get_mut(&serial).expect("both maps are trimmed together");
-            watched.record.ending = watched.read(heap).ending.or(Some(Ending::Closed));
+            watched.record.ending = watched.read(heap).ending.or(Some(ending));
         }
     }
 
@@ -164,7 +167,7 @@ pub(crate) fn log_added<'gc, A: ?Sized, M: Mode>(
 ) {
     let is_weak = list.retention(mc) != Retention::Strong;
     list.write(mc, |entries| {
-        let items = id.serials(mc).filter_map(|serial| entries.get(entries.find_serial(serial)?));
+        let items = entries.positions_of(id.serials).filter_map(|index| entries.get(index));
         for Item { key, value: entry } in items {
             let (handler, owner) = (entry.value, key.filter(|_| is_weak));
             let is_own_owner =
@@ -190,22 +193,32 @@ pub(crate) fn log_added<'gc, A: ?Sized, M: Mode>(
     });
 }
 
-/// Logs that the program has ended a subscription's entry, if a log is attached.
-#[inline]
-pub(crate) fn note_ended(mc: &Mutation<'_, impl Mode>, serial: u64, ending: Ending) {
+/// Logs that the program has removed a subscription's entry, unless that had ended already.
+#[cold]
+pub(super) fn log_ended(mc: &Mutation<'_, impl Mode>, serial: Serial, ending: Ending) {
     if is_logging(mc) {
-        log_ended(mc, serial, ending);
+        graph::for_each_attached(mc, |journal: &Journal| {
+            if let Some(watched) = lock(&journal.0).by_serial.get_mut(&serial) {
+                watched.record.ending = watched.read(&mc.heap()).ending.or(Some(ending));
+            }
+        });
     }
 }
 
-#[cold]
-#[inline(never)]
-fn log_ended(mc: &Mutation<'_, impl Mode>, serial: u64, ending: Ending) {
-    graph::for_each_attached(mc, |journal: &Journal| {
-        if let Some(watched) = lock(&journal.0).by_serial.get_mut(&serial) {
-            watched.record.ending = Some(ending);
-        }
-    });
+/// Logs that the subscriptions of `owners` have ended.
+pub(crate) fn note_owners_ended<'gc, M: Mode>(
+    mc: &Mutation<'gc, M>,
+    owners: &[Gc<'gc, Identity>],
+    ending: Ending,
+) {
+    if is_logging(mc) {
+        graph::for_each_attached(mc, |journal: &Journal| {
+            let mut state = lock(&journal.0);
+            for &owner in owners {
+                state.end_owner(&mc.heap(), Gc::as_ptr(owner).addr(), ending);
+            }
+        });
+    }
 }
 
 /// Hears of each object as it is closed, children included. It attaches to [`Probe::Closes`].
@@ -221,12 +234,7 @@ pub(crate) fn note_closed<'gc, M: Mode>(
     owners: &[Gc<'gc, Identity>],
     site: Site,
 ) {
-    if is_logging(mc) {
-        graph::for_each_attached(mc, |journal: &Journal| {
-            let mut state = lock(&journal.0);
-            owners.iter().for_each(|&owner| state.end_closed(&mc.heap(), Gc::as_ptr(owner).addr()));
-        });
-    }
+    note_owners_ended(mc, owners, Ending::Closed);
     if graph::is_on(mc, Probe::Closes) {
         graph::for_each_attached(mc, |observer: &CloseObserver<M>| {
             owners.iter().for_each(|&owner| observer.0(mc, owner, site));

@@ -1,39 +1,47 @@
 //! Naming a subscription.
 
-use std::ops::Range;
+use std::hash::{Hash, Hasher};
 
-use ephemeron_gc::{Mode, Mutation, Trace, internal};
+use ephemeron_gc::internal::{self, Serials};
+use ephemeron_gc::{Mode, Mutation, Trace};
 
 /// Names one subscription, for [`unsubscribe`](crate::Subscribe::unsubscribe). Dropping it does
 /// nothing, and no other subscription ever has the same id, in this heap or another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Trace)]
+#[derive(Clone, Copy, Debug, Trace)]
 pub struct SubscriptionId {
     heap: u64,
-    first: u64,
-    /// A multicast delegate takes one serial for each entry.
-    count: u32,
+    /// A multicast delegate takes one for each entry.
+    pub(super) serials: Serials,
 }
 
 impl SubscriptionId {
     #[inline]
-    pub(crate) fn new(mc: &Mutation<'_, impl Mode>, first: u64, count: u32) -> Self {
-        Self { heap: internal::heap_id(mc), first, count }
+    pub(crate) fn new(mc: &Mutation<'_, impl Mode>, serials: Serials) -> Self {
+        Self { heap: internal::heap_id(mc), serials }
     }
 
     /// Itself, unless it covers no handler.
     pub(crate) fn if_any(self) -> Option<Self> {
-        (self.count > 0).then_some(self)
-    }
-
-    /// The serials that it covers in its own heap.
-    pub(crate) fn all_serials(self) -> Range<u64> {
-        self.first..self.first + u64::from(self.count)
+        (!self.serials.is_empty()).then_some(self)
     }
 
     /// The serials that it covers in the heap of `mc`.
     #[inline]
-    pub(crate) fn serials(self, mc: &Mutation<'_, impl Mode>) -> Range<u64> {
-        let count = if self.heap == internal::heap_id(mc) { self.count } else { 0 };
-        self.first..self.first + u64::from(count)
+    pub(crate) fn serials_in(self, mc: &Mutation<'_, impl Mode>) -> Option<Serials> {
+        (self.heap == internal::heap_id(mc)).then_some(self.serials)
+    }
+}
+
+impl PartialEq for SubscriptionId {
+    fn eq(&self, other: &Self) -> bool {
+        self.heap == other.heap && self.serials.range() == other.serials.range()
+    }
+}
+
+impl Eq for SubscriptionId {}
+
+impl Hash for SubscriptionId {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.heap, self.serials.range()).hash(state);
     }
 }

@@ -3,13 +3,12 @@
 use std::fmt;
 
 use ephemeron_gc::internal::{Retention, deliver};
-use ephemeron_gc::{AnyGc, HandlerPanic, Local, Mode, Mutation, Trace};
+use ephemeron_gc::{AnyGc, Local, Mode, Mutation, Trace};
 
-use super::entry::{Handler, LazyList};
-use super::pending::{Pending, isolate};
-use super::subscribe::Rosters;
-use super::subscribers::Subscribers;
-use crate::{Subscribe, SubscriptionId};
+use super::id::SubscriptionId;
+use super::raise::Raise;
+use super::storage::{Array, Handler, LazyList, Subscribers};
+use super::subscribe::{Subscribe, SubscriberLists};
 
 /// Weak listeners, in order, that take `&A`. Add to it through [`Subscribe`].
 ///
@@ -28,9 +27,7 @@ use crate::{Subscribe, SubscriptionId};
 /// });
 /// ```
 #[derive(Trace)]
-pub struct ListenerList<'gc, A: ?Sized + 'gc, M: Mode = Local>(
-    #[doc(hidden)] pub LazyList<'gc, A, M>,
-);
+pub struct ListenerList<'gc, A: ?Sized + 'gc, M: Mode = Local>(pub(super) LazyList<'gc, A, M>);
 
 impl<'gc, A: ?Sized, M: Mode> ListenerList<'gc, A, M> {
     /// An empty list, which has allocated nothing.
@@ -38,7 +35,7 @@ impl<'gc, A: ?Sized, M: Mode> ListenerList<'gc, A, M> {
         Self(LazyList::default())
     }
 
-    /// Calls the listeners that the list has now. A panic stops the delivery.
+    /// Calls the listeners that the list has now: WPF's `DeliverEvent`. A panic ends the raise.
     #[inline]
     #[track_caller]
     pub fn deliver(&self, mc: &Mutation<'gc, M>, sender: Option<AnyGc<'gc>>, args: &A) {
@@ -46,20 +43,8 @@ impl<'gc, A: ?Sized, M: Mode> ListenerList<'gc, A, M> {
             mc,
             sender,
             #[inline(always)]
-            || Pending::call_all(&self.0, mc, args),
+            || Raise::call_list(mc, self, args),
         );
-    }
-
-    /// Like [`deliver`](Self::deliver), but calls every listener and returns the panics.
-    #[must_use = "these are the handlers that panicked"]
-    #[track_caller]
-    pub fn deliver_isolated(
-        &self,
-        mc: &Mutation<'gc, M>,
-        sender: Option<AnyGc<'gc>>,
-        args: &A,
-    ) -> Vec<HandlerPanic> {
-        isolate(mc, sender, args, |call| self.for_each(mc, call))
     }
 
     /// Removes every listener, as [`Event::clear`](crate::Event::clear) does.
@@ -72,16 +57,49 @@ impl<'gc, A: ?Sized, M: Mode> ListenerList<'gc, A, M> {
         self.weak_count(mc) == 0
     }
 
-    #[inline]
-    pub(crate) fn for_each(&self, mc: &Mutation<'gc, M>, call: impl FnMut(Handler<'gc, A, M>)) {
-        Pending::of(&self.0, mc).for_each(call);
+    #[inline(always)]
+    pub(super) fn subscribers(&self, mc: &Mutation<'gc, M>) -> Option<Subscribers<'gc, A, M>> {
+        self.0.get(mc).map(Subscribers)
+    }
+
+    #[inline(always)]
+    fn get_or_make(
+        &self,
+        mc: &Mutation<'gc, M>,
+        retention: Retention,
+        on_emptied: Option<Handler<'gc, (), M>>,
+    ) -> Subscribers<'gc, A, M> {
+        Subscribers(self.0.get_or_init(mc, || Array::for_listeners(mc, retention, on_emptied)))
     }
 }
 
-impl<'gc, A: ?Sized, M: Mode> Rosters<'gc, A, M> for ListenerList<'gc, A, M> {
+/// The subscriptions of a `list` that keeps its listeners alive. This must be its first use.
+#[inline]
+pub fn strong_subscribers<'gc, A: ?Sized, M: Mode>(
+    mc: &Mutation<'gc, M>,
+    list: &ListenerList<'gc, A, M>,
+) -> Subscribers<'gc, A, M> {
+    list.get_or_make(mc, Retention::Strong, None)
+}
+
+/// The subscriptions of a `list` that reports when it empties. This must be its first use.
+///
+/// `on_emptied` runs at once when the program removes the last listener. If that one died, or was
+/// closed or disconnected, it runs after the collection that finds out. It should check again that the
+/// list is empty.
+#[inline]
+pub fn subscribers_with_hook<'gc, A: ?Sized, M: Mode>(
+    mc: &Mutation<'gc, M>,
+    list: &ListenerList<'gc, A, M>,
+    on_emptied: Handler<'gc, (), M>,
+) -> Subscribers<'gc, A, M> {
+    list.get_or_make(mc, Retention::UntilUnreachable, Some(on_emptied))
+}
+
+impl<'gc, A: ?Sized, M: Mode> SubscriberLists<'gc, A, M> for ListenerList<'gc, A, M> {
     #[inline]
     fn weak(&self, mc: &Mutation<'gc, M>) -> Option<Subscribers<'gc, A, M>> {
-        self.0.get(mc).map(Subscribers)
+        self.subscribers(mc)
     }
 
     #[inline(always)]
@@ -90,7 +108,7 @@ impl<'gc, A: ?Sized, M: Mode> Rosters<'gc, A, M> for ListenerList<'gc, A, M> {
         mc: &Mutation<'gc, M>,
         add: impl FnOnce(Subscribers<'gc, A, M>) -> SubscriptionId,
     ) -> SubscriptionId {
-        add(Subscribers::of(&self.0, mc, Retention::UntilUnreachable))
+        add(self.get_or_make(mc, Retention::UntilUnreachable, None))
     }
 }
 

@@ -2,15 +2,18 @@
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
-use ephemeron_gc::internal::{self, Admitted, Callee, Retention};
+use ephemeron_gc::internal::{self, Admitted, Callee};
 use ephemeron_gc::{Delegate, Fits, Gc, GcWeak, Local, Mode, Mutation, Trace};
 
-use super::entry::Array;
-use super::pending::Pending;
-use super::subscribe::Rosters;
-use super::subscribers::Subscribers;
-use crate::{ConditionalWeakTable, ListenerList, Subscribe, SubscriptionId};
+use super::id::SubscriptionId;
+use super::listener_list::{ListenerList, subscribers_with_hook};
+use super::raise::Raise;
+use super::storage::Subscribers;
+use super::subscribe::{Subscribe, SubscriberLists};
+use crate::ConditionalWeakTable;
 
 type Hook<'gc, S, A, M> = Callee<'gc, (Gc<'gc, S>, Delegate<'gc, A, (), M>), (), M>;
 
@@ -59,7 +62,7 @@ pub struct ManagedEvent<'a, 'gc, S: ?Sized + 'gc, A: ?Sized + 'gc, M: Mode = Loc
     source: Gc<'gc, S>,
 }
 
-/// What ties a list to its source. It lives as long as either does, and holds the source weakly.
+/// What connects a list to its source. It lives as long as either does, and holds the source weakly.
 #[derive(Trace)]
 #[trace(role = Attachment)]
 struct Attachment<'gc, S: ?Sized + 'gc, A: ?Sized + 'gc, M: Mode> {
@@ -67,11 +70,11 @@ struct Attachment<'gc, S: ?Sized + 'gc, A: ?Sized + 'gc, M: Mode> {
     listeners: Gc<'gc, ListenerList<'gc, A, M>>,
     start: Hook<'gc, S, A, M>,
     stop: Hook<'gc, S, A, M>,
+    /// Whether the source has the proxy. The list's lock orders this flag and the next.
+    has_proxy: AtomicBool,
+    /// Whether a thread is running a hook.
+    is_busy: AtomicBool,
 }
-
-/// The state of a managed list: the source has the proxy, and a thread is running a hook.
-const ATTACHED: u64 = 1;
-const BUSY: u64 = 2;
 
 impl<'gc, S: ?Sized, A: ?Sized, M: Mode> WeakEventManager<'gc, S, A, M> {
     /// A manager that attaches a proxy with `start_listening` and detaches it with `stop_listening`.
@@ -102,8 +105,8 @@ impl<'gc, S: ?Sized, A: ?Sized, M: Mode> WeakEventManager<'gc, S, A, M> {
 
     /// Whether `source` has this manager's proxy.
     pub fn is_listening(&self, mc: &Mutation<'gc, M>, source: Gc<'gc, S>) -> bool {
-        let is_attached = |state: &mut u64, _| *state & ATTACHED != 0;
-        self.on(source).weak(mc).is_some_and(|list| list.update_state(mc, is_attached))
+        let Some(attachment) = self.sources.get(mc, source) else { return false };
+        attachment.list(mc).while_locked(mc, |_| attachment.has_proxy.load(Relaxed))
     }
 
     /// Removes every listener of `source`, and takes the proxy back.
@@ -119,19 +122,18 @@ impl<'gc, S: ?Sized, A: ?Sized, M: Mode> WeakEventManager<'gc, S, A, M> {
         let make = || {
             let listeners = internal::alloc(mc, ListenerList::new(), Admitted::thread_safe());
             let Self { start, stop, .. } = *self;
-            let attachment =
-                Attachment { source: mc.downgrade_long(source), listeners, start, stop };
+            let attachment = Attachment {
+                source: mc.downgrade_long(source),
+                listeners,
+                start,
+                stop,
+                has_proxy: false.into(),
+                is_busy: false.into(),
+            };
             let attachment = internal::alloc(mc, attachment, Admitted::thread_safe());
             let on_emptied =
                 Callee::opaque::<(), _, _>(attachment, |this, mc, ()| this.reconcile(mc));
-            listeners.0.get_or_init(mc, || {
-                Array::new(
-                    mc,
-                    Retention::UntilUnreachable,
-                    Admitted::thread_safe(),
-                    Some(on_emptied),
-                )
-            });
+            subscribers_with_hook(mc, &listeners, on_emptied);
             attachment
         };
         self.sources.get_or_insert_admitted(mc, source, make, Admitted::thread_safe())
@@ -146,20 +148,21 @@ impl<'gc, S: ?Sized, A: ?Sized, M: Mode> Attachment<'gc, S, A, M> {
     /// Runs hooks until the source has the proxy exactly if the list has listeners. Whoever finds a
     /// hook running, on this thread or another, leaves the rest to the loop that runs it.
     fn reconcile(&self, mc: &Mutation<'gc, M>) {
-        let Some(source) = self.source.upgrade(mc) else { return };
         let list = self.list(mc);
-        let claim = |state: &mut u64, is_empty: bool| {
-            let was = *state;
-            (was == if is_empty { ATTACHED } else { 0 }).then(|| {
-                *state |= BUSY;
-                was
-            })
+        let claim = |is_empty: bool| {
+            let is_due = self.has_proxy.load(Relaxed) == is_empty && !self.is_busy.load(Relaxed);
+            let source = is_due.then(|| self.source.upgrade(mc))??;
+            self.is_busy.store(true, Relaxed);
+            Some((source, is_empty))
         };
-        while let Some(was) = list.update_state(mc, claim) {
-            let hook = if was == ATTACHED { self.stop } else { self.start };
+        while let Some((source, had_proxy)) = list.while_locked(mc, claim) {
+            let hook = if had_proxy { self.stop } else { self.start };
             let outcome =
                 catch_unwind(AssertUnwindSafe(|| hook.call(mc, &(source, self.proxy(mc)))));
-            list.update_state(mc, |state, _| *state = was ^ u64::from(outcome.is_ok()));
+            list.while_locked(mc, |_| {
+                self.has_proxy.store(had_proxy != outcome.is_ok(), Relaxed);
+                self.is_busy.store(false, Relaxed);
+            });
             outcome.unwrap_or_else(|payload| resume_unwind(payload));
         }
     }
@@ -176,10 +179,12 @@ fn forward<'gc, A: ?Sized, M: Mode>(
     mc: &Mutation<'gc, M>,
     args: &A,
 ) {
-    Pending::call_all(&list.0, mc, args);
+    Raise::call_list(mc, &list, args);
 }
 
-impl<'gc, S: ?Sized, A: ?Sized, M: Mode> Rosters<'gc, A, M> for ManagedEvent<'_, 'gc, S, A, M> {
+impl<'gc, S: ?Sized, A: ?Sized, M: Mode> SubscriberLists<'gc, A, M>
+    for ManagedEvent<'_, 'gc, S, A, M>
+{
     fn weak(&self, mc: &Mutation<'gc, M>) -> Option<Subscribers<'gc, A, M>> {
         self.manager.sources.get(mc, self.source).map(|attachment| attachment.list(mc))
     }

@@ -4,16 +4,14 @@ use std::marker::PhantomData;
 use std::panic::Location;
 
 use ephemeron_gc::internal::{self, Callee};
-use ephemeron_gc::{Delegate, Fits, Gc, Method, Mode, Mutation, Rootable};
-use rustc_hash::FxHashSet;
+use ephemeron_gc::{Delegate, Fits, Gc, Local, Method, Mode, Mutation, Rootable};
 
-use super::entry::{Entries, target_of};
-use super::subscribers::{Subscribers, has_handler};
-use crate::{Subscription, SubscriptionId};
+use super::guard::Subscription;
+use super::id::SubscriptionId;
+use super::storage::{Entries, Subscribers, has_handler, target_of};
 
 /// Where an event keeps its subscriptions. Users cannot name it, which seals [`Subscribe`].
-// The name shows in the released API, as that trait's bound.
-pub trait Rosters<'gc, A: ?Sized + 'gc, M: Mode> {
+pub trait SubscriberLists<'gc, A: ?Sized + 'gc, M: Mode> {
     /// The weak subscriptions, if there have been any.
     fn weak(&self, mc: &Mutation<'gc, M>) -> Option<Subscribers<'gc, A, M>>;
 
@@ -30,22 +28,49 @@ pub trait Rosters<'gc, A: ?Sized + 'gc, M: Mode> {
     ) -> SubscriptionId;
 }
 
+/// An object that receives events with `&A`: WPF's `IWeakEventListener`.
+///
+/// Implement it once for each type of argument, and subscribe with [`Subscribe::add_listener`].
+///
+/// ```
+/// use ephemeron::{WeakEventListener, prelude::*};
+/// use std::cell::Cell;
+///
+/// #[derive(Trace, Default)]
+/// struct Clock { ticks: Cell<u32> }
+///
+/// impl WeakEventListener<'_, u32> for Clock {
+///     fn receive_weak_event(&self, _: &Mutation<'_>, ticks: &u32) { self.ticks.set(*ticks); }
+/// }
+///
+/// Heap::new().mutate(|mc| {
+///     let (tick, clock) = (Event::<u32>::new(), mc.alloc(Clock::default()));
+///     tick.add_listener(mc, clock);
+///     tick.raise(mc, &7);
+///     assert_eq!(clock.ticks.get(), 7);
+/// });
+/// ```
+pub trait WeakEventListener<'gc, A: ?Sized, M: Mode = Local> {
+    /// Handles an event. [`Mutation::sender`] tells sources apart.
+    fn receive_weak_event(&self, mc: &Mutation<'gc, M>, args: &A);
+}
+
 /// Weak subscription, to an [`Event`](crate::Event) or anything like one.
 ///
 /// A weak subscription keeps neither its source nor its owner alive. Its handler lives exactly as
 /// long as both do, and the collector removes the entry when either dies. Until then an unreachable
-/// owner is still called; [`disconnect`](crate::disconnect) stops that at once.
+/// owner is still called; [`close`](crate::close) stops that at once.
 ///
 /// | The handler is | Use |
 /// |---|---|
 /// | a method of the listener | [`add_weak`](Self::add_weak) |
-/// | a lambda that needs only the listener | [`listen`](Self::listen) |
-/// | a lambda that needs other objects too | [`add_while`](Self::add_while) with `closure!` |
+/// | a closure that needs only the listener | [`listen`](Self::listen) |
+/// | a closure that needs other objects too | [`add_while`](Self::add_while) with `closure!` |
 ///
 /// Handlers are called in the order of subscription, and duplicates count. Adding and removing are
-/// safe inside a handler: once the weak handlers' turn has come, those subscribed at that moment are
-/// called. Both take amortised constant time.
-pub trait Subscribe<'gc, A: ?Sized + 'gc, M: Mode>: Rosters<'gc, A, M> {
+/// safe inside a handler: a raise calls those that are subscribed when it reaches the weak
+/// handlers. Both take amortised constant time.
+pub trait Subscribe<'gc, A: ?Sized + 'gc, M: Mode>: SubscriberLists<'gc, A, M> {
     /// Calls `method` on `target` for as long as `target` lives.
     #[inline]
     #[track_caller]
@@ -58,9 +83,9 @@ pub trait Subscribe<'gc, A: ?Sized + 'gc, M: Mode>: Rosters<'gc, A, M> {
         add_owned(self, mc, target, &[Callee::method(mc, target, method)])
     }
 
-    /// Calls `lambda` with `owner` for as long as `owner` lives.
+    /// Calls `closure` with `owner` for as long as `owner` lives.
     ///
-    /// The lambda may own ordinary values, which are dropped with the subscription. It should not
+    /// The closure may own ordinary values, which are dropped with the subscription. It should not
     /// capture a `Root` of its owner, which would then never die. It cannot capture a `Gc`: if the
     /// compiler says that "`mc` escapes", use [`add_while`](Self::add_while) with `closure!`.
     #[inline]
@@ -69,14 +94,14 @@ pub trait Subscribe<'gc, A: ?Sized + 'gc, M: Mode>: Rosters<'gc, A, M> {
         &self,
         mc: &Mutation<'gc, M>,
         owner: Gc<'gc, T>,
-        lambda: impl Fn(Gc<'gc, T>, &Mutation<'gc, M>, &A) + Fits<M> + 'static,
+        closure: impl Fn(Gc<'gc, T>, &Mutation<'gc, M>, &A) + Fits<M> + 'static,
     ) -> SubscriptionId {
-        add_owned(self, mc, owner, &[Callee::bound(mc, owner, lambda)])
+        add_owned(self, mc, owner, &[Callee::bound(mc, owner, closure)])
     }
 
     /// As [`listen`](Self::listen), for a function that is generic over the heap's mode.
     ///
-    /// There a lambda cannot be shown to be `Fits<M>`. One that is `Send + Sync` fits any heap.
+    /// There a closure cannot be shown to be `Fits<M>`. One that is `Send + Sync` fits any heap.
     ///
     /// ```
     /// use ephemeron::{Mode, prelude::*};
@@ -95,9 +120,9 @@ pub trait Subscribe<'gc, A: ?Sized + 'gc, M: Mode>: Rosters<'gc, A, M> {
         &self,
         mc: &Mutation<'gc, M>,
         owner: Gc<'gc, T>,
-        lambda: impl Fn(Gc<'gc, T>, &Mutation<'gc, M>, &A) + Send + Sync + 'static,
+        closure: impl Fn(Gc<'gc, T>, &Mutation<'gc, M>, &A) + Send + Sync + 'static,
     ) -> SubscriptionId {
-        add_owned(self, mc, owner, &[Callee::thread_safe_bound(mc, owner, lambda)])
+        add_owned(self, mc, owner, &[Callee::thread_safe_bound(mc, owner, closure)])
     }
 
     /// As [`add_weak`](Self::add_weak), unless the event [`contains`](Self::contains) that method on
@@ -131,7 +156,7 @@ pub trait Subscribe<'gc, A: ?Sized + 'gc, M: Mode>: Rosters<'gc, A, M> {
         self.adding(mc, |list| list.add_unless(mc, &[handler], target_of, site, is_there)).if_any()
     }
 
-    /// As [`listen`](Self::listen), unless `owner` listens with this lambda already.
+    /// As [`listen`](Self::listen), unless `owner` listens with this closure already.
     ///
     /// Lambdas are the same if they come from one place in the source, whatever they capture. The
     /// cost follows the number of subscriptions that `owner` has to this event.
@@ -140,9 +165,9 @@ pub trait Subscribe<'gc, A: ?Sized + 'gc, M: Mode>: Rosters<'gc, A, M> {
         &self,
         mc: &Mutation<'gc, M>,
         owner: Gc<'gc, T>,
-        lambda: impl Fn(Gc<'gc, T>, &Mutation<'gc, M>, &A) + Fits<M> + 'static,
+        closure: impl Fn(Gc<'gc, T>, &Mutation<'gc, M>, &A) + Fits<M> + 'static,
     ) -> Option<SubscriptionId> {
-        let (handler, site) = (Callee::bound(mc, owner, lambda), Location::caller());
+        let (handler, site) = (Callee::bound(mc, owner, closure), Location::caller());
         let owner = Some(internal::identity(owner));
         let is_there = |entries: &mut Entries<'_, 'gc, A, M>| {
             entries.find(owner, |_, _, entry| entry.value.has_method_of(&handler)).is_some()
@@ -172,7 +197,28 @@ pub trait Subscribe<'gc, A: ?Sized + 'gc, M: Mode>: Rosters<'gc, A, M> {
         handler: Delegate<'gc, A, (), M>,
     ) -> SubscriptionId {
         let (handlers, site) = (handler.callees(mc), Location::caller());
-        self.adding(mc, |list| list.add(mc, handlers, target_of, site))
+        self.adding(mc, |list| list.add_for_targets(mc, handlers, site))
+    }
+
+    /// Calls `listener` for as long as it lives.
+    #[track_caller]
+    fn add_listener<L>(&self, mc: &Mutation<'gc, M>, listener: Gc<'gc, L>) -> SubscriptionId
+    where
+        L: WeakEventListener<'gc, A, M> + Rootable<'gc> + ?Sized,
+    {
+        let handler = Callee::thread_safe_method(mc, listener, L::receive_weak_event);
+        let site = Location::caller();
+        self.adding(mc, |list| list.add_for_targets(mc, &[handler], site))
+    }
+
+    /// Undoes the last [`add_listener`](Self::add_listener) of `listener` as an `L`, and says
+    /// whether there was one.
+    fn remove_listener<L>(&self, mc: &Mutation<'gc, M>, listener: Gc<'gc, L>) -> bool
+    where
+        L: WeakEventListener<'gc, A, M> + Rootable<'gc> + ?Sized,
+    {
+        let handler = Callee::thread_safe_method(mc, listener, L::receive_weak_event);
+        self.weak(mc).is_some_and(|list| list.remove_handler(mc, handler))
     }
 
     /// Removes the last weak subscription of `method` on `target`, and says whether there was one.
@@ -184,7 +230,7 @@ pub trait Subscribe<'gc, A: ?Sized + 'gc, M: Mode>: Rosters<'gc, A, M> {
         method: impl Method<'gc, T, A, (), M, Receiver>,
     ) -> bool {
         let handler = Callee::method(mc, target, method);
-        self.weak(mc).is_some_and(|list| list.remove_run(mc, &[handler], None))
+        self.weak(mc).is_some_and(|list| list.remove_handler(mc, handler))
     }
 
     /// Undoes [`add_weak_delegate`](Self::add_weak_delegate) for each entry of `handler`, and says
@@ -195,7 +241,7 @@ pub trait Subscribe<'gc, A: ?Sized + 'gc, M: Mode>: Rosters<'gc, A, M> {
         handler: Delegate<'gc, A, (), M>,
     ) -> bool {
         let Some(list) = self.weak(mc) else { return false };
-        handler.callees(mc).chunks(1).filter(|entry| list.remove_run(mc, entry, None)).count() > 0
+        handler.callees(mc).iter().filter(|&&entry| list.remove_handler(mc, entry)).count() > 0
     }
 
     /// Removes a subscription of this event, weak or strong, and says whether it was there.
@@ -222,13 +268,6 @@ pub trait Subscribe<'gc, A: ?Sized + 'gc, M: Mode>: Rosters<'gc, A, M> {
         lists(self, mc).any(|list| list.has_handler(mc, handler))
     }
 
-    /// Whether each entry of `handler` is subscribed, in any way and under any owner. Linear time.
-    fn contains_delegate(&self, mc: &Mutation<'gc, M>, handler: Delegate<'gc, A, (), M>) -> bool {
-        let mut missing = FxHashSet::from_iter(handler.callees(mc).iter().copied());
-        let mut subscribed = lists(self, mc).flat_map(|list| list.handlers(mc));
-        subscribed.any(|handler| missing.remove(&handler) && missing.is_empty())
-    }
-
     /// Whether a subscription of this event is still in place.
     fn is_subscribed(&self, mc: &Mutation<'gc, M>, id: SubscriptionId) -> bool {
         holder(self, mc, id).is_some()
@@ -247,12 +286,12 @@ pub trait Subscribe<'gc, A: ?Sized + 'gc, M: Mode>: Rosters<'gc, A, M> {
     }
 }
 
-/// The type of a user's lambda, which cannot be written, for [`listen_as`].
+/// The type of a user's closure, which cannot be written, for [`listen_as`].
 pub fn name_of<F>(_: &F) -> PhantomData<F> {
     PhantomData
 }
 
-/// As [`Subscribe::listen`], for a `wrapper` of the user's lambda, whose name reports will show.
+/// As [`Subscribe::listen`], for a `wrapper` of the user's closure, whose name reports will show.
 #[track_caller]
 pub fn listen_as<'gc, Named, T: Rootable<'gc> + ?Sized, A: ?Sized + 'gc, M: Mode>(
     event: &(impl Subscribe<'gc, A, M> + ?Sized),
@@ -267,7 +306,7 @@ pub fn listen_as<'gc, Named, T: Rootable<'gc> + ?Sized, A: ?Sized + 'gc, M: Mode
 #[inline(always)]
 #[track_caller]
 fn add_owned<'gc, T: ?Sized, A: ?Sized, M: Mode>(
-    event: &(impl Rosters<'gc, A, M> + ?Sized),
+    event: &(impl SubscriberLists<'gc, A, M> + ?Sized),
     mc: &Mutation<'gc, M>,
     owner: Gc<'gc, T>,
     handlers: &[Callee<'gc, A, (), M>],
@@ -277,12 +316,12 @@ fn add_owned<'gc, T: ?Sized, A: ?Sized, M: Mode>(
     event.adding(
         mc,
         #[inline(always)]
-        |list| list.add(mc, handlers, |_| owner, site),
+        |list| list.add_unless(mc, handlers, |_| owner, site, |_| false),
     )
 }
 
 fn holder<'gc, A: ?Sized, M: Mode>(
-    event: &(impl Rosters<'gc, A, M> + ?Sized),
+    event: &(impl SubscriberLists<'gc, A, M> + ?Sized),
     mc: &Mutation<'gc, M>,
     id: SubscriptionId,
 ) -> Option<Subscribers<'gc, A, M>> {
@@ -290,7 +329,7 @@ fn holder<'gc, A: ?Sized, M: Mode>(
 }
 
 pub(crate) fn lists<'gc, A: ?Sized + 'gc, M: Mode>(
-    event: &(impl Rosters<'gc, A, M> + ?Sized),
+    event: &(impl SubscriberLists<'gc, A, M> + ?Sized),
     mc: &Mutation<'gc, M>,
 ) -> std::iter::Flatten<std::array::IntoIter<Option<Subscribers<'gc, A, M>>, 2>> {
     [event.weak(mc), event.strong(mc)].into_iter().flatten()

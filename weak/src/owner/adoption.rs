@@ -8,21 +8,24 @@
 //! The nodes of collected ancestors would pile up above a live object, so now and then they are
 //! bypassed. Everything here runs under the lock of the table of nodes.
 
-use ephemeron_gc::internal::{
-    self, Admitted, EphemeronArray, Identity, LazyArray, Retention, Writer,
-};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use ephemeron_gc::internal::{self, Admitted, EphemeronArray, Identity, LazyArray, Writer};
 use ephemeron_gc::{Gc, GcWeak, Mode, Mutation, Trace};
 
-type Owner<'gc> = Gc<'gc, Identity>;
+use super::{Owner, table};
+
 type Link<'gc, M> = Gc<'gc, Node<'gc, M>>;
 type Nodes<'a, 'gc, M> = Writer<'a, 'gc, Identity, Link<'gc, M>, M>;
 
 #[derive(Trace)]
 #[trace(role = Index)]
-pub(crate) struct Forest<'gc, M: Mode> {
-    /// Its tag is the number of adoptions left before the next pruning.
+pub(super) struct Forest<'gc, M: Mode> {
     nodes: EphemeronArray<'gc, Identity, Link<'gc, M>, M>,
     parents: EphemeronArray<'gc, Node<'gc, M>, Link<'gc, M>, M>,
+    /// The adoptions left before the next pruning.
+    until_pruning: AtomicUsize,
 }
 
 #[derive(Trace)]
@@ -36,13 +39,12 @@ struct Node<'gc, M: Mode> {
 const PRUNING_INTERVAL: usize = if cfg!(any(miri, fuzzing)) { 2 } else { 64 };
 
 impl<'gc, M: Mode> Forest<'gc, M> {
-    pub(crate) fn of(mc: &Mutation<'gc, M>) -> Gc<'gc, Self> {
-        let make = || Self { nodes: table(mc), parents: table(mc) };
-        internal::without_limit(mc, || internal::hidden_singleton(mc, 2, make))
+    pub(super) fn new(mc: &Mutation<'gc, M>) -> Self {
+        Self { nodes: table(mc), parents: table(mc), until_pruning: AtomicUsize::new(0) }
     }
 
     /// Makes `parent` the one parent of `child`, unless either is closed. Returns what that closes.
-    pub(crate) fn adopt(
+    pub(super) fn adopt(
         &self,
         mc: &Mutation<'gc, M>,
         parent: Owner<'gc>,
@@ -54,18 +56,46 @@ impl<'gc, M: Mode> Forest<'gc, M> {
             }
             let (parent, child) = (Node::of(mc, nodes, parent), Node::of(mc, nodes, child));
             self.set_parent(mc, child, Some(parent));
-            nodes.set_tag(nodes.tag().checked_sub(1).unwrap_or_else(|| {
+            let left = self.until_pruning.load(Relaxed).checked_sub(1).unwrap_or_else(|| {
                 let live = self.nodes.snapshot(mc).map(|(item, _)| item.value);
                 let prune = || live.map(|node| self.prune(mc, node)).count();
-                internal::without_limit(mc, prune).max(PRUNING_INTERVAL) as u64
-            }));
+                internal::without_limit(mc, prune).max(PRUNING_INTERVAL)
+            });
+            self.until_pruning.store(left, Relaxed);
             Vec::new()
         })
     }
 
     /// Marks `owner` and its descendants as closed. Returns those that were open, parents first.
-    pub(crate) fn close(&self, mc: &Mutation<'gc, M>, owner: Owner<'gc>) -> Vec<Owner<'gc>> {
+    pub(super) fn close(&self, mc: &Mutation<'gc, M>, owner: Owner<'gc>) -> Vec<Owner<'gc>> {
         self.nodes.write(mc, |nodes| self.close_under(mc, nodes, owner))
+    }
+
+    /// Marks `owner` as closed, and those of its descendants that are dead too. Returns them, parents
+    /// first. The nodes stay, so that the live descendants still close with a higher ancestor.
+    pub(super) fn close_dead(
+        &self,
+        mc: &Mutation<'gc, M>,
+        owner: Owner<'gc>,
+        is_dead: impl Fn(Owner<'gc>) -> bool,
+    ) -> Vec<Owner<'gc>> {
+        self.nodes.write(mc, |nodes| {
+            if !internal::mark_closed(mc, owner) {
+                return Vec::new();
+            }
+            let (mut closed, mut stack) = (vec![owner], Vec::new());
+            nodes.find_newest(owner).inspect(|(_, top)| top.push_children(mc, &mut stack));
+            while let Some(node) = stack.pop() {
+                let object = node.object.upgrade(mc);
+                // What is under a closed owner has been seen to. This also ends a cycle, at the top.
+                if !object.is_some_and(|object| internal::is_marked_closed(mc, object)) {
+                    closed
+                        .extend(object.filter(|&it| is_dead(it) && internal::mark_closed(mc, it)));
+                    node.push_children(mc, &mut stack);
+                }
+            }
+            closed
+        })
     }
 
     fn close_under(
@@ -81,9 +111,7 @@ impl<'gc, M: Mode> Forest<'gc, M> {
         self.set_parent(mc, top, None);
         let (mut closed, mut stack) = (Vec::new(), vec![top]);
         while let Some(node) = stack.pop() {
-            let first_child = stack.len();
-            stack.extend(node.children.snapshot(mc).filter_map(|(item, _)| item.key));
-            stack[first_child..].reverse();
+            node.push_children(mc, &mut stack);
             if let Some(object) = node.object.upgrade(mc) {
                 nodes.remove_newest(object);
                 closed.extend(internal::mark_closed(mc, object).then_some(object));
@@ -127,6 +155,13 @@ impl<'gc, M: Mode> Forest<'gc, M> {
 }
 
 impl<'gc, M: Mode> Node<'gc, M> {
+    /// Puts the oldest child on top.
+    fn push_children(&self, mc: &Mutation<'gc, M>, stack: &mut Vec<Link<'gc, M>>) {
+        let first = stack.len();
+        stack.extend(self.children.snapshot(mc).filter_map(|(item, _)| item.key));
+        stack[first..].reverse();
+    }
+
     fn of(
         mc: &Mutation<'gc, M>,
         nodes: &mut Nodes<'_, 'gc, M>,
@@ -140,11 +175,4 @@ impl<'gc, M: Mode> Node<'gc, M> {
         nodes.push(Some(object), node);
         node
     }
-}
-
-fn table<'gc, K: ?Sized, V, M: Mode>(mc: &Mutation<'gc, M>) -> EphemeronArray<'gc, K, V, M>
-where
-    V: Trace<'gc> + Copy + Send + Sync,
-{
-    EphemeronArray::new(mc, Retention::UntilFreed, Admitted::thread_safe(), None)
 }

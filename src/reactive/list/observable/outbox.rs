@@ -19,7 +19,8 @@ use std::panic::resume_unwind;
 
 use crate::{GcRefCell, GcRefMut, MAX_DELIVERY_DEPTH, Mode, Mutation, Trace};
 use ephemeron_gc::internal::sync::thread_token;
-use ephemeron_gc::internal::{Callee, take_serials};
+use ephemeron_gc::internal::{Callee, Serial};
+use ephemeron_weak::internal::for_each_handler;
 
 use super::ListChange;
 use super::phase::HeldPanic;
@@ -51,7 +52,7 @@ struct Queue<T> {
 #[derive(Trace)]
 pub(crate) struct Stamped<T> {
     change: ListChange<T>,
-    horizon: u64,
+    horizon: Serial,
 }
 
 /// What handlers have done since the last change from outside.
@@ -89,7 +90,7 @@ struct HeldTurn<'a, 'gc, T: 'gc, M: Mode> {
 impl<T> Stamped<T> {
     #[inline]
     pub(crate) fn now(mc: &Mutation<'_, impl Mode>, change: ListChange<T>) -> Self {
-        Self { change, horizon: take_serials(mc, 0) }
+        Self { change, horizon: Serial::next(mc) }
     }
 
     /// Calls the handler numbered `serial`, if it was subscribed when the change was made.
@@ -97,7 +98,7 @@ impl<T> Stamped<T> {
     pub(crate) fn tell<'gc, M: Mode>(
         &self,
         mc: &Mutation<'gc, M>,
-        serial: u64,
+        serial: Serial,
         handler: Callee<'gc, ListChange<T>, (), M>,
         panic: &mut HeldPanic,
     ) {
@@ -162,7 +163,7 @@ impl<T, M: Mode> Turn<'_, '_, T, M> {
         let Some(held) = self.held else { return };
         let mut tell_all = |stamped: &Stamped<T>| {
             let tell = |serial, handler| stamped.tell(held.mc, serial, handler, panic);
-            held.outbox.changed.for_each_handler(held.mc, tell);
+            for_each_handler(held.mc, &held.outbox.changed, tell);
         };
         if let Some(first) = &self.first {
             tell_all(first);

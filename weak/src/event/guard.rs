@@ -5,10 +5,10 @@ use std::fmt;
 use ephemeron_gc::internal::AnyList;
 use ephemeron_gc::{Gc, Local, Mode, Mutation, Trace, WeakRoot};
 
-use super::ending;
-use crate::SubscriptionId;
+use super::id::SubscriptionId;
+use super::storage;
 
-/// Ends a subscription when it is dropped, at once, as [`disconnect`](crate::disconnect) does.
+/// Ends a subscription when it is dropped, at once: a raise under way skips it.
 ///
 /// [`Subscribe::guard`](crate::Subscribe::guard) makes one. It keeps nothing alive, so it can be
 /// stored anywhere, in the listener too, and may outlive the source and the heap.
@@ -58,11 +58,7 @@ impl<M: Mode> Subscription<M> {
     #[doc(hidden)]
     pub fn is_subscribed(&self, mc: &Mutation<'_, M>) -> bool {
         let Some(list) = self.list.as_ref().and_then(|list| list.get(mc)) else { return false };
-        let mut is_there = false;
-        AnyList::write(list, mc, |entries| {
-            is_there = self.id.serials(mc).any(|serial| entries.has_serial(serial));
-        });
-        is_there
+        AnyList::has_any(list, mc, self.id.serials)
     }
 
     /// Lets the subscription go on without a guard.
@@ -75,7 +71,7 @@ impl<M: Mode> Subscription<M> {
 impl<M: Mode> Drop for Subscription<M> {
     fn drop(&mut self) {
         if let Some(list) = self.list.take().filter(WeakRoot::is_alive) {
-            list.with(|mc, list| ending::cancel(mc, list, self.id));
+            list.with(|mc, list| storage::cancel(mc, list, self.id.serials));
         }
     }
 }

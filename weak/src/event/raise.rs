@@ -1,0 +1,112 @@
+//! Calling the handlers of one list.
+//!
+//! A raise takes a snapshot of the list and calls its entries in order. While it does, a handler or
+//! another thread may change the list:
+//!
+//! | A subscription that is | Is | Because |
+//! |---|---|---|
+//! | added | not called | it is past the end of the snapshot |
+//! | removed, as by `unsubscribe` | still called, as in .NET | the snapshot includes later removals |
+//! | closed or disconnected | skipped | the snapshot asks its owner |
+//! | ended by its guard | skipped | the guard has put it in the log of cancellations |
+//!
+//! Nearly always none of that has happened, and one comparison for each entry shows it.
+
+use ephemeron_gc::internal::graph::{self, Probe};
+use ephemeron_gc::internal::{FirstPanic, Identity, LogPosition, Presence, Serial, Snapshot};
+use ephemeron_gc::{Mode, Mutation};
+
+use super::diagnostics;
+use super::listener_list::ListenerList;
+use super::storage::{Entry, Handler};
+
+type Entries<'a, 'gc, A, M> = Snapshot<'a, 'gc, Identity, Entry<'gc, A, M>, M>;
+
+/// The handlers that one raise has yet to call. It is made and used inside
+/// [`deliver`](ephemeron_gc::internal::deliver), which sets the sender and limits nesting.
+#[expect(missing_debug_implementations, reason = "users cannot name it")]
+pub struct Raise<'a, 'gc, A: ?Sized + 'gc, M: Mode> {
+    mc: &'a Mutation<'gc, M>,
+    begun: LogPosition<'a, 'gc, M>,
+    entries: Entries<'a, 'gc, A, M>,
+}
+
+impl<'a, 'gc, A: ?Sized, M: Mode> Raise<'a, 'gc, A, M> {
+    /// The handlers that `list` has now.
+    #[inline(always)]
+    pub fn begin(mc: &'a Mutation<'gc, M>, list: &ListenerList<'gc, A, M>) -> Self {
+        if let Some(list) = list.subscribers(mc) {
+            list.prepare_for_raise(mc);
+        }
+        if graph::is_on(mc, Probe::Deliveries) {
+            diagnostics::look_for_zombies(mc, &list.0);
+        }
+        let (begun, entries) = (LogPosition::now(mc), list.0.snapshot(mc));
+        entries.note_calls(mc);
+        Self { mc, begun, entries }
+    }
+
+    /// The handler of a list that has had only one, which is the usual case and needs no snapshot.
+    #[inline(always)]
+    pub fn sole(
+        mc: &Mutation<'gc, M>,
+        list: &ListenerList<'gc, A, M>,
+    ) -> Option<Handler<'gc, A, M>> {
+        list.0.sole(mc).filter(|_| !graph::is_on(mc, Probe::Deliveries)).map(|entry| entry.value)
+    }
+
+    /// Calls each handler of `list` with `args`. A panic ends the raise.
+    #[inline(always)]
+    pub(super) fn call_list(mc: &'a Mutation<'gc, M>, list: &ListenerList<'gc, A, M>, args: &A) {
+        match Self::sole(mc, list) {
+            Some(handler) => handler.call(mc, args),
+            None => Self::call_many(mc, list, args),
+        }
+    }
+
+    #[inline(never)]
+    fn call_many(mc: &'a Mutation<'gc, M>, list: &ListenerList<'gc, A, M>, args: &A) {
+        Self::begin(mc, list).call(args);
+    }
+
+    /// Calls each handler with `args`. A panic ends the raise.
+    #[inline(always)]
+    pub fn call(self, args: &A) {
+        let mc = self.mc;
+        self.walk(
+            #[inline(always)]
+            |entry, later| entry.value.call_run(later, mc, args),
+        );
+    }
+
+    /// Calls each handler with `args`, whichever panic, and keeps the first panic in `panics`.
+    pub fn call_catching(self, args: &A, panics: &mut FirstPanic) {
+        let mc = self.mc;
+        self.for_each(|_, handler| _ = panics.catch(|| handler.call(mc, args)));
+    }
+
+    /// Passes each handler and its serial to `call`.
+    #[inline(always)]
+    pub fn for_each(self, mut call: impl FnMut(Serial, Handler<'gc, A, M>)) {
+        self.walk(|entry, _| call(entry.serial, entry.value));
+    }
+
+    /// The handlers that were subscribed before `serial` was given out, and the others.
+    #[inline]
+    pub fn split_at(self, serial: Serial) -> (Self, Self) {
+        let Self { mc, begun, entries } = self;
+        let (earlier, later) = entries.split_at(serial);
+        (Self { mc, begun, entries: earlier }, Self { mc, begun, entries: later })
+    }
+
+    /// The loop of every raise. `call` is also given the later entries, of which it may call some.
+    #[inline(always)]
+    fn walk(self, mut call: impl FnMut(Entry<'gc, A, M>, &mut Entries<'a, 'gc, A, M>)) {
+        let (mut entries, mut cancelled) = (self.entries, self.begun.cancellations());
+        while let Some((item, presence)) = entries.next() {
+            if presence == Presence::Present || !cancelled.include(item.value.serial) {
+                call(item.value, &mut entries);
+            }
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! What runs when an owner is closed.
+//!
+//! Closing marks the owner before it locks a table of hooks, and registering looks at the mark under
+//! that lock. So exactly one of the two runs each hook.
+
+use std::panic::Location;
+use std::sync::{MutexGuard, PoisonError};
+
+use ephemeron_gc::internal::sync::thread_token;
+use ephemeron_gc::internal::{self, Callee, EphemeronArray, FirstPanic, Identity, Numbered, Site};
+use ephemeron_gc::{Gc, Mode, Mutation, Trace};
+
+use super::{Owner, Owners};
+use crate::{Subscription, SubscriptionId};
+
+type Hook<'gc, M> = Callee<'gc, (), (), M>;
+pub(super) type Table<'gc, M> = EphemeronArray<'gc, Identity, Numbered<Hook<'gc, M>>, M>;
+
+/// A hook of the library's that runs when its owner is closed, before any from
+/// [`on_close`](crate::on_close). Disconnecting leaves it alone.
+///
+/// If the owner dies unclosed the hook is only dropped, which is enough to end a task or a port. One
+/// that has to run then too needs [`close_when_dead`](super::unclosed::close_when_dead).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Trace)]
+pub struct CleanUp(SubscriptionId);
+
+impl CleanUp {
+    /// Keeps `hook` for as long as `owner` lives, or runs it now if `owner` is closed.
+    #[inline]
+    #[track_caller]
+    pub fn register<'gc, T: ?Sized, M: Mode>(
+        mc: &Mutation<'gc, M>,
+        owner: Gc<'gc, T>,
+        hook: Hook<'gc, M>,
+    ) -> Self {
+        Self::register_at(mc, internal::identity(owner), hook, Location::caller())
+    }
+
+    fn register_at<'gc, M: Mode>(
+        mc: &Mutation<'gc, M>,
+        owner: Owner<'gc>,
+        hook: Hook<'gc, M>,
+        site: Site,
+    ) -> Self {
+        Self(insert(mc, Owners::of(mc).endings, owner, hook, site).unwrap_or_else(|| {
+            internal::deliver(mc, None, || hook.call(mc, &()));
+            SubscriptionId::new(mc, Default::default())
+        }))
+    }
+
+    /// Lets go of the hook, and says whether it had yet to run.
+    pub fn withdraw(self, mc: &Mutation<'_, impl Mode>) -> bool {
+        let Some(serials) = self.0.serials_in(mc) else { return false };
+        Owners::of(mc).endings.write(mc, |entries| entries.remove_serials(serials))
+    }
+
+    /// A guard that withdraws the hook when it is dropped.
+    #[track_caller]
+    pub fn guard<M: Mode>(self, mc: &Mutation<'_, M>) -> Subscription<M> {
+        Subscription::new(mc, Some(Owners::of(mc).endings.erase()), self.0)
+    }
+}
+
+/// Keeps `hook`, and runs it once: when any owners are next closed, before their own hooks.
+#[track_caller]
+pub fn before_next_clean_ups<'gc, M: Mode>(mc: &Mutation<'gc, M>, hook: Hook<'gc, M>) {
+    let site = Location::caller();
+    Owners::of(mc).next_close.write(mc, |entries| entries.push_numbered(&[hook], |_| None, site));
+}
+
+/// Whether this thread is running a clean-up from [`on_close`](crate::on_close).
+pub fn is_cleaning_up(mc: &Mutation<'_, impl Mode>) -> bool {
+    Owners::of(mc).cleaning().contains(&thread_token())
+}
+
+/// Adds a hook, unless `owner` is closed.
+fn insert<'gc, M: Mode>(
+    mc: &Mutation<'gc, M>,
+    table: Table<'gc, M>,
+    owner: Owner<'gc>,
+    hook: Hook<'gc, M>,
+    site: Site,
+) -> Option<SubscriptionId> {
+    table.write(mc, |entries| {
+        (!internal::is_marked_closed(mc, owner)).then(|| {
+            // Searching keeps an index, which the first `close` would otherwise have to build.
+            entries.find_newest(owner);
+            SubscriptionId::new(mc, entries.push_numbered(&[hook], |_| Some(owner), site))
+        })
+    })
+}
+
+impl<'gc, M: Mode> Owners<'gc, M> {
+    /// Keeps one of the program's clean-ups, or runs it now if `owner` is closed.
+    #[track_caller]
+    pub(super) fn add_clean_up(
+        &self,
+        mc: &Mutation<'gc, M>,
+        owner: Owner<'gc>,
+        hook: Hook<'gc, M>,
+    ) {
+        if insert(mc, self.users, owner, hook, Location::caller()).is_none() {
+            let mut panics = FirstPanic::default();
+            internal::deliver(mc, None, || self.run_clean_up(mc, hook, &mut panics));
+            panics.resume();
+        }
+    }
+
+    /// Runs the hooks of the owners that have just been `closed`, which has parents first. They run
+    /// children first, and each owner's newest first. Then the first panic is passed on.
+    pub(super) fn run_hooks(&self, mc: &Mutation<'gc, M>, closed: &[Owner<'gc>]) {
+        // One at a time, so that a hook which an earlier one withdraws does not run.
+        let take = |table: Table<'gc, M>, owner| {
+            table.write(mc, |entries| {
+                let (index, hook) = entries.find(owner, |_, _, _| true)?;
+                entries.remove(index);
+                Some(hook.value)
+            })
+        };
+        let mut panics = FirstPanic::default();
+        if let Some(hook) = take(self.next_close, None) {
+            let all = std::iter::successors(Some(hook), |_| take(self.next_close, None));
+            Vec::from_iter(all).iter().for_each(|hook| _ = panics.catch(|| hook.call(mc, &())));
+        }
+        for &owner in closed.iter().rev() {
+            while let Some(hook) = take(self.endings, Some(owner)) {
+                panics.catch(|| hook.call(mc, &()));
+            }
+        }
+        for &owner in closed.iter().rev() {
+            self.stop_watching(mc, owner);
+            while let Some(hook) = take(self.users, Some(owner)) {
+                self.run_clean_up(mc, hook, &mut panics);
+            }
+        }
+        panics.resume();
+    }
+
+    fn run_clean_up(&self, mc: &Mutation<'gc, M>, hook: Hook<'gc, M>, panics: &mut FirstPanic) {
+        let thread = thread_token();
+        self.cleaning().push(thread);
+        panics.catch(|| hook.call(mc, &()));
+        let mut cleaning = self.cleaning();
+        if let Some(index) = cleaning.iter().rposition(|&other| other == thread) {
+            cleaning.swap_remove(index);
+        }
+    }
+
+    fn cleaning(&self) -> MutexGuard<'_, Vec<usize>> {
+        self.cleaning.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
