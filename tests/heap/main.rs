@@ -18,6 +18,7 @@ mod long_work;
 mod pacing;
 mod panics;
 mod pauses;
+mod reuse;
 mod slices;
 mod support;
 mod teardown;

@@ -1,43 +1,88 @@
-//! Bump allocation. Each thread owns one block of each class that it uses, and runs through its
-//! free cells in order, so that everything before the cursor is in use.
+//! Bump allocation. Each thread owns one block of each class that it uses, and goes through its
+//! free runs in order.
 
 use std::cell::{Cell, RefCell};
+use std::ops::Range;
 
-use super::block::{BlockPtr, Run};
-use super::class::Class;
+use super::block::BlockPtr;
+use super::class::{Class, ClassSet};
 use super::moments::{Moment, RunLog};
 use super::{ObjectPtr, Space};
+use crate::sys::memory;
 
+/// Free cells in a row, of a block that one thread owns. The pointers are to payloads.
 struct Cursor {
-    run: Run,
+    next: Cell<*mut u8>,
+    /// Where allocation stops: at `end`, or at `next` while the cursor is stopped.
+    limit: Cell<*mut u8>,
+    end: Cell<*mut u8>,
     block: Cell<Option<BlockPtr>>,
-    /// The cell that ends the run.
-    end_index: Cell<usize>,
 }
 
 impl Cursor {
     const fn new() -> Self {
-        Self { run: Run::empty(), block: Cell::new(None), end_index: Cell::new(0) }
+        let null = std::ptr::null_mut();
+        let (next, limit, end) = (Cell::new(null), Cell::new(null), Cell::new(null));
+        Self { next, limit, end, block: Cell::new(None) }
+    }
+
+    /// The next cell, given the class that the run was found for.
+    #[inline(always)]
+    fn take(&self, class: Class) -> Option<ObjectPtr> {
+        let payload = self.next.get();
+        if payload == self.limit.get() {
+            return None;
+        }
+        self.next.set(payload.wrapping_add(class.cell_bytes()));
+        // SAFETY: I6. The cell is free, in a block that this thread owns.
+        let object = unsafe { ObjectPtr::from_payload(payload) };
+        memory::allow_access(object.header().cast(), class.cell_bytes());
+        Some(object)
+    }
+
+    /// Moves to `offsets` of `block`, and is stopped.
+    fn set(&self, block: BlockPtr, offsets: Range<usize>) {
+        self.next.set(block.payload_at(offsets.start));
+        self.end.set(block.payload_at(offsets.end));
+        self.stop();
+    }
+
+    #[inline]
+    fn stop(&self) {
+        self.limit.set(self.next.get());
+    }
+
+    fn commit(&self, class: Class, space: &mut Space) {
+        if let Some(block) = self.block.get() {
+            let objects = block.commit(class, block.offset_of(self.next.get()));
+            space.usage.add(objects, class.cell_bytes());
+        }
+    }
+
+    fn release(&self, class: Class, space: &mut Space) {
+        self.commit(class, space);
+        if let Some(block) = self.block.take() {
+            self.set(block, 0..0);
+            space.refile(block);
+        }
     }
 }
 
 pub(crate) struct Cursors {
     by_class: [Cursor; Class::COUNT],
-    /// A bit for each class whose cursor may have a block.
-    used: Cell<u128>,
-    /// A bit for each class whose run may not be stopped.
-    running: Cell<u128>,
+    /// The classes whose cursors may have a block, and those whose cursors may not be stopped.
+    used: Cell<ClassSet>,
+    running: Cell<ClassSet>,
     log: RefCell<RunLog>,
 }
 
-const _: () = assert!(Class::COUNT <= u128::BITS as usize);
-
 impl Cursors {
+    #[inline]
     pub(crate) fn new() -> Self {
         Self {
             by_class: [const { Cursor::new() }; Class::COUNT],
-            used: Cell::new(0),
-            running: Cell::new(0),
+            used: Cell::default(),
+            running: Cell::default(),
             log: RefCell::default(),
         }
     }
@@ -45,29 +90,59 @@ impl Cursors {
     /// A cell from the current run. The caller fills it in before anything can unwind.
     #[inline(always)]
     pub(crate) fn bump(&self, class: Class) -> Option<ObjectPtr> {
-        self.by_class[class.index()].run.take(class)
+        self.by_class[class.index()].take(class)
     }
 
-    /// A cell from a run that is new, or that a moment has stopped.
+    /// The same, from a run that is new, or that a moment has stopped.
     #[inline]
     pub(crate) fn resume(&self, class: Class) -> Option<ObjectPtr> {
-        let run = &self.by_class[class.index()].run;
-        let addresses = run.resume();
-        let object = run.take(class)?;
-        self.running.update(|running| running | 1 << class.index());
-        self.log.borrow_mut().record(addresses);
+        let cursor = &self.by_class[class.index()];
+        cursor.limit.set(cursor.end.get());
+        let object = cursor.take(class)?;
+        self.running.update(|running| running.with(class));
+        self.log.borrow_mut().record(object.addr()..cursor.end.get().addr());
         Some(object)
     }
 
-    /// Notes an object that has a block of its own.
-    pub(crate) fn note_large(&self, object: ObjectPtr) {
-        self.log.borrow_mut().record(object.addr()..object.addr() + 1);
+    /// Moves from a run that is used up to the next of the owned block, if it has one.
+    pub(crate) fn advance(&self, class: Class) -> bool {
+        let cursor = &self.by_class[class.index()];
+        let Some(block) = cursor.block.get() else { return false };
+        let run = block.next_run(class, block.offset_of(cursor.end.get()));
+        run.map(|run| cursor.set(block, run)).is_some()
     }
 
+    /// Swaps the owned block for one with room, unless that would take `space` past `allowance`.
+    pub(crate) fn refill(&self, class: Class, space: &mut Space, allowance: usize) {
+        let cursor = &self.by_class[class.index()];
+        self.used.update(|used| used.with(class));
+        cursor.release(class, space);
+        if let Some(block) = space.lend(class, allowance) {
+            cursor.block.set(Some(block));
+            cursor.set(block, 0..0);
+            self.advance(class);
+        }
+    }
+
+    /// Brings the counts of `space` up to date.
+    pub(crate) fn commit(&self, space: &mut Space) {
+        self.used.get().for_each(|class| self.by_class[class.index()].commit(class, space));
+    }
+
+    /// Hands every block back, as a pause needs.
+    pub(crate) fn release(&self, space: &mut Space) {
+        self.used.take().for_each(|class| self.by_class[class.index()].release(class, space));
+        self.running.take();
+        self.log.borrow_mut().reset();
+    }
+}
+
+/// For [moments](super::moments).
+impl Cursors {
     /// The present moment, which is of use until [`Self::end_moment`].
     #[inline]
     pub(crate) fn begin_moment(&self) -> Moment {
-        self.among(self.running.take()).for_each(|cursor| cursor.run.stop());
+        self.running.take().for_each(|class| self.by_class[class.index()].stop());
         self.log.borrow_mut().begin()
     }
 
@@ -76,68 +151,12 @@ impl Cursors {
         self.log.borrow_mut().end();
     }
 
+    /// Notes an object that has a block of its own.
+    pub(crate) fn note_large(&self, object: ObjectPtr) {
+        self.log.borrow_mut().record(object.addr()..object.addr() + 1);
+    }
+
     pub(crate) fn has_allocated_since(&self, moment: Moment, object: ObjectPtr) -> bool {
         self.log.borrow_mut().contains_since(moment, object.addr())
-    }
-
-    /// Moves to the next free run of the owned block, if it has one.
-    pub(crate) fn advance(&self, class: Class) -> bool {
-        let cursor = &self.by_class[class.index()];
-        let Some(block) = cursor.block.get() else { return false };
-        let Some(cells) = block.free_run(cursor.end_index.get()) else { return false };
-        cursor.end_index.set(cells.end);
-        cursor.run.set(block, cells);
-        true
-    }
-
-    /// Swaps the owned block for one with room, unless that would take `space` past `allowance`.
-    pub(crate) fn refill(&self, class: Class, space: &mut Space, allowance: usize) -> bool {
-        let cursor = &self.by_class[class.index()];
-        self.used.update(|used| used | 1 << class.index());
-        cursor.release(space);
-        cursor.block.set(space.lend(class, allowance));
-        self.advance(class)
-    }
-
-    /// Brings the counts of `space` up to date.
-    pub(crate) fn commit(&self, space: &mut Space) {
-        self.among(self.used.get()).for_each(|cursor| cursor.commit(space));
-    }
-
-    /// Hands every block back, as a pause needs.
-    pub(crate) fn release(&self, space: &mut Space) {
-        self.among(self.used.get()).for_each(|cursor| cursor.release(space));
-        self.used.set(0);
-        self.running.set(0);
-        self.log.borrow_mut().reset();
-    }
-
-    #[inline]
-    fn among(&self, mut classes: u128) -> impl Iterator<Item = &Cursor> {
-        std::iter::from_fn(move || {
-            let first = classes.trailing_zeros() as usize;
-            classes &= classes.checked_sub(1)?;
-            self.by_class.get(first)
-        })
-    }
-}
-
-impl Cursor {
-    #[inline]
-    fn commit(&self, space: &mut Space) {
-        if let Some(block) = self.block.get() {
-            let unused = self.run.bytes_left() / block.cell_bytes;
-            space.commit(block, self.end_index.get() - unused);
-        }
-    }
-
-    #[inline]
-    fn release(&self, space: &mut Space) {
-        self.commit(space);
-        if let Some(block) = self.block.take() {
-            self.run.clear();
-            self.end_index.set(0);
-            space.refile(block);
-        }
     }
 }

@@ -1,9 +1,14 @@
-//! The blocks of one generation, with constant-time removal.
+//! Lists of blocks.
+
+#![forbid(unsafe_code)]
 
 use std::ops::Deref;
 
+use super::Class;
 use super::block::BlockPtr;
+use super::class::ClassSet;
 
+/// The blocks of one generation, with constant-time removal.
 #[derive(Default)]
 pub(super) struct BlockList(Vec<BlockPtr>);
 
@@ -24,6 +29,9 @@ impl BlockList {
 
     /// Moves every block to `blocks`, and touches none.
     pub(super) fn drain_into(&mut self, blocks: &mut Vec<BlockPtr>) {
+        if blocks.is_empty() && blocks.capacity() == 0 {
+            std::mem::swap(blocks, &mut self.0);
+        }
         blocks.append(&mut self.0);
     }
 }
@@ -33,5 +41,37 @@ impl Deref for BlockList {
 
     fn deref(&self) -> &[BlockPtr] {
         &self.0
+    }
+}
+
+/// Blocks that have room, by class. It costs nothing for the classes that have never had one.
+#[derive(Default)]
+pub(super) struct Offers {
+    lists: Vec<Vec<BlockPtr>>,
+    filled: ClassSet,
+}
+
+impl Offers {
+    pub(super) fn push(&mut self, class: Class, block: BlockPtr) {
+        if self.lists.len() <= class.index() {
+            self.lists.resize_with(class.index() + 1, Vec::new);
+        }
+        self.lists[class.index()].push(block);
+        self.filled = self.filled.with(class);
+    }
+
+    /// A block of the smallest of `classes` that has one.
+    #[inline]
+    pub(super) fn pop(&mut self, classes: ClassSet) -> Option<BlockPtr> {
+        let class = self.filled.among(classes).next()?;
+        let list = &mut self.lists[class.index()];
+        if list.len() == 1 {
+            self.filled = self.filled.without(class);
+        }
+        list.pop()
+    }
+
+    pub(super) fn clear(&mut self) {
+        std::mem::take(&mut self.filled).for_each(|class| self.lists[class.index()].clear());
     }
 }

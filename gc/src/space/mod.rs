@@ -4,7 +4,6 @@
 //! sweep, when it is condemned. It is offered for allocation when it has room, is not condemned,
 //! has no destructors to wait for, and no thread owns it.
 
-mod bitmap;
 mod block;
 mod budget;
 mod class;
@@ -12,7 +11,6 @@ mod cursor;
 mod list;
 #[cfg(loom)]
 pub(crate) mod liveness;
-mod marks;
 mod moments;
 mod object;
 mod pool;
@@ -20,13 +18,15 @@ mod sweep;
 
 use std::alloc::Layout;
 
-use block::{Backing, BlockPtr};
+pub(crate) use block::Vacancy;
+pub(crate) use block::marks::Fate;
+use block::marks::Verdict;
+use block::{Backing, BlockPtr, Room};
 pub(crate) use budget::Budget;
+use class::ClassSet;
 pub(crate) use class::{BLOCK_BYTES, Class, Kind};
 pub(crate) use cursor::Cursors;
-use list::BlockList;
-pub(crate) use marks::Fate;
-use marks::Verdict;
+use list::{BlockList, Offers};
 pub use moments::Moment;
 pub use object::ObjectPtr;
 pub(crate) use object::Weakness;
@@ -47,11 +47,23 @@ pub(crate) struct Usage {
     pub(crate) block_bytes: usize,
 }
 
+impl Usage {
+    fn add(&mut self, objects: usize, bytes_each: usize) {
+        self.objects += objects;
+        self.bytes += objects * bytes_each;
+        self.allocated_objects += objects as u64;
+        self.allocated_bytes += (objects * bytes_each) as u64;
+    }
+}
+
 pub(crate) struct Space {
     pool: Pool,
     by_generation: [BlockList; 3],
-    /// By generation and class. Boxed, so that making a heap takes little stack.
-    with_room: [Box<[Vec<BlockPtr>]>; 3],
+    /// By generation: the blocks of equal cells, and the mixed ones.
+    with_cells: [Offers; 3],
+    with_holes: [Offers; 3],
+    /// How many sparse blocks of each class the latest full collection has left unmixed.
+    sparse: [u8; Class::COUNT],
     verdict: Verdict,
     condemned: Vec<BlockPtr>,
     doomed: Segmented<Doomed>,
@@ -64,7 +76,9 @@ impl Space {
         Self {
             pool: Pool::default(),
             by_generation: Default::default(),
-            with_room: std::array::from_fn(|_| vec![Vec::new(); Class::COUNT].into()),
+            with_cells: Default::default(),
+            with_holes: Default::default(),
+            sparse: [0; Class::COUNT],
             verdict: Verdict::default(),
             condemned: Vec::new(),
             doomed: Segmented::default(),
@@ -75,7 +89,15 @@ impl Space {
 
     /// Gives a thread a block to allocate from, keeping `block_bytes` within `allowance`.
     fn lend(&mut self, class: Class, allowance: usize) -> Option<BlockPtr> {
-        let block = match self.with_room.iter_mut().find_map(|lists| lists[class.index()].pop()) {
+        let may_grow = self.usage.block_bytes.saturating_add(BLOCK_BYTES) <= allowance;
+        let own = ClassSet::default().with(class);
+        let mut offered = self.with_cells.iter_mut().find_map(|offers| offers.pop(own));
+        // An empty frame is quicker to fill than holes are, if it is resident anyway.
+        if offered.is_none() && !(may_grow && self.pool.has_warm()) {
+            let classes = class.roomy_enough();
+            offered = self.with_holes.iter_mut().find_map(|offers| offers.pop(classes));
+        }
+        let block = match offered {
             // It keeps its place, or a reset that is under way could miss it.
             Some(block) if block.marks.youngest() == 0 => return Some(block),
             Some(block) => {
@@ -83,7 +105,7 @@ impl Space {
                 block.marks.set_youngest(0);
                 block
             }
-            None if self.usage.block_bytes.saturating_add(BLOCK_BYTES) > allowance => return None,
+            None if !may_grow => return None,
             None => {
                 let frame = self.pool.take()?;
                 self.usage.block_bytes += BLOCK_BYTES;
@@ -94,28 +116,31 @@ impl Space {
         Some(block)
     }
 
-    /// A block for one object. The caller fills it in before anything can unwind.
-    pub(crate) fn allocate_large(
-        &mut self,
-        payload: Layout,
-        kind: Kind,
-        allowance: usize,
-    ) -> Option<ObjectPtr> {
-        let size = BlockPtr::large_layout(payload)?.size();
-        let block_bytes = self.usage.block_bytes.checked_add(size).filter(|&n| n <= allowance)?;
-        let block = BlockPtr::large(payload, kind, &self.verdict)?;
-        self.usage.block_bytes = block_bytes;
-        self.by_generation[0].insert(block);
-        self.commit(block, 1);
-        Some(block.object(0))
+    /// Memory for a large object, if `allowance` has room for it now.
+    pub(crate) fn find_vacancy(&mut self, payload: Layout, allowance: usize) -> Option<Vacancy> {
+        let most = allowance.saturating_sub(self.usage.block_bytes);
+        Vacancy::new(payload, |layout| self.pool.take_large(layout, most))
     }
 
-    fn commit(&mut self, block: BlockPtr, end: usize) {
-        let added = block.commit(end);
-        self.usage.objects += added;
-        self.usage.bytes += added * block.cell_bytes;
-        self.usage.allocated_objects += added as u64;
-        self.usage.allocated_bytes += (added * block.cell_bytes) as u64;
+    /// Makes `vacancy` an object. The caller fills it in before anything can unwind.
+    ///
+    /// # Errors
+    ///
+    /// If other objects have taken the room that `allowance` had.
+    pub(crate) fn occupy(
+        &mut self,
+        vacancy: Vacancy,
+        kind: Kind,
+        allowance: usize,
+    ) -> Result<ObjectPtr, Vacancy> {
+        if vacancy.memory.size() > allowance.saturating_sub(self.usage.block_bytes) {
+            return Err(vacancy);
+        }
+        self.usage.block_bytes += vacancy.memory.size();
+        let block = BlockPtr::large(vacancy, kind, &self.verdict);
+        self.by_generation[0].insert(block);
+        self.usage.add(1, block.extent(0).len());
+        Ok(block.object(0))
     }
 
     /// Frees a block that no thread owns, or offers it for allocation, if its state allows.
@@ -123,28 +148,28 @@ impl Space {
         if block.undropped.get() > 0 || block.marks.is_condemned() {
             return;
         }
-        let (free, generation) = (block.cells - block.objects.get(), block.marks.youngest());
-        if free == block.cells {
+        let generation = block.marks.youngest();
+        if block.objects.get() == 0 {
             self.by_generation[generation].remove(block);
-            self.free(block);
-        } else if let Backing::Small(class) = block.backing
-            // A nearly full block would cost more to sweep again than its room is worth.
-            && free >= block.cells.div_ceil(8)
-        {
-            self.with_room[generation][class.index()].push(block);
+            return self.free(block);
+        }
+        match block.room() {
+            Some(Room::Cells(class)) => self.with_cells[generation].push(class, block),
+            Some(Room::Holes(class)) => self.with_holes[generation].push(class, block),
+            None => {}
         }
     }
 
     fn free(&mut self, block: BlockPtr) {
         let start = block.start();
         match block.release() {
-            Backing::Small(_) => {
+            Backing::Frame => {
                 self.usage.block_bytes -= BLOCK_BYTES;
                 self.pool.give(start);
             }
             Backing::Large(memory) => {
                 self.usage.block_bytes -= memory.size();
-                self.pool.release(memory);
+                self.pool.give_large(memory);
             }
         }
     }
@@ -173,7 +198,8 @@ impl Space {
         self.pool.has_released()
     }
 
-    /// Returns memory to the system but for `reserve` bytes of empty blocks. Says whether it finished.
+    /// Returns memory to the system but for `reserve` bytes of empty blocks, and as many that large
+    /// objects have left. Says whether it finished.
     pub(crate) fn trim(&mut self, reserve: usize, budget: &mut Budget) -> bool {
         self.pool.trim(reserve, budget)
     }

@@ -1,12 +1,11 @@
 //! An object of unknown type: a payload behind a one-word header.
 
 use std::ptr::NonNull;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::block::BlockPtr;
+use super::block::marks::{Fate, Marks};
 use super::class::{HEADER_BYTES, Kind};
-use super::marks::{Fate, Marks};
 use crate::sys::memory;
 
 /// The payload address of an allocated object.
@@ -118,29 +117,46 @@ impl ObjectPtr {
     /// Flags the object as closed for the rest of its life, and says whether it was open.
     pub(crate) fn close(self) -> bool {
         let (block, index) = BlockPtr::containing(self);
-        block.closed.insert(index)
+        block.notes.close(index)
     }
 
     #[inline]
     pub(crate) fn is_closed(self) -> bool {
         let (block, index) = BlockPtr::containing(self);
-        block.closed.contains(index)
+        block.notes.is_closed(index)
     }
 
     /// Records that the object's subscriptions with numbers below `serial` have ended.
     pub(crate) fn disconnect(self, serial: u64) {
         let (block, index) = BlockPtr::containing(self);
-        let make = || (0..block.cells).map(|_| AtomicU64::new(0)).collect();
-        block.disconnected.get_or_init(make)[index].fetch_max(serial, SeqCst);
+        block.notes.disconnect(index, block.cells.into(), serial);
     }
 
     /// The object's subscriptions with numbers below this have ended.
     #[inline]
     pub(crate) fn disconnected_at(self) -> u64 {
         let (block, index) = BlockPtr::containing(self);
-        block.disconnected.get().map_or(0, |serials| serials[index].load(SeqCst))
+        block.notes.disconnected_at(index)
     }
 
+    /// The byte that the finalizers' table keeps for the object. Only under that table's lock.
+    #[inline]
+    pub(crate) fn finalizing(self) -> u8 {
+        let (block, index) = BlockPtr::containing(self);
+        block.notes.finalizing(index)
+    }
+
+    /// Changes that byte, and returns what it was.
+    #[inline]
+    pub(crate) fn update_finalizing(self, change: impl FnOnce(u8) -> u8) -> u8 {
+        let (block, index) = BlockPtr::containing(self);
+        let byte = block.notes.finalizing_byte(index, block.cells.into());
+        let old = byte.load(Relaxed);
+        byte.store(change(old), Relaxed);
+        old
+    }
+
+    #[inline]
     pub(crate) fn generation(self) -> usize {
         self.with_marks(Marks::generation)
     }
@@ -153,7 +169,8 @@ impl ObjectPtr {
     /// The size of its cell, header included.
     #[inline]
     pub(crate) fn size(self) -> usize {
-        BlockPtr::containing(self).0.cell_bytes
+        let (block, index) = BlockPtr::containing(self);
+        block.extent(index).len()
     }
 
     /// Where a slice keeps its length: the end of the cell, so that all payloads start alike.

@@ -1,9 +1,14 @@
 //! Memory that holds no object: empty frames for blocks, and what is on its way to the system.
 //!
 //! Frames come from the allocator in chunks. An empty one is *warm* while it is likely to be used
-//! again, and *cold* once its pages have been discarded, or before they were ever touched. A chunk
-//! goes back to the allocator when all of its frames are cold, so a survivor keeps only its own
-//! frame resident.
+//! again, and *cold* once it is not, or before it was ever touched. The system gets each page whose
+//! frames are all cold, so a survivor keeps only its own frame or page resident. A chunk goes back to
+//! the allocator when all of its frames are cold.
+//!
+//! A dead large object's memory is *spare* until it is used again or trimmed. Having the system clear
+//! new pages would cost many times what filling them does.
+
+#![forbid(unsafe_code)]
 
 use std::alloc::Layout;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -21,11 +26,16 @@ const ALL_FRAMES: u32 = (1 << CHUNK_FRAMES) - 1;
 const BYTES_PER_STEP: usize = 256;
 /// Released memory is left to the allocator to use again, unless there is more than this.
 const REUSABLE_BYTES: usize = 1 << 20;
+/// The most spare memory that trimming leaves, whatever the reserve.
+const MOST_SPARE_BYTES: usize = 32 << 20;
+/// How many of the latest spare allocations are tried for a new large object.
+const SPARES_TRIED: usize = 64;
 
 struct Chunk {
     memory: Allocation,
-    /// A bit for each cold frame.
+    /// A bit for each cold frame, and for each of those that is not resident.
     cold: u32,
+    absent: u32,
 }
 
 #[derive(Default)]
@@ -34,7 +44,12 @@ pub(super) struct Pool {
     warm: VecDeque<NonNull<u8>>,
     chunks: BTreeMap<usize, Chunk>,
     with_cold: BTreeSet<usize>,
-    cold_frames: usize,
+    /// The cold frames that the system does not have, because it cannot take them or their page is
+    /// in use.
+    resident_cold_frames: usize,
+    /// Taken and trimmed in the same order as the warm frames.
+    spare: VecDeque<Allocation>,
+    spare_bytes: usize,
     /// Large objects and buffers, with how much of each has yet to be discarded.
     released: Segmented<(Allocation, usize)>,
     released_bytes: usize,
@@ -42,7 +57,41 @@ pub(super) struct Pool {
     pub(super) freed_bytes: usize,
 }
 
+/// How many frames the system takes back together.
+fn frames_per_page() -> usize {
+    (memory::page_bytes() / BLOCK_BYTES).clamp(1, CHUNK_FRAMES)
+}
+
+/// A bit for each frame of the page that has `frame`.
+fn page_of(frame: usize, frames_per_page: usize) -> u32 {
+    ((1 << frames_per_page) - 1) << (frame & !(frames_per_page - 1))
+}
+
+impl Chunk {
+    fn resident_cold_frames(&self) -> usize {
+        (self.cold & !self.absent).count_ones() as usize
+    }
+
+    /// Gives the system the pages that are all cold. Neighbours share a system call.
+    fn discard_cold_pages(&mut self, frames_per_page: usize) {
+        let pages = (0..CHUNK_FRAMES).map(|frame| page_of(frame, frames_per_page));
+        let cold = pages.filter(|page| self.cold & page == *page).fold(0, |all, page| all | page);
+        let mut left = if memory::CAN_DISCARD { cold & !self.absent } else { 0 };
+        self.absent |= left;
+        while left != 0 {
+            let first = left.trailing_zeros() as usize;
+            let end = first + (left >> first).trailing_ones() as usize;
+            self.memory.discard(first * BLOCK_BYTES..end * BLOCK_BYTES);
+            left &= u32::MAX << end;
+        }
+    }
+}
+
 impl Pool {
+    pub(super) fn has_warm(&self) -> bool {
+        !self.warm.is_empty()
+    }
+
     pub(super) fn take(&mut self) -> Option<NonNull<u8>> {
         self.warm.pop_back().or_else(|| self.take_cold())
     }
@@ -50,28 +99,66 @@ impl Pool {
     fn take_cold(&mut self) -> Option<NonNull<u8>> {
         let address = self.with_cold.first().copied().or_else(|| self.grow())?;
         let chunk = self.chunks.get_mut(&address)?;
-        let offset = chunk.cold.trailing_zeros() as usize * BLOCK_BYTES;
+        let frame = chunk.cold.trailing_zeros() as usize;
+        self.resident_cold_frames -= chunk.resident_cold_frames();
         chunk.cold &= chunk.cold - 1;
+        chunk.absent &= !page_of(frame, frames_per_page());
+        self.resident_cold_frames += chunk.resident_cold_frames();
         if chunk.cold == 0 {
             self.with_cold.remove(&address);
         }
-        self.cold_frames -= 1;
-        NonNull::new(chunk.memory.start().as_ptr().wrapping_add(offset))
+        NonNull::new(chunk.memory.start().as_ptr().wrapping_add(frame * BLOCK_BYTES))
     }
 
     fn grow(&mut self) -> Option<usize> {
-        let memory = Allocation::try_new(Layout::from_size_align(CHUNK_BYTES, BLOCK_BYTES).ok()?)?;
+        let layout = Layout::from_size_align(CHUNK_BYTES, frames_per_page() * BLOCK_BYTES).ok()?;
+        let memory = Allocation::try_new(layout)?;
         memory::forbid_access(memory.start(), CHUNK_BYTES);
         let address = memory.start().addr().get();
-        self.chunks.insert(address, Chunk { memory, cold: ALL_FRAMES });
+        let absent = if memory::CAN_DISCARD { ALL_FRAMES } else { 0 };
+        let chunk = Chunk { memory, cold: ALL_FRAMES, absent };
+        self.resident_cold_frames += chunk.resident_cold_frames();
+        self.chunks.insert(address, chunk);
         self.with_cold.insert(address);
-        self.cold_frames += CHUNK_FRAMES;
         Some(address)
     }
 
     pub(super) fn give(&mut self, frame: NonNull<u8>) {
         memory::forbid_access(frame, BLOCK_BYTES);
         self.warm.push_back(frame);
+    }
+
+    /// Memory for a large object, of `most` bytes or fewer.
+    pub(super) fn take_large(&mut self, layout: Layout, most: usize) -> Option<Allocation> {
+        let sizes = layout.size()..=most.min(layout.size().saturating_add(layout.size() / 4));
+        let suits = |memory: &Allocation| {
+            sizes.contains(&memory.size())
+                && memory.start().addr().get() & (layout.align() - 1) == 0
+        };
+        let Some(age) = self.spare.iter().rev().take(SPARES_TRIED).position(suits) else {
+            return (layout.size() <= most).then(|| Allocation::try_new(layout))?;
+        };
+        let memory = self.spare.remove(self.spare.len() - 1 - age)?;
+        self.spare_bytes -= memory.size();
+        memory::allow_access(memory.start(), memory.size());
+        Some(memory)
+    }
+
+    pub(super) fn give_large(&mut self, memory: Allocation) {
+        memory::forbid_access(memory.start(), memory.size());
+        self.spare_bytes += memory.size();
+        self.spare.push_back(memory);
+        // Released memory counts as work to do, so an idle heap comes back for it.
+        self.release_spare(MOST_SPARE_BYTES);
+    }
+
+    fn release_spare(&mut self, kept: usize) {
+        while self.spare_bytes > kept
+            && let Some(memory) = self.spare.pop_front()
+        {
+            self.spare_bytes -= memory.size();
+            self.release(memory);
+        }
     }
 
     /// Has [`Self::trim`] free `allocation`, which for a large one takes longer than a pause may.
@@ -87,12 +174,14 @@ impl Pool {
 
     /// The bytes that the system cannot use for anything else.
     pub(super) fn held_bytes(&self) -> usize {
-        let cold = if memory::CAN_DISCARD { 0 } else { self.cold_frames };
-        (self.warm.len() + cold) * BLOCK_BYTES + self.released_bytes
+        let frames = self.warm.len() + self.resident_cold_frames;
+        frames * BLOCK_BYTES + self.spare_bytes + self.released_bytes
     }
 
-    /// Returns memory to the system but for `reserve` bytes of frames, and says whether it finished.
+    /// Returns memory to the system but for `reserve` bytes of frames and as many of spare memory.
+    /// Says whether it finished.
     pub(super) fn trim(&mut self, reserve: usize, budget: &mut Budget) -> bool {
+        self.release_spare(reserve);
         loop {
             let excess = self.warm.len().saturating_sub(reserve / BLOCK_BYTES);
             let is_finished = excess == 0 && self.released.is_empty();
@@ -120,33 +209,41 @@ impl Pool {
         left - rest
     }
 
+    /// Makes the `count` oldest warm frames cold.
     fn discard_frames(&mut self, count: usize) -> usize {
-        let mut frames = Vec::from_iter(self.warm.drain(..count).map(|frame| frame.addr().get()));
+        let mut frames = [0; CHUNK_FRAMES];
+        let frames = &mut frames[..count];
+        frames.iter_mut().zip(self.warm.drain(..count)).for_each(|(to, it)| *to = it.addr().get());
         frames.sort_unstable();
-        // Neighbours are of one chunk, or else split below, and share a system call.
-        for mut run in frames.chunk_by(|&a, &b| a + BLOCK_BYTES == b) {
-            while let Some(&first) = run.first() {
-                run = &run[self.discard_run(first, run.len())..];
-            }
+        let mut left = &*frames;
+        while !left.is_empty() {
+            left = &left[self.discard_in_one_chunk(left)..];
         }
-        self.warm.shrink_to(self.warm.len() * 4);
+        if self.warm.capacity() > 4 * CHUNK_FRAMES {
+            self.warm.shrink_to(self.warm.len() * 4);
+        }
         count * BLOCK_BYTES
     }
 
-    /// Discards up to `most` frames from `first` on, and returns how many its chunk had.
-    fn discard_run(&mut self, first: usize, most: usize) -> usize {
+    /// Makes cold those of `frames` that are in the chunk of the first, and counts them.
+    fn discard_in_one_chunk(&mut self, frames: &[usize]) -> usize {
+        let is_only_chunk = self.chunks.len() == 1;
         let (&address, chunk) =
-            self.chunks.range_mut(..=first).next_back().expect("a chunk outlives its frames");
-        let index = (first - address) / BLOCK_BYTES;
-        let count = most.min(CHUNK_FRAMES - index);
-        chunk.memory.discard(index * BLOCK_BYTES..(index + count) * BLOCK_BYTES);
-        chunk.cold |= ((1 << count) - 1) << index;
-        self.cold_frames += count;
+            self.chunks.range_mut(..=frames[0]).next_back().expect("a chunk outlives its frames");
+        let count = frames.partition_point(|frame| frame - address < CHUNK_BYTES);
+        self.resident_cold_frames -= chunk.resident_cold_frames();
+        frames[..count]
+            .iter()
+            .for_each(|frame| chunk.cold |= 1 << ((frame - address) / BLOCK_BYTES));
+        // A small heap that ends leaves its one chunk for the allocator to use again.
+        if !(is_only_chunk && chunk.cold == ALL_FRAMES) {
+            chunk.discard_cold_pages(frames_per_page());
+        }
         if chunk.cold == ALL_FRAMES {
             self.chunks.remove(&address);
             self.with_cold.remove(&address);
-            self.cold_frames -= CHUNK_FRAMES;
         } else {
+            self.resident_cold_frames += chunk.resident_cold_frames();
             self.with_cold.insert(address);
         }
         count
@@ -165,7 +262,7 @@ mod tests {
         frames.into_iter().for_each(|frame| pool.give(frame));
         assert!(!pool.trim(0, &mut Budget::of(1)));
         assert!(pool.trim(0, &mut Budget::unlimited()));
-        assert_eq!((pool.chunks.len(), pool.cold_frames), (1, CHUNK_FRAMES - 1));
+        assert_eq!(pool.chunks.len(), 1);
 
         assert!((1..CHUNK_FRAMES).all(|_| pool.take().unwrap() != kept));
         assert_eq!((pool.chunks.len(), pool.held_bytes()), (1, 0));

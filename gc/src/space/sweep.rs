@@ -1,14 +1,17 @@
 //! The space's side of a collection: resetting marks, sweeping, and holding cells for destructors.
 
-use super::bitmap::{self, Words};
 use super::block::BlockPtr;
-use super::{Budget, Kind, ObjectPtr, Space};
+use super::block::bitmap::{self, Words};
+use super::{Budget, Class, Kind, ObjectPtr, Space};
 use crate::MAX_GENERATION;
 
 /// Steps, measured against marking one object.
 const RESET_COST: usize = 4;
 const SWEEP_COST: usize = 40;
 const DESTRUCTOR_COST: usize = 4;
+const MIXING_COST: usize = 3;
+/// The sparse blocks that a class keeps to itself, which hold about one nursery.
+const UNMIXED_BLOCKS: u8 = 24;
 
 /// Dead objects of one block, whose cells stay reserved until their destructors have run.
 pub(crate) struct Doomed {
@@ -21,6 +24,7 @@ pub(crate) struct Doomed {
 impl Iterator for Doomed {
     type Item = ObjectPtr;
 
+    #[inline]
     fn next(&mut self) -> Option<ObjectPtr> {
         bitmap::take_first(&mut self.undropped).map(|index| self.block.object(index))
     }
@@ -66,7 +70,11 @@ impl Space {
         self.verdict.condemn(generation);
         for generation in 0..=generation {
             self.by_generation[generation].drain_into(&mut self.condemned);
-            self.with_room[generation].iter_mut().for_each(Vec::clear);
+            self.with_cells[generation].clear();
+            self.with_holes[generation].clear();
+        }
+        if generation == MAX_GENERATION {
+            self.sparse = [0; Class::COUNT];
         }
     }
 
@@ -75,26 +83,50 @@ impl Space {
         while !budget.is_spent()
             && let Some(block) = self.condemned.pop()
         {
-            let before = block.objects.get();
-            let dead = block.sweep(generation);
-            let count = usize::from(before - block.objects.get());
-            self.usage.objects -= count;
-            self.usage.bytes -= count * block.cell_bytes;
-            budget.spend(SWEEP_COST);
-            if block.kind == Kind::Dropped && count > 0 {
-                budget.spend(count * DESTRUCTOR_COST);
-                block.undropped.set(block.undropped.get() + 1);
-                self.doomed.push(Doomed { block, cells: dead, undropped: dead });
-            } else {
-                block.bury(dead, self.poison);
-            }
-            self.by_generation[block.marks.youngest()].insert(block);
-            self.refile(block);
+            self.sweep_block(block, generation, budget);
         }
         if self.condemned.is_empty() {
             self.verdict.lift();
         }
         self.condemned.is_empty()
+    }
+
+    fn sweep_block(&mut self, block: BlockPtr, generation: usize, budget: &mut Budget) {
+        let before = usize::from(block.objects.get());
+        let mut dead = block.sweep(generation);
+        let live = usize::from(block.objects.get());
+        self.usage.objects -= before - live;
+        self.usage.bytes -= block.bytes_of(dead, before - live);
+        budget.spend(SWEEP_COST + if block.is_mixed() { before / 2 } else { 0 });
+        let doomed = if block.kind == Kind::Dropped { before - live } else { 0 };
+        if doomed == 0 {
+            block.bury(std::mem::take(&mut dead), self.poison);
+        }
+        if generation == MAX_GENERATION
+            && block.undropped.get() == 0
+            && let Some(class) = block.class_if_sparse()
+            && self.is_surplus(class)
+        {
+            budget.spend(SWEEP_COST + (live + doomed) * MIXING_COST);
+            // SAFETY: I3. Sweeping runs only in a pause, and no earlier batch is waiting.
+            dead = unsafe { block.mix(class, dead) };
+        }
+        if doomed > 0 {
+            budget.spend(doomed * DESTRUCTOR_COST);
+            block.undropped.set(block.undropped.get() + 1);
+            self.doomed.push(Doomed { block, cells: dead, undropped: dead });
+        }
+        self.by_generation[block.marks.youngest()].insert(block);
+        self.refile(block);
+    }
+
+    /// Counts a sparse block of `class`, and says whether the class has enough without it. A heap that
+    /// is verified keeps none, so that small tests reach mixed blocks.
+    fn is_surplus(&mut self, class: Class) -> bool {
+        let kept = &mut self.sparse[class.index()];
+        let is_surplus = self.poison || *kept == UNMIXED_BLOCKS;
+        *kept += u8::from(!is_surplus);
+        is_surplus
     }
 
     /// Treats every object as dead, for a heap that is going away.

@@ -46,8 +46,7 @@ impl Allocation {
         assert!(range.start <= range.end && range.end <= self.size());
         #[cfg(all(target_os = "linux", not(miri)))]
         {
-            // SAFETY: I5. `sysconf` reads a constant.
-            let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+            let page = page_bytes();
             let start = self.start.as_ptr().wrapping_add(range.start);
             let skip = start.align_offset(page).min(range.len());
             let length = (range.len() - skip) / page * page;
@@ -55,6 +54,15 @@ impl Allocation {
             unsafe { libc::madvise(start.add(skip).cast(), length, libc::MADV_DONTNEED) };
         }
     }
+}
+
+/// The unit in which [`Allocation::discard`] works, which is a power of two.
+pub(crate) fn page_bytes() -> usize {
+    #[cfg(all(target_os = "linux", not(miri)))]
+    // SAFETY: I5. `sysconf` reads a constant.
+    return unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    #[cfg(not(all(target_os = "linux", not(miri))))]
+    1
 }
 
 /// Starts loading `_address` into the cache. It need not be valid.

@@ -2,13 +2,15 @@
 
 use std::alloc::Layout;
 use std::any::{TypeId, type_name};
+use std::marker::PhantomData;
+use std::mem::needs_drop;
 use std::ptr::{self, NonNull};
 
 use crate::collector::VTable;
 use crate::collector::trace::Role;
 use crate::heap::pause::garbage;
 use crate::heap::{HeapFull, Mutation};
-use crate::space::{BLOCK_BYTES, Class, Kind, ObjectPtr};
+use crate::space::{BLOCK_BYTES, Class, Kind, ObjectPtr, Vacancy};
 use crate::sys::Restore;
 use crate::sys::mode::Admitted;
 use crate::{Fits, Gc, MAX_GENERATION, Mode, Rootable, Trace};
@@ -57,16 +59,34 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
         &self,
         items: impl IntoIterator<Item = T>,
     ) -> Result<Gc<'gc, [T]>, HeapFull> {
-        // The iterator may allocate or panic, so it finishes before a cell is taken.
-        let items = items.into_iter();
-        let least = items.size_hint().0.saturating_mul(size_of::<T>());
-        if least > BLOCK_BYTES {
-            self.check_room(least)?;
+        // The iterator may allocate or panic, so it finishes before its items are an object.
+        let (mut items, vtable) = (items.into_iter(), const { &VTable::of_slice::<T>() });
+        let (least, most) = items.size_hint();
+        let bytes = least.saturating_mul(size_of::<T>());
+        let mut collected;
+        if most == Some(least) && bytes > Class::MOST_BYTES {
+            let mut slice = self.begin_slice(least)?;
+            slice.fill(&mut items);
+            let extra = slice.is_full().then(|| items.next());
+            if let Some(None) = extra {
+                // SAFETY: I5, I10. It is the vtable of `[T]`, which fits.
+                let gc = unsafe { self.place_large_slice(slice, vtable) }?;
+                self.count_owned(gc, vtable);
+                return Ok(gc);
+            }
+            // The iterator was wrong about its length.
+            collected = slice.into_vec();
+            if let Some(Some(extra)) = extra {
+                collected.extend(std::iter::once(extra).chain(items));
+            }
+        } else {
+            if bytes > BLOCK_BYTES {
+                self.check_room(bytes)?;
+            }
+            collected = Vec::from_iter(items);
         }
-        let mut items = Vec::from_iter(items);
-        let vtable = const { &VTable::of_slice::<T>() };
         // SAFETY: I5, I10. It is the vtable of `[T]`, which fits. The vector gives its items up.
-        let gc = unsafe { self.place_slice(&items, vtable).inspect(|_| items.set_len(0)) }?;
+        let gc = unsafe { self.place_slice(&collected, vtable).inspect(|_| collected.set_len(0)) }?;
         self.count_owned(gc, vtable);
         Ok(gc)
     }
@@ -172,6 +192,49 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
         }
     }
 
+    fn begin_slice<T>(&self, len: usize) -> Result<LargeSlice<T>, HeapFull> {
+        let full = || self.full(len.saturating_mul(size_of::<T>()));
+        let layout = Layout::array::<T>(len).and_then(|it| it.extend(Layout::new::<usize>()));
+        let vacancy = layout.ok().and_then(|(layout, _)| self.find_vacancy(layout));
+        Ok(LargeSlice { vacancy: Some(vacancy.ok_or_else(full)?), len, filled: 0, of: PhantomData })
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::place`], for `[T]`. The slice is full.
+    unsafe fn place_large_slice<T: 'gc>(
+        &self,
+        mut slice: LargeSlice<T>,
+        vtable: &'static VTable,
+    ) -> Result<Gc<'gc, [T]>, HeapFull> {
+        let vacancy = slice.vacancy.take().expect("a slice is placed once");
+        let object = self.occupy(vacancy, vtable.kind).map_err(|vacancy| {
+            slice.vacancy = Some(vacancy);
+            self.full(slice.len * size_of::<T>())
+        })?;
+        // SAFETY: I5. The cell has the items, and room for their number at its end.
+        unsafe {
+            write_header::<M>(object, vtable);
+            object.length().write(slice.len);
+            Ok(Gc::from_pointer(NonNull::slice_from_raw_parts(object.payload(), slice.len)))
+        }
+    }
+
+    #[inline(never)]
+    fn find_vacancy(&self, layout: Layout) -> Option<Vacancy> {
+        let allowance = self.allowance();
+        self.core().space.lock().find_vacancy(layout, allowance)
+    }
+
+    #[inline(never)]
+    fn occupy(&self, vacancy: Vacancy, kind: Kind) -> Result<ObjectPtr, Vacancy> {
+        let allowance = self.allowance();
+        self.news().garbage.update(|bits| bits | garbage::YOUNG);
+        let object = self.core().with_space(|space| space.occupy(vacancy, kind, allowance))?;
+        self.context.cursors.note_large(object);
+        Ok(object)
+    }
+
     #[inline(always)]
     fn take_cell(
         &self,
@@ -194,23 +257,20 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
     #[cold]
     #[inline(never)]
     fn find_cell(&self, class: Option<Class>, layout: Layout, kind: Kind) -> Option<ObjectPtr> {
-        class
-            .and_then(|class| self.context.cursors.resume(class))
-            .or_else(|| self.find_run(class, layout, kind))
+        match class {
+            Some(class) => self.context.cursors.resume(class).or_else(|| self.find_run(class)),
+            None => self.occupy(self.find_vacancy(layout)?, kind).ok(),
+        }
     }
 
     #[inline(never)]
-    fn find_run(&self, class: Option<Class>, layout: Layout, kind: Kind) -> Option<ObjectPtr> {
-        let (core, cursors) = (self.core(), &self.context.cursors);
-        let allowance = self.allowance();
+    fn find_run(&self, class: Class) -> Option<ObjectPtr> {
+        let cursors = &self.context.cursors;
         // A pause empties every cursor, so the first allocation after a collection comes here.
         self.news().garbage.update(|bits| bits | garbage::YOUNG);
-        let Some(class) = class else {
-            let object = core.with_space(|space| space.allocate_large(layout, kind, allowance));
-            return object.inspect(|&object| cursors.note_large(object));
-        };
         if !cursors.advance(class) {
-            core.with_space(|space| cursors.refill(class, space, allowance));
+            let allowance = self.allowance();
+            self.core().with_space(|space| cursors.refill(class, space, allowance));
         }
         cursors.resume(class)
     }
@@ -250,6 +310,59 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
             requested,
             limit: settings.limit,
             defers_destructors: settings.defer_destructors,
+        }
+    }
+}
+
+/// A large slice that is being filled where it will stay. Dropping it drops the items.
+struct LargeSlice<T> {
+    vacancy: Option<Vacancy>,
+    len: usize,
+    filled: usize,
+    of: PhantomData<T>,
+}
+
+impl<T> LargeSlice<T> {
+    fn start(&self) -> Option<*mut T> {
+        self.vacancy.as_ref().map(|vacancy| vacancy.payload().cast())
+    }
+
+    #[inline]
+    fn fill(&mut self, items: &mut impl Iterator<Item = T>) {
+        let Some(start) = self.start() else { return };
+        let mut filled = 0;
+        while filled < self.len
+            && let Some(item) = items.next()
+        {
+            // SAFETY: I5. The vacancy has room for `len` items.
+            unsafe { start.add(filled).write(item) };
+            filled += 1;
+            // Only a destructor needs the count in memory, which would keep the loop from being vectorised.
+            if needs_drop::<T>() {
+                self.filled = filled;
+            }
+        }
+        self.filled = filled;
+    }
+
+    fn is_full(&self) -> bool {
+        self.filled == self.len
+    }
+
+    #[cold]
+    fn into_vec(mut self) -> Vec<T> {
+        let (start, filled) = (self.start(), std::mem::take(&mut self.filled));
+        // SAFETY: I5. These items were written, and the slice no longer counts them.
+        let read = |start: *mut T| (0..filled).map(|at| unsafe { start.add(at).read() }).collect();
+        start.map(read).unwrap_or_default()
+    }
+}
+
+impl<T> Drop for LargeSlice<T> {
+    fn drop(&mut self) {
+        if let Some(start) = self.start() {
+            // SAFETY: I9. These items were written, and are in no object.
+            unsafe { ptr::slice_from_raw_parts_mut(start, self.filled).drop_in_place() }
         }
     }
 }

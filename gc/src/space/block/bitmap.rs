@@ -1,13 +1,10 @@
 //! One bit for each cell of a block.
 
 use std::cell::Cell;
-use std::sync::OnceLock;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 pub(super) const WORDS: usize = 16;
 
-pub(super) type Words = [u64; WORDS];
+pub(in crate::space) type Words = [u64; WORDS];
 
 #[derive(Default)]
 pub(super) struct Bitmap([Cell<u64>; WORDS]);
@@ -71,40 +68,20 @@ impl Bitmap {
     }
 }
 
-/// A bitmap that threads share, and that takes no memory until a bit is set.
-#[derive(Default)]
-pub(super) struct SparseBitmap(OnceLock<Box<[AtomicU64; WORDS]>>);
-
-impl SparseBitmap {
-    #[inline]
-    pub(super) fn contains(&self, index: usize) -> bool {
-        self.0.get().is_some_and(|words| words[index / 64].load(SeqCst) >> (index % 64) & 1 != 0)
-    }
-
-    /// Sets a bit, and says whether it was clear.
-    pub(super) fn insert(&self, index: usize) -> bool {
-        let bit = 1 << (index % 64);
-        self.0.get_or_init(Box::default)[index / 64].fetch_or(bit, SeqCst) & bit == 0
-    }
-
-    /// Clears the bits that `kept` lacks.
-    pub(super) fn retain(&self, kept: Words) {
-        if let Some(words) = self.0.get() {
-            words.iter().zip(kept).for_each(|(word, kept)| _ = word.fetch_and(kept, Relaxed));
-        }
-    }
-}
-
 pub(super) fn combine(a: Words, b: Words, operation: impl Fn(u64, u64) -> u64) -> Words {
     std::array::from_fn(|i| operation(a[i], b[i]))
 }
 
 pub(super) fn count(words: Words) -> usize {
+    if words == Words::default() {
+        return 0;
+    }
     words.iter().map(|word| word.count_ones() as usize).sum()
 }
 
 /// Clears the lowest set bit, and returns its position.
-pub(super) fn take_first(words: &mut Words) -> Option<usize> {
+#[inline]
+pub(in crate::space) fn take_first(words: &mut Words) -> Option<usize> {
     let (index, word) = words.iter_mut().enumerate().find(|(_, word)| **word != 0)?;
     let bit = word.trailing_zeros() as usize;
     *word &= *word - 1;
@@ -112,8 +89,25 @@ pub(super) fn take_first(words: &mut Words) -> Option<usize> {
 }
 
 /// The positions of the set bits, ascending.
-pub(super) fn ones(mut words: Words) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || take_first(&mut words))
+#[inline]
+pub(super) fn ones(words: Words) -> impl Iterator<Item = usize> {
+    let (mut index, mut word) = (0, words[0]);
+    std::iter::from_fn(move || {
+        while word == 0 {
+            index += 1;
+            word = *words.get(index)?;
+        }
+        let bit = word.trailing_zeros() as usize;
+        word &= word - 1;
+        Some(index * 64 + bit)
+    })
+}
+
+/// `words` with each set bit at the position that `moved` gives.
+pub(super) fn renumbered(words: Words, moved: impl Fn(usize) -> usize) -> Words {
+    let mut new = Words::default();
+    ones(words).map(moved).for_each(|index| new[index / 64] |= 1 << (index % 64));
+    new
 }
 
 #[cfg(test)]
@@ -124,18 +118,16 @@ mod tests {
 
     #[test]
     fn bits_at_the_edges_of_words_are_set_found_and_listed() {
-        let (bitmap, sparse) = (Bitmap::default(), SparseBitmap::default());
+        let bitmap = Bitmap::default();
         for index in EDGES {
             assert_eq!(bitmap.find(true, index, WORDS * 64), WORDS * 64);
             assert!(bitmap.insert(index) && !bitmap.insert(index));
-            assert!(!sparse.contains(index) && sparse.insert(index) && !sparse.insert(index));
         }
         assert!(ones(bitmap.get()).eq(EDGES));
         assert_eq!((bitmap.find(false, 63, 100), bitmap.find(true, 66, 100)), (66, 100));
 
         bitmap.remove(64);
-        sparse.retain(bitmap.get());
-        assert_eq!(EDGES.map(|index| sparse.contains(index)), EDGES.map(|index| index != 64));
+        assert_eq!(EDGES.map(|index| bitmap.contains(index)), EDGES.map(|index| index != 64));
     }
 
     #[test]

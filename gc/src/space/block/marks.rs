@@ -41,18 +41,18 @@ pub(crate) enum Fate {
 
 /// The latest marking that has ended: its number, above the count of generations that it judged.
 #[derive(Clone, Default)]
-pub(super) struct Verdict(Arc<AtomicU64>);
+pub(in crate::space) struct Verdict(Arc<AtomicU64>);
 
 const GENERATION_MASK: u64 = 0b11;
 
 impl Verdict {
     /// Condemns every block that may hold objects of `generation` or younger.
-    pub(super) fn condemn(&self, generation: usize) {
+    pub(in crate::space) fn condemn(&self, generation: usize) {
         self.0.store(self.number() + GENERATION_MASK + 1 + generation as u64 + 1, Relaxed);
     }
 
     /// Ends the verdict once its blocks are swept, which spares [`Marks::fate`] a load.
-    pub(super) fn lift(&self) {
+    pub(in crate::space) fn lift(&self) {
         self.0.store(self.number(), Relaxed);
     }
 
@@ -62,7 +62,7 @@ impl Verdict {
 }
 
 #[repr(C)]
-pub(super) struct Marks {
+pub(in crate::space) struct Marks {
     marked: Bitmap,
     revived: Bitmap,
     aged: [Bitmap; 2],
@@ -72,7 +72,7 @@ pub(super) struct Marks {
 }
 
 impl Marks {
-    pub(super) fn new(verdict: &Verdict) -> Self {
+    pub(in crate::space) fn new(verdict: &Verdict) -> Self {
         Self {
             marked: Bitmap::default(),
             revived: Bitmap::default(),
@@ -83,36 +83,36 @@ impl Marks {
     }
 
     /// The youngest generation that the block may hold.
-    pub(super) fn youngest(&self) -> usize {
+    pub(in crate::space) fn youngest(&self) -> usize {
         (self.filed.load(Relaxed) & GENERATION_MASK) as usize
     }
 
-    pub(super) fn set_youngest(&self, generation: usize) {
+    pub(in crate::space) fn set_youngest(&self, generation: usize) {
         self.filed.store(self.verdict.number() | generation as u64, Relaxed);
     }
 
     #[inline]
-    pub(super) fn is_condemned(&self) -> bool {
+    pub(in crate::space) fn is_condemned(&self) -> bool {
         let (verdict, filed) = (self.verdict.0.load(Relaxed), self.filed.load(Relaxed));
         filed & GENERATION_MASK < verdict & GENERATION_MASK && filed ^ verdict > GENERATION_MASK
     }
 
     #[inline]
-    pub(super) fn mark(&self, index: usize) -> bool {
+    pub(in crate::space) fn mark(&self, index: usize) -> bool {
         self.marked.insert(index)
     }
 
     #[inline]
-    pub(super) fn is_marked(&self, index: usize) -> bool {
+    pub(in crate::space) fn is_marked(&self, index: usize) -> bool {
         self.marked.contains(index)
     }
 
     #[inline]
-    pub(super) fn is_revived(&self, index: usize) -> bool {
+    pub(in crate::space) fn is_revived(&self, index: usize) -> bool {
         self.revived.contains(index)
     }
 
-    pub(super) fn set_revived(&self, index: usize, is_revived: bool) {
+    pub(in crate::space) fn set_revived(&self, index: usize, is_revived: bool) {
         if is_revived {
             self.revived.insert(index);
         } else {
@@ -120,12 +120,13 @@ impl Marks {
         }
     }
 
-    pub(super) fn generation(&self, index: usize) -> usize {
+    #[inline]
+    pub(in crate::space) fn generation(&self, index: usize) -> usize {
         self.aged.iter().filter(|aged| aged.contains(index)).count()
     }
 
     #[inline]
-    pub(super) fn fate(&self, index: usize) -> Fate {
+    pub(in crate::space) fn fate(&self, index: usize) -> Fate {
         if !self.is_condemned() {
             Fate::Reachable
         } else if !self.is_marked(index) {
@@ -138,13 +139,20 @@ impl Marks {
     }
 
     /// Leaves marked exactly the objects older than `generation`.
-    pub(super) fn reset(&self, generation: usize) {
+    pub(in crate::space) fn reset(&self, generation: usize) {
         self.marked.set(self.aged.get(generation).map(Bitmap::get).unwrap_or_default());
         self.revived.set(Words::default());
     }
 
+    /// Moves each object's bits to the index that `moved` gives. Only just after a sweep.
+    pub(super) fn renumber(&self, moved: impl Fn(usize) -> usize) {
+        for bits in self.aged.iter().chain([&self.marked]) {
+            bits.set(bitmap::renumbered(bits.get(), &moved));
+        }
+    }
+
     /// Ends a collection of `generation` for this block, and returns the survivors.
-    pub(super) fn age(&self, generation: usize) -> Words {
+    pub(in crate::space) fn age(&self, generation: usize) -> Words {
         let live = self.marked.get();
         if generation > 0 {
             self.aged[1].set(bitmap::combine(self.aged[0].get(), live, |old, live| old & live));
