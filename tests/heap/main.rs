@@ -15,6 +15,7 @@ mod interleavings;
 mod limit;
 mod lingering;
 mod long_work;
+mod moments;
 mod pacing;
 mod panics;
 mod pauses;
