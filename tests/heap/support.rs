@@ -174,7 +174,8 @@ pub mod clock {
 macro_rules! in_both_modes {
     ($($item:item)*) => {
         mod local {
-            use ephemeron::prelude::*;
+            #[allow(unused_imports, reason = "not every suite has a long container")]
+            use ephemeron::{GcVec, prelude::*};
             use super::*;
             fn build(builder: ephemeron::HeapBuilder) -> Heap {
                 builder.build()
@@ -182,7 +183,8 @@ macro_rules! in_both_modes {
             $($item)*
         }
         mod shared {
-            use ephemeron::sync::prelude::*;
+            #[allow(unused_imports, reason = "not every suite has a long container")]
+            use ephemeron::sync::{GcVec, prelude::*};
             use super::*;
             fn build(builder: ephemeron::HeapBuilder) -> Heap {
                 builder.build_shared()

@@ -40,14 +40,9 @@ pub(super) struct Ledger {
     pub(super) written: IndexSet,
     /// By the parity of the collection.
     pub(super) due: [IndexSet; 2],
-    /// The elements written since the marker last came, and how many it traces free of charge.
-    pub(super) fresh: usize,
-    pub(super) free: usize,
     pub(super) has_cells: bool,
     /// Some of those cells are not in the buffer itself, so an address does not lead to them.
     pub(super) has_distant_cells: bool,
-    /// The pass, and its intake of writes, in which such a cell last made every element unscanned.
-    pub(super) searched: (u64, u64),
     /// The ledger has been given up, and the container is traced whole.
     pub(super) is_void: bool,
 }
@@ -77,23 +72,17 @@ impl Backlog {
         if len <= SHORT {
             *slot = None;
         } else if ledger.has_cells && (has_reallocated || has_shifted) {
-            ledger.write(if has_reallocated { 0 } else { new.start }..len);
+            ledger.written.insert(if has_reallocated { 0 } else { new.start }..len);
         } else {
             if has_shifted {
                 ledger.shift(removed, added);
             }
-            ledger.write(new);
+            ledger.written.insert(new);
         }
     }
 }
 
 impl Ledger {
-    #[inline]
-    pub(super) fn write(&mut self, range: Range<usize>) {
-        self.fresh = self.fresh.saturating_add(range.len());
-        self.written.insert(range);
-    }
-
     fn shift(&mut self, removed: Range<usize>, added: usize) {
         let sets = [&mut self.unscanned, &mut self.written].into_iter().chain(&mut self.due);
         sets.filter(|set| !set.is_empty()).for_each(|set| set.splice(removed.clone(), added));

@@ -20,7 +20,7 @@ use std::thread;
 use super::handles::Handles;
 use super::marker::CellRules;
 use super::remembered::Remembered;
-use super::{Clearing, Marker, PauseToken, Written};
+use super::{Clearing, Marker, Owned, PauseToken, Written};
 use crate::space::{Budget, ObjectPtr, Resetting, Space};
 use crate::sys::Segmented;
 
@@ -61,8 +61,8 @@ pub(crate) struct Collector {
     owed: Option<usize>,
     /// How often marking beside the threads has run out of work in this collection.
     rounds: u32,
-    /// The bytes that objects own, by generation, as last measured.
-    owned: [usize; 3],
+    /// What objects own, by generation, as last measured.
+    owned: [Owned; 3],
     /// Finished collections that covered each generation.
     pub(crate) counts: [u64; 3],
     /// The dead entries that the latest collection has removed.
@@ -95,7 +95,12 @@ impl Collector {
     }
 
     pub(crate) fn owned(&self) -> usize {
-        self.owned.into_iter().fold(0, usize::saturating_add)
+        self.owned.iter().fold(0, |sum, owned| sum.saturating_add(owned.bytes))
+    }
+
+    /// The opaque values that have survived a collection, by generation.
+    pub(crate) fn opaque(&self) -> [usize; 3] {
+        self.owned.map(|owned| owned.opaque)
     }
 
     /// The steps of the rescans that the next collection cannot slice.
@@ -109,13 +114,8 @@ impl Collector {
         new_owned: usize,
         logs: impl Iterator<Item = impl std::ops::DerefMut<Target = Segmented<Written>> + 'a>,
     ) {
-        self.owned[0] = self.owned[0].saturating_add(new_owned);
-        let mut is_lagging =
-            self.is_marking() && (self.remembered.has_recent() || self.rounds > MOST_ROUNDS);
+        self.owned[0].bytes = self.owned[0].bytes.saturating_add(new_owned);
         for mut log in logs.filter(|log| !log.is_empty()) {
-            if std::mem::take(&mut is_lagging) {
-                self.remembered.note_lag();
-            }
             self.remembered.absorb(&mut log, &mut self.marker);
         }
     }
@@ -172,8 +172,11 @@ impl Collector {
         remembered.catch_up(marker);
         handles.catch_up(marker);
         loop {
-            // Writes come first, so that a backlog means that the program is outrunning us.
-            while remembered.has_recent() && !marker.budget.is_spent() {
+            // Writes come first, so that a long container is traced once for all of those inside it.
+            while remembered.has_waiting(marker.generation) {
+                if marker.budget.is_spent() {
+                    return false;
+                }
                 remembered.rescan_some(marker);
             }
             if !marker.drain() {
@@ -181,8 +184,6 @@ impl Collector {
             }
             let step: fn(&mut _, &mut Handles, &mut _) = if handles.has_unmarked_roots() {
                 |_, handles, marker| handles.mark_some_roots(marker)
-            } else if remembered.has_waiting(marker.generation) {
-                |remembered, _, marker| Remembered::rescan_some(remembered, marker)
             } else if marker.has_deferred() {
                 |_, _, marker| Marker::resume_deferred(marker)
             } else if remembered.has_heavy() {
@@ -250,11 +251,12 @@ impl Collector {
 
         let [young, middle, old] = self.marker.owned;
         let [_, kept_middle, kept_old] = self.owned;
-        self.owned = match generation {
-            0 => [0, kept_middle.saturating_add(young), kept_old],
-            1 => [0, young, kept_old.saturating_add(middle)],
-            _ => [0, young, middle.saturating_add(old)],
+        let [middle, old] = match generation {
+            0 => [kept_middle.saturating_add(young), kept_old],
+            1 => [young, kept_old.saturating_add(middle)],
+            _ => [young, middle.saturating_add(old)],
         };
+        self.owned = [Owned::default(), middle, old];
         self.phase = Phase::Clearing;
 
         if heap.handles.has_dying() {

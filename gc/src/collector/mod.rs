@@ -23,7 +23,7 @@ pub(crate) use cycle::{Collector, FINALIZING_STEPS, Paused};
 pub(crate) use marker::{Marker, Reason};
 pub use pacing::Pacing;
 pub(crate) use pacing::schedule::{IdleShare, ResponsiveSchedule};
-pub(crate) use pacing::{Memory, Owned, Pacer, Situation};
+pub(crate) use pacing::{Owned, Pacer, Situation, Totals};
 pub(crate) use remembered::Written;
 pub(crate) use vtable::{Callback, PauseToken, Scan, VTable, destroy_next, owned_bytes};
 

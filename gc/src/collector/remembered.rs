@@ -14,8 +14,6 @@ use crate::sys::Segmented;
 
 /// The new writes that a pause rescans on top of its budget, so that a small budget gets somewhere.
 const FREE_WRITES: usize = 1024;
-/// When writes have come in this often with earlier ones still waiting, all new ones are free.
-const MOST_LAGS: u32 = 4;
 
 /// Owners are loaded this many at a time, so that their cache misses overlap.
 const BATCH: usize = 32;
@@ -42,7 +40,6 @@ pub(super) struct Remembered {
     /// The steps of the heavy rescans that the next collection has to do.
     heavy_steps: FxHashMap<usize, usize>,
     free: usize,
-    lags: u32,
 }
 
 #[derive(Default)]
@@ -70,8 +67,7 @@ impl Remembered {
     pub(super) fn absorb(&mut self, writes: &mut Segmented<Written>, marker: &mut Marker) {
         let heavy = writes.iter().take(FREE_WRITES).filter_map(|&it| marker.heavy_rescan(it));
         self.heavy_steps.extend(heavy);
-        let most = if self.lags < MOST_LAGS { FREE_WRITES } else { usize::MAX };
-        self.free = self.free.saturating_add(writes.len()).min(most);
+        self.free = self.free.saturating_add(writes.len()).min(FREE_WRITES);
         self.recent.waiting.append(writes);
         marker.expect_new_writes();
     }
@@ -88,12 +84,7 @@ impl Remembered {
         marker.budget.extend(marker.budget.spent_since(before));
     }
 
-    /// Notes a pause that has new writes, and finds earlier ones still waiting.
-    pub(super) fn note_lag(&mut self) {
-        self.lags = self.lags.saturating_add(1);
-    }
-
-    pub(super) fn has_recent(&self) -> bool {
+    fn has_recent(&self) -> bool {
         !self.recent.waiting.is_empty()
     }
 
@@ -103,14 +94,12 @@ impl Remembered {
 
     /// Rescans some of the writes that are waiting.
     pub(super) fn rescan_some(&mut self, marker: &mut Marker) {
-        marker.set_replaying(!self.has_recent());
         let log = if self.has_recent() { &mut self.recent } else { &mut self.old };
         let mut batch = [None; BATCH];
         for slot in &mut batch {
             *slot = log.next().inspect(|written| written.owner.prefetch());
         }
         batch.into_iter().flatten().for_each(|written| self.rescan(written, marker));
-        marker.set_replaying(false);
     }
 
     fn rescan(&mut self, written: Written, marker: &mut Marker) {
@@ -138,7 +127,7 @@ impl Remembered {
             self.old.rescanned.append(&mut self.old.waiting);
         }
         self.heavy_steps.clear();
-        (self.free, self.lags) = (0, 0);
+        self.free = 0;
     }
 
     /// Keeps the writes whose owners the sweep will leave in generation 2. Says whether it finished.

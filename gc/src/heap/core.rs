@@ -16,7 +16,7 @@ use super::stats::Stats;
 use super::{HeapBuilder, Pacing};
 use crate::Mode;
 use crate::collector::handles::Handles;
-use crate::collector::{Collector, Memory, Owned, Pacer};
+use crate::collector::{Collector, Owned, Pacer, Totals};
 use crate::space::Space;
 use crate::sys::Reclaimer;
 use crate::sys::mode::Lock;
@@ -24,6 +24,7 @@ use crate::sys::mode::primitives::Atomic;
 
 /// Far more than makes any collection due, and small enough that no total can wrap.
 const MOST_DEBT: u64 = 1 << 30;
+const MOST_OPAQUE: u64 = 1 << 16;
 
 pub(crate) struct Core<M: Mode> {
     /// Unique in the process.
@@ -42,11 +43,12 @@ pub(crate) struct Core<M: Mode> {
     external: Tally<M>,
     /// What the objects made since the last pause own.
     pub(super) new_owned: Tally<M>,
-    /// Totals for the pacer's [`Memory`].
+    /// Counts for the pacer's [`Totals`].
     ever_outside: Tally<M>,
     outgrown: Tally<M>,
     writes: Tally<M>,
     calls: Tally<M>,
+    opaque_made: Tally<M>,
     /// When the clock next calls for a slice, in nanoseconds.
     pub(super) next_slice: Tally<M>,
     pub(crate) serial: M::U64,
@@ -66,8 +68,6 @@ pub(super) struct Collecting {
     pub(super) pacer: Pacer,
     pub(super) timing: Timing,
     pub(super) stats: Stats,
-    /// The collector's steps when the latest collection began.
-    pub(super) steps_before: u64,
     /// Whether a full collection has ended that the observers have not heard of.
     pub(super) is_unannounced: bool,
 }
@@ -119,7 +119,6 @@ impl<M: Mode> Core<M> {
                 pacer,
                 timing: Timing::default(),
                 stats: Stats::default(),
-                steps_before: 0,
                 is_unannounced: false,
             }),
             handles: Lock::new(Handles::default()),
@@ -134,6 +133,7 @@ impl<M: Mode> Core<M> {
             outgrown: Tally::new(),
             writes: Tally::new(),
             calls: Tally::new(),
+            opaque_made: Tally::new(),
             next_slice: Tally::new(),
             serial: Atomic::new(0),
             cancellations: Atomic::new(std::ptr::null_mut()),
@@ -161,22 +161,25 @@ impl<M: Mode> Core<M> {
     /// Counts what a scope did besides taking cells.
     #[inline]
     pub(super) fn add_debt(&self, owned: Owned, writes: u64, calls: u64) {
+        let opaque = (owned.opaque as u64).min(MOST_OPAQUE);
         let owned = (owned.bytes as u64).min(MOST_DEBT);
+        self.opaque_made.add(opaque);
         self.new_owned.add(owned);
         self.ever_outside.add(owned);
         self.writes.add(writes);
         self.calls.add(calls);
-        self.other_debt.add(owned + Memory::debt_for(writes, calls));
+        self.other_debt.add(owned + Totals::debt_for(writes, calls, opaque));
     }
 
     /// The pacer's totals, without what the space knows.
-    pub(super) fn history(&self) -> Memory {
-        Memory {
-            ever_allocated: self.ever_outside.get(),
+    pub(super) fn history(&self) -> Totals {
+        Totals {
+            opaque_made: self.opaque_made.get(),
+            allocated: self.ever_outside.get(),
             outgrown: self.outgrown.get(),
             writes: self.writes.get(),
             calls: self.calls.get(),
-            ..Memory::default()
+            ..Totals::default()
         }
     }
 

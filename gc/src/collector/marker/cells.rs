@@ -183,7 +183,6 @@ impl Marker {
 
     /// Lets every object be rescanned again, for writes that have just come in.
     pub(in crate::collector) fn expect_new_writes(&mut self) {
-        self.visits.intake += 1;
         if !self.cells.rescanned.is_empty() {
             self.cells.rescanned = FxHashSet::default();
         }

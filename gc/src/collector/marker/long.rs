@@ -22,18 +22,10 @@ use crate::collector::barrier::Due;
 use crate::collector::{Backlog, Barrier};
 use crate::space::ObjectPtr;
 
-/// The free share grows by this fraction of each excess: a burst of writes is traced in pieces, and a
-/// program that keeps writing faster than the marker is paid to trace cannot keep it from ending.
-const FREE_GROWTH: usize = 4;
-
 #[derive(Default)]
 pub(super) struct Visits {
     /// Numbers the markings, abandoned ones too.
     marking: u64,
-    /// Counts the times that writes have come in during this marking.
-    pub(super) intake: u64,
-    /// The write being rescanned was made before this marking began.
-    pub(super) is_replay: bool,
     /// The part of a slice that is being traced. It is empty for a whole object.
     pub(super) part: Range<usize>,
     pub(super) is_in_cell: bool,
@@ -165,8 +157,7 @@ impl Marker {
         let was_in_cell = replace(&mut self.visits.is_in_cell, true);
         let was_cut_short = take(&mut self.visits.is_cut_short);
 
-        self.trace_free_share(ledger, len, show);
-        let is_finished = self.trace_backlog(ledger, len, usize::MAX, show);
+        let is_finished = self.trace_backlog(ledger, len, show);
 
         (self.cells.skips_armed, self.visits.is_in_cell) = (skipped_armed, was_in_cell);
         self.visits.is_cut_short = was_in_cell && (was_cut_short || !is_finished);
@@ -189,64 +180,33 @@ impl Marker {
         let has_moved = replace(&mut ledger.owner, owner.addr()) != owner.addr();
         let is_new_pass = replace(&mut ledger.pass, pass) != pass;
         let is_unknown = has_moved || (is_new_pass && self.cells.rules.follows_abandoned);
-        if is_new_pass {
-            ledger.free = 0;
-        }
         if is_unknown && owner.generation() > 0 {
-            ledger.write(0..len);
+            ledger.written.insert(0..len);
         } else if is_unknown || (is_new_pass && owner.generation() <= self.generation) {
             ledger.unscanned.insert(0..len);
-            ledger.fresh = if has_moved { len } else { ledger.fresh };
         }
     }
 
-    fn find_written_cells(&self, ledger: &mut Ledger, buffer: &Range<usize>, len: usize) {
+    /// Adds the elements that may hold the written cells that this visit is for.
+    fn find_written_cells(&mut self, ledger: &mut Ledger, buffer: &Range<usize>, len: usize) {
         let owner = self.current();
         let is_in_owner = |address: usize| address.wrapping_sub(owner.addr()) < owner.size();
         for &address in &self.visits.addresses {
             if buffer.contains(&address) {
                 let index = (address - buffer.start) / (buffer.len() / len);
-                ledger.write(index..index + 1);
+                ledger.written.insert(index..index + 1);
             } else if ledger.has_distant_cells && !is_in_owner(address) {
-                self.search_all(ledger, len);
+                // They need not become due, since an old write is replayed and comes here again.
+                ledger.unscanned.insert(0..len);
+                // The search waits for the next visit, by which time other such writes have joined it.
+                self.visits.allowance = 0;
             }
         }
     }
 
-    /// Has every element traced for a written cell, unless that was ordered after the write.
-    fn search_all(&self, ledger: &mut Ledger, len: usize) {
-        let (pass, intake) = ledger.searched;
-        if pass != ledger.pass || (intake != self.visits.intake && !self.visits.is_replay) {
-            ledger.searched = (ledger.pass, self.visits.intake);
-            // They need not become due: an old write is replayed, and comes here again.
-            ledger.unscanned.insert(0..len);
-            ledger.fresh = len;
-        }
-    }
-
-    fn trace_free_share(&mut self, ledger: &mut Ledger, len: usize, show: Show<'_>) {
-        let fresh = take(&mut ledger.fresh).min(len);
-        let free = fresh.min(ledger.free);
-        ledger.free += (fresh - free).div_ceil(FREE_GROWTH);
-        if free == 0 {
-            return;
-        }
-        let (allowance, before) =
-            (replace(&mut self.visits.allowance, usize::MAX), self.budget.spent());
-        self.trace_backlog(ledger, len, free, show);
-        self.visits.allowance = allowance;
-        self.budget.extend(self.budget.spent_since(before));
-    }
-
-    /// Traces up to `most` elements, while the allowance lasts. Says whether none is left.
-    fn trace_backlog(
-        &mut self,
-        ledger: &mut Ledger,
-        len: usize,
-        most: usize,
-        show: Show<'_>,
-    ) -> bool {
-        let (rules, mut left) = (self.cells.rules, most);
+    /// Traces elements while the allowance lasts, and says whether none is left.
+    fn trace_backlog(&mut self, ledger: &mut Ledger, len: usize, show: Show<'_>) -> bool {
+        let rules = self.cells.rules;
         let Ledger { unscanned, written, due: [even, odd], .. } = ledger;
         let (due_next, other) = if rules.written.is_even() { (even, odd) } else { (odd, even) };
         let due_now = (self.generation > 0).then_some((other, None));
@@ -255,8 +215,7 @@ impl Marker {
         {
             while let Some(Range { start, end }) = set.take_some() {
                 let end = end.min(len).max(start);
-                let reached = self.trace_run(start..end.min(start.saturating_add(left)), show);
-                left -= reached - start;
+                let reached = self.trace_run(start..end, show);
                 then.iter_mut().for_each(|then| then.insert(start..reached));
                 if reached < end {
                     set.insert(reached..end);

@@ -24,7 +24,7 @@ use super::parking::Parking;
 use super::trace::internal::Meter;
 use super::trace::visit::{Visit, nested};
 use super::vtable::{Header, Typed, VTable};
-use super::{Backlog, Barrier, Clearing, Written};
+use super::{Backlog, Barrier, Clearing, Owned, Written};
 use crate::space::{Budget, ObjectPtr};
 use crate::sys::Segmented;
 use crate::{Mode, Trace};
@@ -85,8 +85,8 @@ pub(crate) struct Marker {
     needs_pause: bool,
     cells: Cells,
     visits: Visits,
-    /// The bytes owned by the objects reached, by their generation before this collection.
-    pub(super) owned: [usize; 3],
+    /// What the objects reached own, by their generation before this collection.
+    pub(super) owned: [Owned; 3],
     pub(super) generation: usize,
     pub(super) budget: Budget,
 }
@@ -224,9 +224,10 @@ impl Marker {
             let meter = if self.is_concurrent { Meter::beside_scopes() } else { Meter::sampling() };
             let (object, mut meter) = (self.current(), meter);
             self.parking.look_up(object).0.measure(&mut meter);
-            if meter.bytes() > 0 {
-                let owned = &mut self.owned[object.generation()];
-                *owned = owned.saturating_add(meter.bytes());
+            let owned = Owned::of(&meter);
+            if !owned.is_nothing() {
+                let sum = &mut self.owned[object.generation()];
+                *sum = sum.saturating_add(owned);
             }
         }
     }
@@ -235,7 +236,7 @@ impl Marker {
 /// For the collection.
 impl Marker {
     pub(super) fn begin(&mut self, generation: usize, rules: CellRules) {
-        (self.generation, self.owned, self.has_revived) = (generation, [0; 3], false);
+        (self.generation, self.owned, self.has_revived) = (generation, Default::default(), false);
         self.cells.begin(generation, rules);
         self.visits = self.visits.next();
     }
@@ -318,11 +319,6 @@ impl Marker {
                 self.run(Task::Resume(object, start..start + Self::PIECE.min(end - start)));
             }
         }
-    }
-
-    /// Says whether the rescans that follow are for writes from before this marking.
-    pub(super) fn set_replaying(&mut self, is_replay: bool) {
-        self.visits.is_replay = is_replay;
     }
 
     /// Keeps the unreachable `object` for its finalizer.

@@ -1,9 +1,8 @@
 //! When to collect, which generation, and how much at a time. It reads no clock.
 //!
-//! Time here is *debt*: bytes allocated, what those objects own, and a charge for each logged write
-//! and for calls to listeners that may be dead. A pause is due when enough has built up since the
-//! last, and its budget is in proportion. So the collector's work follows the program's, and a
-//! program that does nothing pays nothing.
+//! The pacer's measure of time is *debt*: the bytes that the program allocates, and a charge for each
+//! write, call and opaque value (see [`Totals`]). A pause is due when enough has built up since the
+//! last. So the collector's work follows the program's, and a program that does nothing pays nothing.
 //!
 //! With no collection in progress, a pause starts one of the oldest generation that is due:
 //!
@@ -11,22 +10,36 @@
 //! |---|---|
 //! | 0 | the nursery is full. It grows while a write has left a long container to trace. |
 //! | 1 | enough has survived generation 0, or after a number of young collections. |
-//! | 2 | the heap has grown by half since the last. Or something old may have died, and the program has since allocated several times the heap's size, or called enough new listeners. |
+//! | 2 | the bytes or the opaque values that survive have grown by half since the last. Or something old may have died, and the program has since allocated or called a lot. |
 //!
-//! The last rule is a guess, so each cycle that it starts in vain doubles the wait.
+//! The last rule is a guess, so each collection that it starts in vain lengthens the wait.
 //!
-//! The invariant: a full collection starts by 1.5 times the live size, and its slices end it within
-//! 0.6 more. With the nursery, that keeps a heap under steady churn within 2.5 times.
+//! # Every collection ends
+//!
+//! Between two slices, a program can make more work for the collector than any fixed rate pays for.
+//! So each collection has a deadline, and past it every slice is longer than the one before (see
+//! [`Progress`]). No scope runs during a slice, so the work that it faces is finite, and a long enough
+//! slice finishes it. This holds for the slices that the program asks for, too.
+//!
+//! # The bound on memory
+//!
+//! A full collection starts when the heap is 1.5 times its live size, and its deadline is at twice
+//! that size. A slice that is late by two bytes takes one more step, and a whole heap takes about a
+//! step for every eight bytes, so a collection ends before the heap has grown by another quarter. The
+//! heap therefore stays within 2.5 times its live size, plus a few MiB and what a few scopes allocate.
 
 #![forbid(unsafe_code)]
 
-pub(super) mod schedule;
-
 mod owned;
+mod progress;
+pub(super) mod schedule;
+mod totals;
 
 pub(crate) use owned::Owned;
+use progress::{Estimate, Progress};
+pub(crate) use totals::Totals;
+use totals::to_usize;
 
-use super::remembered::STEPS_PER_WRITE;
 use crate::MAX_GENERATION;
 use crate::space::Budget;
 
@@ -34,8 +47,8 @@ use crate::space::Budget;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Pacing {
-    /// At scope exits, in step with allocation and in short slices. It reads no clock, so a program
-    /// collects at the same points in every run.
+    /// At scope exits, in step with what the program does and in short slices. It reads no clock, so
+    /// a program collects at the same points in every run.
     #[default]
     Automatic,
     /// Never. For tests that count collections, and loops that collect in their idle time.
@@ -56,63 +69,33 @@ pub enum Pacing {
 const NURSERY_BYTES: usize = 384 * 1024;
 /// Debt between slices. Stopping several threads costs more, so a shared heap does it less often.
 const SLICE_BYTES: [usize; 2] = [32 * 1024, 128 * 1024];
-/// A slice takes one step for this many bytes, so marking outruns the smallest objects.
-const BYTES_PER_STEP: usize = 5;
 /// Generation 1 is collected when it holds this much, or after this many young collections.
 const MIDDLE_BYTES: usize = 1024 * 1024;
 const MIDDLE_INTERVAL: u32 = 16;
+/// This many more opaque values may survive before an older generation is collected for their sake.
+const SPARE_OPAQUE: usize = 64;
+/// A large heap allows one more for each so many bytes, which bounds the marking that each can cause.
+const HEAP_BYTES_PER_OPAQUE: usize = 64 * 1024;
 /// Old garbage is looked for after this many times the heap's size, doubled up to so many times.
 const FULL_INTERVAL: u64 = 6;
 const MOST_BACKOFF: u32 = 4;
-/// A call to a listener that is new since the last full collection pays for marking this many bytes.
-const BYTES_PER_CALL: u64 = 2048;
+/// A program that calls a listener for each so many bytes that it allocates looks for old garbage
+/// after once the heap's size, since dead listeners cost it time.
+const ALLOCATION_PER_CALL: u64 = 2048;
 /// A collection that removes this many dead entries was worth it, however little it freed.
 const WORTHWHILE_ENTRIES: usize = 128;
 /// The nursery for each step of a rescan that cannot be sliced.
 const BYTES_PER_HEAVY_STEP: usize = 64;
-/// Until a table's rebuild is paid for, each slice does this many times its own work on top.
-const ARREARS_RATE: usize = 3;
 /// How far a pause may be overdue before new scopes have to wait for it.
 const OVERDUE_BYTES: usize = 16 << 20;
-/// The steps of a pause that only hands over to the marker that runs beside the threads.
-const HANDOVER_STEPS: usize = 1024;
 
-/// The heap's size and history, as a pause begins or ends. Bytes include what objects own.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Memory {
-    pub(crate) in_use: usize,
-    /// The part of that which the heap's limit counts.
-    pub(crate) limited: usize,
-    pub(crate) ever_allocated: u64,
-    /// The part of that which went to rebuild old tables and listener lists.
-    pub(crate) outgrown: u64,
-    pub(crate) writes: u64,
-    pub(crate) calls: u64,
-}
-
-impl Memory {
-    /// A logged write costs the collector a few cache misses, and a call next to nothing.
-    #[inline]
-    pub(crate) fn debt_for(writes: u64, calls: u64) -> u64 {
-        writes * 96 + calls * 16
-    }
-
-    fn debt(self) -> u64 {
-        self.ever_allocated + Self::debt_for(self.writes, self.calls)
-    }
-}
-
-/// What else a plan depends on.
+/// What a plan depends on, besides the [`Totals`].
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Situation {
-    pub(crate) in_progress: Option<usize>,
-    /// Whether that collection's marking has ended.
-    pub(crate) has_marked: bool,
     /// Whether anything that has survived a collection can have died since the last full one began.
     pub(crate) may_have_old_garbage: bool,
+    /// The steps of the rescans that the next collection cannot slice.
     pub(crate) heavy_steps: usize,
-    /// Whether a thread will mark the older generations beside the scopes, and has work to get.
-    pub(crate) has_concurrent_marker: bool,
 }
 
 pub(crate) struct Pacer {
@@ -123,30 +106,24 @@ pub(crate) struct Pacer {
     /// The least in use since the last collection of generation 2, and of generation 1.
     live: usize,
     old: usize,
+    /// The opaque values that survived the last full collection, and the steps that it took.
+    live_opaque: usize,
+    full_steps: usize,
     young_collections: u32,
-    at_pause: Memory,
-    at_full: Memory,
-    /// Allocated while the latest collection marked, so that it may have kept some that then died.
-    floating: usize,
-    /// Allocated between the end of its marking and its own end, and so still in generation 0.
-    unjudged: usize,
-    /// The bytes of rebuilt tables that the collection in progress has not yet worked for.
-    arrears: usize,
-    /// The steps of the timed pauses since `at_pause`.
-    credit: usize,
+    /// The totals when the last pause, marking and full collection ended.
+    at_pause: Totals,
+    at_marked: Totals,
+    at_full: Totals,
+    /// Of the collection in progress, or else of the last.
+    progress: Progress,
     /// The most allocated between two pauses, lately.
     burst: usize,
-    /// The steps of the last full collection.
-    full_steps: u64,
     /// What was in use when a full collection began on a guess.
     before_guess: Option<usize>,
     backoff: u32,
 }
 
-fn clamp(bytes: u64) -> usize {
-    usize::try_from(bytes).unwrap_or(usize::MAX)
-}
-
+/// Deciding to collect.
 impl Pacer {
     pub(crate) fn new(pacing: Pacing, limit: usize, is_shared: bool) -> Self {
         Self {
@@ -156,162 +133,17 @@ impl Pacer {
             nursery: NURSERY_BYTES,
             live: 0,
             old: 0,
-            young_collections: 0,
-            at_pause: Memory::default(),
-            at_full: Memory::default(),
-            floating: 0,
-            unjudged: 0,
-            arrears: 0,
-            credit: 0,
-            burst: 0,
+            live_opaque: 0,
             full_steps: 0,
+            young_collections: 0,
+            at_pause: Totals::default(),
+            at_marked: Totals::default(),
+            at_full: Totals::default(),
+            progress: Progress::default(),
+            burst: 0,
             before_guess: None,
             backoff: 0,
         }
-    }
-
-    /// The generation to collect and the work to do now, unless the nursery should grow instead.
-    pub(crate) fn plan(&mut self, memory: Memory, now: Situation) -> Option<(usize, Budget)> {
-        let (new, debt) = (self.new_bytes(memory), clamp(memory.debt() - self.at_pause.debt()));
-        let survived = memory.in_use.saturating_sub(new.saturating_add(self.unjudged));
-        // Destructors free memory after the pause that measured it.
-        self.live = self.live.min(survived);
-        self.old = self.old.min(survived);
-
-        let headroom = self.limit.saturating_sub(memory.limited);
-        if now.in_progress.is_some() {
-            let since = if now.has_marked { &mut self.unjudged } else { &mut self.floating };
-            *since = since.saturating_add(new);
-        }
-        let generation = now.in_progress.unwrap_or_else(|| self.choose(memory, survived, now));
-        if now.in_progress.is_none() && generation < MAX_GENERATION {
-            self.nursery = self.nursery_for(now.heavy_steps, survived).min(headroom / 4);
-            if debt < self.nursery && self.nursery > NURSERY_BYTES {
-                return None;
-            }
-        }
-        self.nursery = NURSERY_BYTES;
-
-        if headroom / 8 < new.max(self.burst) {
-            return Some((generation, Budget::unlimited()));
-        }
-        // One small write can rebuild a huge table. Near the limit, its cost cannot wait.
-        let rebuilt = clamp(memory.outgrown - self.at_pause.outgrown).min(new);
-        let rebuilt = if headroom / 8 > memory.limited { rebuilt } else { 0 };
-        let steps = match generation {
-            0 => (debt - rebuilt).max(self.slice) / BYTES_PER_STEP,
-            _ if now.has_concurrent_marker && self.floating < self.most_floating(headroom) => {
-                HANDOVER_STEPS
-            }
-            _ => {
-                // The nursery filled before the collection began, which does not have to outrun it.
-                let nursery = now.in_progress.map_or(NURSERY_BYTES, |_| 0);
-                let new = self.with_instalment((new - rebuilt).saturating_sub(nursery), rebuilt);
-                let writes = clamp(memory.writes - self.at_pause.writes);
-                let rescans = writes.saturating_mul(STEPS_PER_WRITE);
-                self.steps_for(new, memory, headroom).saturating_add(rescans)
-            }
-        };
-        Some((generation, Budget::of(steps)))
-    }
-
-    /// `new`, and the part of this rebuild and earlier ones that is due with it.
-    fn with_instalment(&mut self, new: usize, rebuilt: usize) -> usize {
-        let owed = self.arrears.saturating_add(rebuilt);
-        let instalment = owed.min(new.max(self.slice).saturating_mul(ARREARS_RATE));
-        self.arrears = owed - instalment;
-        new.saturating_add(instalment)
-    }
-
-    fn choose(&mut self, memory: Memory, survived: usize, now: Situation) -> usize {
-        // Dead entries fill room that is already counted, so only a rebuild gives them away.
-        let outgrown = clamp(memory.outgrown - self.at_full.outgrown);
-        if survived.saturating_add(outgrown) > self.full_threshold() {
-            return MAX_GENERATION;
-        }
-        let size = (survived.max(MIDDLE_BYTES / 4) as u64) << self.backoff;
-        let calls = (memory.calls - self.at_full.calls).saturating_mul(BYTES_PER_CALL);
-        let is_stale = (memory.ever_allocated - self.at_full.ever_allocated) / FULL_INTERVAL > size
-            || calls.min(memory.debt() - self.at_full.debt()) > size;
-        if is_stale && now.may_have_old_garbage {
-            self.before_guess = Some(survived);
-            return MAX_GENERATION;
-        }
-        usize::from(survived - self.old > MIDDLE_BYTES || self.young_collections >= MIDDLE_INTERVAL)
-    }
-
-    fn nursery_for(&self, heavy_steps: usize, survived: usize) -> usize {
-        let room = (self.live / 4).saturating_mul(9).saturating_sub(survived);
-        let most = room.clamp(survived / 2, survived);
-        heavy_steps.saturating_mul(BYTES_PER_HEAVY_STEP).min(most).max(NURSERY_BYTES)
-    }
-
-    /// The steps of an older collection that `new` bytes pay for.
-    fn steps_for(&self, new: usize, memory: Memory, headroom: usize) -> usize {
-        // Large objects, and those that own much, take few steps for their bytes.
-        let lean = clamp(self.live as u64 / 5 * 2 / self.full_steps.max(1)).min(1024);
-        // Tables and listener lists cost more to mark, and double when dead entries pile up.
-        let is_behind = memory.in_use / 2 > self.live.max(MIDDLE_BYTES);
-        let bytes_per_step = lean.max(BYTES_PER_STEP) / if is_behind { BYTES_PER_STEP } else { 1 };
-        // Under a limit, it has to end within a quarter of the room that is left.
-        let most_steps = self.full_steps.max(memory.limited as u64 / 8);
-        let before_limit = most_steps.saturating_mul(new as u64) / (headroom as u64 / 4).max(1);
-        (new / bytes_per_step).max(self.slice / BYTES_PER_STEP).max(clamp(before_limit))
-    }
-
-    /// What may be allocated during a concurrent marking, before the threads have to help.
-    fn most_floating(&self, headroom: usize) -> usize {
-        (self.live / 4 * 3).max(OVERDUE_BYTES).min(headroom / 2)
-    }
-
-    /// Notes the end of a collection, which took `steps` and removed `entries` dead entries.
-    pub(crate) fn collected(
-        &mut self,
-        generation: usize,
-        memory: Memory,
-        steps: u64,
-        entries: usize,
-    ) {
-        let survived = memory.in_use.saturating_sub(self.unjudged);
-        self.young_collections = self.young_collections.saturating_add(1);
-        if generation >= 1 {
-            self.young_collections = 0;
-            self.old = survived;
-        }
-        if generation < MAX_GENERATION {
-            return;
-        }
-        self.live = survived - self.floating.min(survived / 8);
-        (self.at_full, self.full_steps) = (memory, steps);
-        if let Some(before) = self.before_guess.take() {
-            let freed = before.saturating_sub(survived);
-            let was_in_vain = freed < before / 16 && entries < WORTHWHILE_ENTRIES;
-            self.backoff = if was_in_vain { MOST_BACKOFF.min(self.backoff + 1) } else { 0 };
-        }
-    }
-
-    pub(crate) fn paused(&mut self, memory: Memory) {
-        self.burst = self.new_bytes(memory).max(self.burst - self.burst / 16);
-        (self.at_pause, self.credit) = (memory, 0);
-        self.nursery = NURSERY_BYTES;
-    }
-
-    /// Notes a timed pause in the middle of a collection. The debt stands until such pauses have
-    /// worked it off, or very short ones would put off every slice and the collection never end.
-    pub(crate) fn paused_for(&mut self, steps: usize, memory: Memory) {
-        self.credit = self.credit.saturating_add(steps);
-        if self.credit >= clamp(memory.debt() - self.at_pause.debt()) / BYTES_PER_STEP {
-            self.paused(memory);
-        }
-    }
-
-    pub(crate) fn forget_bursts(&mut self) {
-        self.burst = 0;
-    }
-
-    /// Notes the start of a collection, whoever asked for it.
-    pub(crate) fn began(&mut self) {
-        (self.floating, self.unjudged, self.arrears) = (0, 0, 0);
     }
 
     /// The debt at which the next pause is due, and that at which new scopes have to wait for it.
@@ -322,89 +154,182 @@ impl Pacer {
             Pacing::Stress => return (0, u64::MAX),
             _ => self.at_pause.debt() + interval.min(self.limit / 8) as u64,
         };
-        let grace = OVERDUE_BYTES.min(self.limit.saturating_sub(self.at_pause.limited) / 8);
-        (due, due.saturating_add(grace as u64))
+        (due, due.saturating_add(OVERDUE_BYTES.min(self.headroom(self.at_pause) / 8) as u64))
     }
 
-    /// The empty blocks worth keeping: what the program will use before its next full collection.
-    pub(crate) fn reserve(&self, memory: Memory) -> usize {
-        let growth = self.live.saturating_mul(2).saturating_sub(memory.in_use);
-        growth.saturating_add(self.burst.saturating_add(self.burst / 4).max(2 * NURSERY_BYTES))
+    /// The generation to start collecting, unless the nursery should grow instead.
+    pub(crate) fn choose(&mut self, now: Totals, situation: Situation) -> Option<usize> {
+        let survived = self.survived(now);
+        // Destructors free memory after the pause that measured it.
+        self.live = self.live.min(survived);
+        self.old = self.old.min(survived);
+
+        if survived.saturating_add(self.outgrown(now)) > self.full_threshold() {
+            return Some(MAX_GENERATION);
+        }
+        if situation.may_have_old_garbage {
+            if now.opaque[2] > self.live_opaque.saturating_add(self.spare_opaque()) {
+                return Some(MAX_GENERATION);
+            } else if self.is_time_to_guess(now, survived) {
+                self.before_guess = Some(survived);
+                return Some(MAX_GENERATION);
+            }
+        }
+        self.nursery =
+            self.nursery_for(situation.heavy_steps, survived).min(self.headroom(now) / 4);
+        if self.nursery > self.debt(now).max(NURSERY_BYTES) {
+            return None;
+        }
+        let is_middle_due = survived - self.old > MIDDLE_BYTES
+            || now.opaque[1] > SPARE_OPAQUE
+            || self.young_collections >= MIDDLE_INTERVAL;
+        Some(usize::from(is_middle_due))
     }
 
-    pub(crate) fn new_bytes(&self, memory: Memory) -> usize {
-        clamp(memory.ever_allocated - self.at_pause.ever_allocated)
+    /// The bytes of the old tables and listener lists that have been rebuilt since the last full
+    /// collection. Dead entries fill room that is already counted, so only a rebuild gives them away.
+    fn outgrown(&self, now: Totals) -> usize {
+        to_usize(now.outgrown - self.at_full.outgrown)
     }
 
     fn full_threshold(&self) -> usize {
         let growth = (self.live / 2).max(MIDDLE_BYTES);
-        self.live.saturating_add(growth.min(self.limit.saturating_sub(self.at_full.limited) / 3))
+        self.live.saturating_add(growth.min(self.headroom(self.at_full) / 3))
+    }
+
+    /// How many opaque values may grow old between two full collections.
+    fn spare_opaque(&self) -> usize {
+        SPARE_OPAQUE.max(self.live_opaque / 2).max(self.live / HEAP_BYTES_PER_OPAQUE)
+    }
+
+    fn is_time_to_guess(&self, now: Totals, survived: usize) -> bool {
+        let size = (survived.max(MIDDLE_BYTES / 4) as u64) << self.backoff;
+        let allocated = now.allocated - self.at_full.allocated;
+        let calls = now.calls - self.at_full.calls;
+        let for_calls = (allocated.min(calls.saturating_mul(ALLOCATION_PER_CALL)))
+            .saturating_add(calls.saturating_mul(progress::BYTES_PER_CALL as u64));
+        // A call takes a nanosecond, so the wait for calls backs off twice as fast.
+        allocated / FULL_INTERVAL > size || for_calls >> self.backoff > size
+    }
+
+    fn nursery_for(&self, heavy_steps: usize, survived: usize) -> usize {
+        let room = self.live.saturating_mul(2).saturating_sub(survived);
+        let most = room.clamp(survived / 4, survived);
+        heavy_steps.saturating_mul(BYTES_PER_HEAVY_STEP).min(most).max(NURSERY_BYTES)
+    }
+
+    /// The empty blocks worth keeping: what the program will use before its next full collection.
+    pub(crate) fn reserve(&self, now: Totals) -> usize {
+        let growth = self.live.saturating_mul(2).saturating_sub(now.in_use);
+        growth.saturating_add(self.burst.saturating_add(self.burst / 4).max(Self::IDLE_RESERVE))
+    }
+
+    /// The empty blocks that a heap keeps even when it is idle.
+    pub(crate) const IDLE_RESERVE: usize = 2 * NURSERY_BYTES;
+
+    /// What is in use, without what was allocated after the last marking.
+    fn survived(&self, now: Totals) -> usize {
+        let outgrown = to_usize(now.outgrown - self.at_marked.outgrown);
+        now.in_use.saturating_sub(now.allocated_since(self.at_marked).saturating_sub(outgrown))
+    }
+
+    fn headroom(&self, at: Totals) -> usize {
+        self.limit.saturating_sub(at.limited)
+    }
+
+    fn debt(&self, now: Totals) -> usize {
+        to_usize(now.debt() - self.at_pause.debt())
+    }
+
+    pub(crate) fn new_bytes(&self, now: Totals) -> usize {
+        now.allocated_since(self.at_pause)
+    }
+}
+
+/// Following a collection.
+impl Pacer {
+    /// Notes the start of a collection, whoever asked for it. With `is_concurrent`, a thread will mark
+    /// beside the scopes.
+    pub(crate) fn began(&mut self, generation: usize, now: Totals, is_concurrent: bool) {
+        let size = now.in_use.saturating_add(self.outgrown(now));
+        let to_deadline = self.live.saturating_mul(2).saturating_sub(size);
+        let room = self.headroom(now);
+        let runway = to_deadline.clamp(now.in_use / 8, now.in_use / 3).max(NURSERY_BYTES);
+        let estimate = (generation == MAX_GENERATION).then(|| {
+            let unforeseen = self.survived(now).saturating_sub(self.full_threshold());
+            let steps = self.full_steps.saturating_add(unforeseen / progress::HEAP_BYTES_PER_STEP);
+            Estimate { steps, spare_opaque: self.spare_opaque() }
+        });
+        let head_start = if is_concurrent { (self.live / 4 * 3).max(OVERDUE_BYTES) } else { 0 };
+        self.progress =
+            Progress::new(now, runway.min(room / 4), head_start.min(room / 2), estimate);
+    }
+
+    /// The budget of an automatic slice. `is_first` says that this pause began the collection, and
+    /// `can_hand_over` that a thread beside the scopes could do the work that comes next.
+    pub(crate) fn budget(&self, now: Totals, is_first: bool, can_hand_over: bool) -> Budget {
+        if self.headroom(now) / 8 < self.new_bytes(now).max(self.burst) {
+            return Budget::unlimited();
+        } else if can_hand_over && self.progress.is_in_head_start(now) {
+            return Budget::of(progress::HANDOVER_STEPS);
+        }
+        let mut steps = self.progress.steps_paid_for(self.at_pause, now);
+        if is_first {
+            // The nursery filled over many scopes, and the last of them should not pay for all.
+            let debt = self.debt(now).max(NURSERY_BYTES);
+            steps = totals::scale(steps, debt - NURSERY_BYTES / 3 * 2, debt);
+        }
+        Budget::of(steps.max(self.slice / progress::BYTES_PER_STEP))
+    }
+
+    /// The steps that this pause has to take on top of its budget, because the collection is late.
+    pub(crate) fn late_steps(&mut self, now: Totals, is_marking: bool) -> usize {
+        if is_marking && self.debt(now) > 0 {
+            self.progress.note_interruption(now);
+        }
+        self.progress.late_steps(now, self.pacing != Pacing::Manual)
+    }
+
+    pub(crate) fn marked(&mut self, now: Totals) {
+        self.at_marked = now;
+    }
+
+    /// Notes the end of a collection, which removed `entries` dead entries.
+    pub(crate) fn collected(&mut self, generation: usize, now: Totals, entries: usize) {
+        let survived = self.survived(now);
+        self.young_collections = self.young_collections.saturating_add(1);
+        if generation >= 1 {
+            self.young_collections = 0;
+            self.old = survived;
+        }
+        if generation < MAX_GENERATION {
+            return;
+        }
+        // Some of what was allocated during the marking was kept, though it had died by the end.
+        let floating = self.at_marked.allocated_since(self.progress.start);
+        self.live = survived - floating.min(survived / 8);
+        self.live_opaque = now.opaque[1].saturating_add(now.opaque[2]);
+        (self.at_full, self.full_steps) = (now, self.progress.steps_taken(now));
+        if let Some(before) = self.before_guess.take() {
+            let has_freed_much = before.saturating_sub(survived) >= before / 16;
+            self.backoff = match entries {
+                _ if has_freed_much || entries >= WORTHWHILE_ENTRIES => 0,
+                0 => MOST_BACKOFF.min(self.backoff + 1),
+                _ => 1,
+            };
+        }
+    }
+
+    /// Notes the end of a pause that has worked, which settles the debt so far.
+    pub(crate) fn paused(&mut self, now: Totals) {
+        self.burst = self.new_bytes(now).max(self.burst - self.burst / 16);
+        (self.at_pause, self.nursery) = (now, NURSERY_BYTES);
+    }
+
+    pub(crate) fn forget_bursts(&mut self) {
+        self.burst = 0;
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    const MIB: usize = 1 << 20;
-
-    /// A heap of `live` bytes, in which all that is new dies.
-    struct Program(Pacer, Memory);
-
-    impl Program {
-        fn new(live: usize) -> Self {
-            let mut pacer = Pacer::new(Pacing::Automatic, usize::MAX, false);
-            let memory = Memory { in_use: live, limited: live, ..Memory::default() };
-            pacer.collected(MAX_GENERATION, memory, live as u64 / 24, 0);
-            pacer.paused(memory);
-            Self(pacer, memory)
-        }
-
-        /// Allocates until a pause is due, and returns the generation that it collects.
-        fn pause(&mut self, now: Situation) -> Option<usize> {
-            let Self(pacer, memory) = self;
-            memory.ever_allocated = pacer.due_at(false).0;
-            let in_use = memory.in_use.saturating_add(pacer.new_bytes(*memory));
-            let (generation, _) = pacer.plan(Memory { in_use, ..*memory }, now)?;
-            pacer.collected(generation, *memory, 1, 0);
-            pacer.paused(*memory);
-            Some(generation)
-        }
-
-        /// The heaps' worth of allocation until the next full collection.
-        fn until_full(&mut self, now: Situation) -> Option<u64> {
-            let start = self.1.ever_allocated;
-            (0..100_000).find(|_| self.pause(now) == Some(MAX_GENERATION))?;
-            Some((self.1.ever_allocated - start) / self.1.in_use as u64)
-        }
-    }
-
-    #[test]
-    fn a_guess_needs_a_reason_and_waits_twice_as_long_after_each_failure() {
-        let suspicious = Situation { may_have_old_garbage: true, ..Situation::default() };
-        assert_eq!(Program::new(16 * MIB).until_full(Situation::default()), None);
-        let mut program = Program::new(16 * MIB);
-        assert_eq!(
-            [(); 6].map(|()| program.until_full(suspicious).unwrap()),
-            [6, 12, 24, 48, 96, 96]
-        );
-    }
-
-    #[test]
-    fn the_nursery_grows_with_a_heavy_rescan_but_not_past_the_live_size() {
-        for (heavy_steps, nursery) in [(100_000, 6_400_000), (usize::MAX, 16 * MIB as u64)] {
-            let (mut program, now) =
-                (Program::new(16 * MIB), Situation { heavy_steps, ..Situation::default() });
-            assert_eq!([program.pause(now), program.pause(now)], [None, Some(0)]);
-            assert_eq!(program.1.ever_allocated, nursery);
-        }
-    }
-
-    #[test]
-    fn a_heap_that_fills_most_of_the_address_space_overflows_nothing() {
-        let live = usize::MAX / 8 * 5;
-        let Program(pacer, memory) = Program::new(live);
-        assert!(pacer.full_threshold() > live && pacer.reserve(memory) > live / 2);
-        assert!(pacer.steps_for(MIB, memory, usize::MAX - live) >= MIB / 1024);
-    }
-}
+mod tests;

@@ -13,7 +13,7 @@ pub(crate) struct Owned {
 impl Owned {
     #[inline]
     pub(crate) fn of(meter: &Meter) -> Self {
-        Self { bytes: meter.bytes(), opaque: 0 }
+        Self { bytes: meter.bytes(), opaque: meter.opaque() }
     }
 
     #[inline]

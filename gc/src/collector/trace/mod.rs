@@ -76,7 +76,7 @@ pub unsafe trait Trace<'gc>: 'gc {
     #[doc(hidden)]
     #[inline]
     fn __measure(&self, meter: &mut Meter) {
-        meter.search(self);
+        meter.note_opaque(self);
     }
 
     /// The value as a report shows it, when it is the key of a map.

@@ -39,7 +39,6 @@ leaves! {
 #[cfg(target_has_atomic = "64")]
 leaves! { atomic::AtomicU64, atomic::AtomicI64 }
 leaves! {
-    [T: ?Sized] Leaf<T>,
     [T] ops::Range<T>, [T] ops::RangeInclusive<T>, [T] ops::RangeFrom<T>,
     [T] ops::RangeTo<T>, [T] ops::RangeToInclusive<T>, [T] ops::Bound<T>,
 }
@@ -47,9 +46,27 @@ leaves! {
 // These share their contents or change them behind the write barrier's back, so they must not hold
 // a heap pointer.
 leaves! {
-    [T: ?Sized] rc::Weak<T>, [T: ?Sized] sync::Weak<T>,
     [T: ?Sized] Cell<T>, [T] OnceCell<T>, [T] OnceLock<T>, [T] atomic::AtomicPtr<T>,
     [T] mpsc::Sender<T>, [T] mpsc::SyncSender<T>, [T] mpsc::Receiver<T>,
+}
+
+leaves! {
+    with {
+        #[doc(hidden)]
+        #[inline]
+        fn __measure(&self, _: &mut Meter) {}
+    }
+    [T: ?Sized] rc::Weak<T>, [T: ?Sized] sync::Weak<T>,
+}
+leaves! {
+    with {
+        #[doc(hidden)]
+        #[inline]
+        fn __measure(&self, meter: &mut Meter) {
+            meter.note_opaque(&self.0);
+        }
+    }
+    [T: ?Sized] Leaf<T>,
 }
 
 /// Cells in which a collection can grow. Their contents are `'static` too, and implement `Trace`

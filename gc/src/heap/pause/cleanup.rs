@@ -71,10 +71,14 @@ impl<M: Mode> HeapRef<M> {
         loop {
             let Some(mut doomed) = core.space.lock().next_doomed() else { return true };
             let (mut freed, mut has_time) = (0_usize, true);
-            while has_time
-                && let Some(bytes) = panics.catch(|| destroy_next(&mut doomed)).unwrap_or(Some(0))
-            {
-                freed = freed.saturating_add(bytes);
+            let mut destroy_all = || {
+                while has_time && let Some(bytes) = destroy_next(&mut doomed) {
+                    freed = freed.saturating_add(bytes);
+                    has_time = !chores.is_time_up();
+                }
+            };
+            // After a panic, the rest of the batch goes back to the queue.
+            if panics.catch(&mut destroy_all).is_none() {
                 has_time = !chores.is_time_up();
             }
             core.remove_external(freed);

@@ -18,8 +18,8 @@ use super::core::{Collecting, Core};
 use super::scope::context::ContextPtr;
 use super::scope::gate::{Refusal, World};
 use super::{HeapRef, Pacing};
-use crate::collector::{Memory, PauseToken, Paused, Situation};
-use crate::space::Budget;
+use crate::collector::{PauseToken, Paused, Situation, Totals};
+use crate::space::{Budget, Usage};
 use crate::sys::clock::Instant;
 use crate::sys::mode::primitives::Atomic;
 use crate::sys::sync::Ordering::Relaxed;
@@ -38,15 +38,15 @@ pub(crate) struct Pause<'a, M: Mode> {
     pub(super) state: &'a mut Collecting,
     pub(crate) heap: Paused<'a>,
     pub(super) garbage: &'a Garbage<M>,
-    history: Memory,
+    history: Totals,
     verify: bool,
     /// What the caller will run afterwards, if it is free to.
     chores: Option<Chores>,
     /// The oldest generation worked on, if any was.
     pub(super) generation: Option<usize>,
     returns_all_memory: bool,
-    /// The collector's steps so far, if this is a timed pause and has begun no collection.
-    steps_before_timed: Option<u64>,
+    /// Whether a thread will mark the older generations beside the scopes.
+    has_concurrent_marker: bool,
 }
 
 impl<M: Mode> Pause<'_, M> {
@@ -58,30 +58,38 @@ impl<M: Mode> Pause<'_, M> {
     pub(super) fn begin(&mut self, generation: usize) {
         if self.in_progress().is_none() {
             self.state.collector.begin(generation, &mut self.heap);
-            self.state.pacer.began();
-            self.steps_before_timed = None;
-            self.state.steps_before = self.state.stats.collector_steps;
-            self.state.timing.began(self.state.collector.generation());
-            self.garbage.begin_collection(self.state.collector.generation());
+            let (generation, now) = (self.state.collector.generation(), self.totals());
+            self.state.pacer.began(generation, now, self.has_concurrent_marker && generation > 0);
+            self.state.timing.began(generation);
+            self.garbage.begin_collection(generation);
         }
     }
 
-    /// Continues the collection in progress, and says whether it finished.
+    /// Continues the collection in progress, and says whether it finished. If the collection is late,
+    /// the first call of a pause goes past its budget.
     pub(super) fn advance(&mut self, budget: &mut Budget) -> thread::Result<bool> {
+        let had_marked = self.state.collector.has_marked();
+        if self.generation.is_none() {
+            let now = self.totals();
+            budget.extend(self.state.pacer.late_steps(now, !had_marked));
+        }
         let Collecting { collector, stats, .. } = self.state;
         let before = budget.spent();
         let finished = collector.advance(budget, &mut self.heap);
         let generation = collector.generation();
         self.generation = self.generation.max(Some(generation));
         stats.collector_steps += budget.spent_since(before) as u64;
-        if !finished.inspect_err(|_| self.garbage.note(garbage::OLD))? {
+        let is_finished = finished.inspect_err(|_| self.garbage.note(garbage::OLD))?;
+
+        let now = self.totals();
+        let Collecting { collector, pacer, timing, is_unannounced, .. } = self.state;
+        if !had_marked && (is_finished || collector.has_marked()) {
+            pacer.marked(now);
+        }
+        if !is_finished {
             return Ok(false);
         }
-        let memory = self.memory();
-        let Collecting { collector, pacer, timing, stats, steps_before, is_unannounced } =
-            self.state;
-        let steps = stats.collector_steps - *steps_before;
-        pacer.collected(generation, memory, steps, collector.removed_entries);
+        pacer.collected(generation, now, collector.removed_entries);
         timing.finished(generation);
         if collector.may_have_made_garbage() {
             self.garbage.note(garbage::OLD);
@@ -120,33 +128,37 @@ impl<M: Mode> Pause<'_, M> {
 
     /// Gives the system the memory that will not be needed soon, and says whether that was all.
     pub(super) fn return_memory(&mut self, budget: &mut Budget) -> bool {
-        let (reserve, before) = (self.state.pacer.reserve(self.memory()), budget.spent());
+        self.return_memory_beyond(self.state.pacer.reserve(self.totals()), budget)
+    }
+
+    fn return_memory_beyond(&mut self, reserve: usize, budget: &mut Budget) -> bool {
+        let before = budget.spent();
         let is_finished = self.heap.space.trim(reserve, budget);
         self.state.stats.collector_steps += budget.spent_since(before) as u64;
         is_finished
     }
 
-    fn keep_pace(&mut self, has_helper: bool) -> thread::Result<()> {
+    fn keep_pace(&mut self) -> thread::Result<()> {
         if self.state.pacer.pacing == Pacing::Stress {
             self.collect(0)?;
             self.collect(MAX_GENERATION)?;
             self.return_memory(&mut Budget::unlimited());
             return Ok(());
         }
-        let (collector, memory) = (&self.state.collector, self.memory());
-        let situation = Situation {
-            in_progress: collector.in_progress(),
-            has_marked: collector.has_marked(),
-            may_have_old_garbage: self.garbage.has(garbage::OLD) || self.heap.handles.has_anchors(),
-            heavy_steps: collector.heavy_steps(),
-            has_concurrent_marker: has_helper && collector.suits_concurrent_marking(),
-        };
-        if let Some((generation, mut budget)) = self.state.pacer.plan(memory, situation) {
+        let (now, is_first) = (self.totals(), self.in_progress().is_none());
+        if is_first {
+            let may_have_old_garbage =
+                self.garbage.has(garbage::OLD) || self.heap.handles.has_anchors();
+            let situation =
+                Situation { may_have_old_garbage, heavy_steps: self.state.collector.heavy_steps() };
+            let Some(generation) = self.state.pacer.choose(now, situation) else { return Ok(()) };
             self.begin(generation);
-            self.advance(&mut budget)?;
-            let steps = TRIM_STEPS.max(self.state.pacer.new_bytes(memory) / 128);
-            self.return_memory(&mut if budget.is_unlimited() { budget } else { Budget::of(steps) });
         }
+        let can_hand_over = self.state.collector.suits_concurrent_marking();
+        let mut budget = self.state.pacer.budget(now, is_first, can_hand_over);
+        self.advance(&mut budget)?;
+        let steps = TRIM_STEPS.max(self.state.pacer.new_bytes(now) / 128);
+        self.return_memory(&mut if budget.is_unlimited() { budget } else { Budget::of(steps) });
         Ok(())
     }
 
@@ -159,27 +171,14 @@ impl<M: Mode> Pause<'_, M> {
         (destructors && self.heap.space.has_doomed()) || self.heap.handles.has_jobs(finalizers)
     }
 
-    pub(super) fn memory(&self) -> Memory {
-        let usage = self.heap.space.usage;
-        let limited = usage.bytes.saturating_add(self.heap.external);
-        Memory {
-            in_use: limited.saturating_add(self.state.collector.owned()),
-            limited,
-            ever_allocated: usage.allocated_bytes + self.history.ever_allocated,
-            ..self.history
-        }
+    pub(super) fn totals(&self) -> Totals {
+        self.state.totals(self.history, self.heap.space.usage, self.heap.external)
     }
 
     fn finish(&mut self, core: &Core<M>, started: Instant) {
         if let Some(generation) = self.generation {
-            let memory = self.memory();
-            match self.steps_before_timed.filter(|_| self.in_progress().is_some()) {
-                Some(before) => {
-                    let steps = usize::try_from(self.state.stats.collector_steps - before);
-                    self.state.pacer.paused_for(steps.unwrap_or(usize::MAX), memory);
-                }
-                None => self.state.pacer.paused(memory),
-            }
+            let now = self.totals();
+            self.state.pacer.paused(now);
             if self.returns_all_memory {
                 self.state.pacer.forget_bursts();
             }
@@ -195,6 +194,20 @@ impl<M: Mode> Pause<'_, M> {
         let is_left = is_left || (self.heap.space.has_released() && !self.returns_all_memory);
         let collecting = self.in_progress().map_or(0, |_| garbage::COLLECTING);
         self.garbage.set_progress(collecting | if is_left { garbage::UNFINISHED } else { 0 });
+    }
+}
+
+impl Collecting {
+    fn totals(&self, history: Totals, usage: Usage, external: usize) -> Totals {
+        let limited = usage.bytes.saturating_add(external);
+        Totals {
+            in_use: limited.saturating_add(self.collector.owned()),
+            limited,
+            opaque: self.collector.opaque(),
+            allocated: usage.allocated_bytes + history.allocated,
+            steps: self.stats.collector_steps,
+            ..history
+        }
     }
 }
 
@@ -215,9 +228,10 @@ impl<M: Mode> HeapRef<M> {
             return self.keep_responsive(world);
         }
         let was_requested = world.requested.is_some();
-        let has_helper = core.settings.concurrent_marking && core.gate.has_helper();
+        let has_concurrent_marker = core.settings.concurrent_marking && core.gate.has_helper();
         self.run_pause(world, Chores::at_scope_exit(&core.settings), &mut panics, |pause| {
-            if was_requested { Ok(()) } else { pause.keep_pace(has_helper) }
+            pause.has_concurrent_marker = has_concurrent_marker;
+            if was_requested { Ok(()) } else { pause.keep_pace() }
         });
         panics
     }
@@ -281,7 +295,6 @@ impl<M: Mode> HeapRef<M> {
             }
             let (external, finalizing_steps) = (core.external(), core.settings.finalizing_steps);
             let mut pause = Pause {
-                steps_before_timed: chores.limit.map(|_| state.stats.collector_steps),
                 state: &mut state,
                 heap: Paused { token, space, handles: &mut handles, external, finalizing_steps },
                 garbage: &core.garbage,
@@ -290,9 +303,10 @@ impl<M: Mode> HeapRef<M> {
                 chores: Some(chores).filter(|_| !world.is_cleaning),
                 generation: None,
                 returns_all_memory: false,
+                has_concurrent_marker: false,
             };
             #[cfg(feature = "tracing")]
-            let bytes_before = pause.memory().limited;
+            let bytes_before = pause.totals().limited;
             let outcome = catch_unwind(AssertUnwindSafe(|| {
                 world.requested.map_or(Ok(()), |wanted| pause.collect_on_request(wanted))?;
                 work(&mut pause)
@@ -310,6 +324,18 @@ impl<M: Mode> HeapRef<M> {
         })
     }
 
+    /// Lets the debt that destructors and finalizers have made pay for no steps. If it did, each slice
+    /// of a sweep could queue more of them than the last. What they allocate still counts as growth.
+    fn forgive_clean_up(&self) {
+        let core = self.core();
+        // A background collector cannot tell its own debt from that of the other threads.
+        if core.garbage.has(garbage::COLLECTING) && !core.gate.has_helper() {
+            let mut state = core.collection.lock();
+            let now = state.totals(core.history(), core.space.lock().usage, core.external());
+            state.pacer.paused(now);
+        }
+    }
+
     fn resume(
         &self,
         world: World<ContextPtr<M>>,
@@ -321,7 +347,11 @@ impl<M: Mode> HeapRef<M> {
         if let Some(world) = core.gate.resume(world, aftermath.due_at) {
             panics.merge(self.tear_down(world));
         } else if aftermath.has_chores {
+            let debt = core.debt();
             core.probes.during_cleanup(|| _ = self.clean_up(chores, panics));
+            if core.debt() != debt {
+                self.forgive_clean_up();
+            }
         }
         #[cfg(feature = "tracing")]
         if let Some(summary) = aftermath.summary {

@@ -22,7 +22,7 @@ impl Summary {
             generation,
             length: pause.state.stats.pauses[generation].last,
             bytes_before,
-            bytes_after: pause.memory().limited,
+            bytes_after: pause.totals().limited,
             finished: pause.state.collector.in_progress().is_none(),
         })
     }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use super::Pause;
 use super::cleanup::Chores;
 use super::garbage;
-use crate::collector::{IdleShare, ResponsiveSchedule};
+use crate::collector::{IdleShare, Pacer, ResponsiveSchedule};
 use crate::heap::reference::PATIENCE;
 use crate::heap::scope::context::ContextPtr;
 use crate::heap::scope::gate::{Refusal, World};
@@ -115,7 +115,7 @@ impl<M: Mode> Pause<'_, M> {
                 if let Goal::FullCollection = goal {
                     self.state.timing.last_finished_here = self.state.timing.last_finished;
                 }
-            } else if !self.return_memory(budget) {
+            } else if !self.return_memory_for(goal, budget) {
                 break;
             } else {
                 match self.next(goal) {
@@ -125,6 +125,16 @@ impl<M: Mode> Pause<'_, M> {
             }
         }
         Ok(None)
+    }
+
+    /// An idle heap with nothing left to collect keeps hardly any spare memory.
+    fn return_memory_for(&mut self, goal: Goal, budget: &mut Budget) -> bool {
+        match goal {
+            Goal::NoGarbage(_) if !self.garbage.has(garbage::YOUNG | garbage::OLD) => {
+                self.return_memory_beyond(Pacer::IDLE_RESERVE, budget)
+            }
+            _ => self.return_memory(budget),
+        }
     }
 
     fn next(&mut self, goal: Goal) -> Next {

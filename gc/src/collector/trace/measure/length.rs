@@ -25,8 +25,8 @@ pub struct ByName;
 impl<T: ?Sized> Plan<T> for ByName {
     #[inline]
     fn measure(value: &T, meter: &mut Meter) {
+        meter.note_opaque(value);
         if meter.is_exact() {
-            meter.search(value);
             meter.note_length(type_name::<T>(), &|visit| for_each_word(value, visit));
         }
     }

@@ -15,11 +15,13 @@
 //!   or when its fuel runs low, and scales what it saw up to its length.
 //!
 //! [`containers`] says what each container owns, and [`plan`] is how the derive reaches into types
-//! whose `Trace` impls have no bound on their contents. [`survey`] and [`length`] are what reports add.
+//! whose `Trace` impls have no bound on their contents. [`opaque`] counts what cannot be measured.
+//! [`survey`] and [`length`] are what reports add.
 
 pub(crate) mod containers;
 pub(crate) mod length;
 mod measured;
+mod opaque;
 pub(crate) mod plan;
 pub(crate) mod survey;
 
@@ -37,6 +39,7 @@ const SAMPLES: usize = 32;
 #[derive(Debug)]
 pub struct Meter {
     bytes: usize,
+    opaque: usize,
     /// Unused while `depth` is zero, and by an exact meter.
     fuel: u32,
     depth: u32,
@@ -50,7 +53,15 @@ impl Meter {
     /// A meter for pacing. It estimates long containers from a bounded number of their elements.
     #[inline]
     pub fn sampling() -> Self {
-        Self { bytes: 0, fuel: 0, depth: 0, saw_cell: false, is_beside_scopes: false, survey: None }
+        Self {
+            bytes: 0,
+            opaque: 0,
+            fuel: 0,
+            depth: 0,
+            saw_cell: false,
+            is_beside_scopes: false,
+            survey: None,
+        }
     }
 
     /// A sampling meter that runs while scopes do. It counts std's locks as empty, since holding one
@@ -146,6 +157,7 @@ impl Meter {
                 return items.into_iter().for_each(|item| measure(item, meter));
             }
             let (before, low_fuel, mut seen) = (take(&mut meter.bytes), meter.fuel / 4, 0);
+            let opaque_before = take(&mut meter.opaque);
             for item in items.into_iter().take(SAMPLES) {
                 meter.fuel = meter.fuel.saturating_sub(1);
                 measure(item, meter);
@@ -156,8 +168,10 @@ impl Meter {
             }
             if 0 < seen && seen < len {
                 meter.bytes = (meter.bytes / seen).saturating_mul(len);
+                meter.opaque = meter.opaque.saturating_mul(len) / seen;
             }
             meter.add(before);
+            meter.opaque = meter.opaque.saturating_add(opaque_before);
         });
     }
 

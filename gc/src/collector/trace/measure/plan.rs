@@ -25,7 +25,7 @@ pub trait Plan<T: ?Sized> {
     fn measure(value: &T, meter: &mut Meter);
 }
 
-/// Counts nothing, and only searches for roots.
+/// Counts no bytes, and only notes that the value is there.
 pub struct Opaque;
 
 /// Asks the type's `Trace` impl.
@@ -37,7 +37,7 @@ pub struct Opened;
 impl<T: ?Sized> Plan<T> for Opaque {
     #[inline]
     fn measure(value: &T, meter: &mut Meter) {
-        meter.search(value);
+        meter.note_opaque(value);
     }
 }
 

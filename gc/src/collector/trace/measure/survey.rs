@@ -136,7 +136,7 @@ impl Meter {
 
     /// Looks for roots in a value whose insides are unknown.
     #[inline]
-    pub(crate) fn search<T: ?Sized>(&mut self, value: &T) {
+    pub(super) fn search<T: ?Sized>(&mut self, value: &T) {
         if needs_drop::<T>()
             && let Some(survey) = &mut self.survey
         {

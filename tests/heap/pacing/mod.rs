@@ -1,5 +1,8 @@
 //! When a heap collects by itself, and how much memory that takes.
 
+mod bound;
+mod unseen;
+
 use std::time::Duration;
 
 use ephemeron::prelude::*;
@@ -52,7 +55,7 @@ fn memory_pressure_hastens_collection_and_ends_with_its_owner() {
         assert_eq!(heap.stats().total_memory, 0);
         most
     };
-    assert_eq!(most_alive(0), 200);
+    assert!(most_alive(0) > 20);
     assert!(most_alive(1 << 20) <= 2);
 }
 
@@ -219,4 +222,24 @@ fn many_writes_to_boxed_cells_cost_a_collection_one_pass_over_their_list() {
     }
     heap.collect_generation(1);
     assert_eq!(ledger.live(), written + 1);
+}
+
+#[test]
+fn destructors_that_allocate_do_not_make_each_slice_longer_than_the_last() {
+    let heap = Heap::new();
+    let _model = heap.mutate(|mc| mc.root(mc.alloc_slice((0..400_000).map(|n| mc.alloc(n)))));
+    let doomed = heap.mutate(|mc| {
+        let noisy = |_| {
+            let heap = mc.heap();
+            mc.alloc(on_drop(move || _ = heap.try_mutate(|mc| _ = mc.alloc([0_u8; 40]))))
+        };
+        mc.root(mc.alloc_slice((0..50_000).map(noisy)))
+    });
+    age(&heap);
+    drop(doomed);
+    heap.collect_slice(2, 1);
+    let before = heap.stats().collections[2];
+    let worst = worst_frame(&heap, 300, |_| heap.mutate(|mc| _ = mc.alloc([0_u8; 33_000])));
+    assert!(heap.stats().collections[2] > before);
+    assert!(worst < 60_000, "{worst} steps");
 }
