@@ -10,7 +10,9 @@ use super::cleanup::Cleanups;
 use super::frame::Frame;
 use super::graph::{self, AnyNode, Behavior, Description, Kind, Node};
 use crate::is_closed;
+use ephemeron_gc::internal::graph::Probe;
 use ephemeron_weak::internal::CleanUp;
+use ephemeron_weak::internal::note_effect_run;
 
 /// Makes an [`Effect`](crate::reactive::Effect) from an owner, the heap pointers that it captures,
 /// listed as for [`closure!`](crate::closure), and an expression.
@@ -96,7 +98,7 @@ pub fn deferred_effect<'gc, T: Rootable<'gc> + ?Sized>(
 pub struct Effect<'gc>(GcWeak<'gc, Node<'gc, Reaction<'gc>>>);
 
 #[derive(Trace)]
-#[trace(role = Named("Effect"))]
+#[trace(role = Effect)]
 pub(super) struct Reaction<'gc> {
     owner: Gc<'gc, Identity>,
     function: Callee<'gc, (), (), Local>,
@@ -268,6 +270,9 @@ impl<'gc> Behavior<'gc> for Reaction<'gc> {
             self.cleanups.run(mc, &node.graph);
         }
         if self.may_run(mc) {
+            if internal::graph::is_on(mc, Probe::Deliveries) {
+                note_effect_run(mc, self.owner, self.kind, self.made_at.0);
+            }
             self.function.call(mc, &());
         }
         if self.tie.get().is_none() {

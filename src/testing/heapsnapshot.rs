@@ -23,6 +23,7 @@ const META: &str = concat!(
 );
 
 const NODE_FIELDS: usize = 7;
+const ROOT_ID: u64 = 1;
 
 /// Positions in the lists of types in [`META`].
 const OBJECT: usize = 3;
@@ -54,7 +55,7 @@ struct Tables<'a> {
     snapshot: &'a HeapSnapshot,
     /// The place of each reachable node in the file, where 0 is the synthetic root.
     places: Vec<usize>,
-    nodes: Vec<usize>,
+    nodes: Vec<u64>,
     edges: Vec<usize>,
     strings: Strings,
 }
@@ -72,7 +73,7 @@ impl<'a> Tables<'a> {
         for (_, root) in model.outer_roots() {
             tables.edge(PROPERTY, &snapshot.root_caption(root), root.node);
         }
-        tables.node(SYNTHETIC, "(roots)", 0, 0);
+        tables.node(SYNTHETIC, "(roots)", ROOT_ID, 0, 0);
         for &node in &model.order {
             let first_edge = tables.edges.len();
             snapshot.live_links_of(node).for_each(|link| tables.link(link));
@@ -80,19 +81,19 @@ impl<'a> Tables<'a> {
                 tables.ephemeron(link, node);
             }
             let kind = if model.role(node) == Role::Closure { CLOSURE } else { OBJECT };
-            tables.node(kind, model.name(node), model.size(node), first_edge);
+            tables.node(kind, model.name(node), tables.id(node), model.size(node), first_edge);
         }
         tables
     }
 
     /// V8 gives odd ids to heap objects.
-    fn id(place: usize) -> usize {
-        2 * place + 1
+    fn id(&self, node: u32) -> u64 {
+        ROOT_ID + 2 * self.snapshot.ids[node as usize]
     }
 
-    fn node(&mut self, kind: usize, name: &str, size: usize, first_edge: usize) {
-        let (id, edges) = (Self::id(self.nodes.len() / NODE_FIELDS), self.edges.len() - first_edge);
-        self.nodes.extend([kind, self.strings.index(name), id, size, edges / 3, 0, 0]);
+    fn node(&mut self, kind: usize, name: &str, id: u64, size: usize, first_edge: usize) {
+        let (name, edges) = (self.strings.index(name), (self.edges.len() - first_edge) / 3);
+        self.nodes.extend([kind as u64, name as u64, id, size as u64, edges as u64, 0, 0]);
     }
 
     fn edge(&mut self, kind: usize, name: &str, to: u32) {
@@ -118,7 +119,7 @@ impl<'a> Tables<'a> {
     fn ephemeron(&mut self, link: u32, key: u32) {
         let model = &self.snapshot.model;
         let (table, value) = (model.link(link).from, model.link(link).to);
-        let id = |node: u32| Self::id(self.places[node as usize]);
+        let id = |node: u32| self.id(node);
         let name = format!(
             "{} / part of key ({} @{}) -> value ({} @{}) pair in WeakMap (table @{})",
             self.edges.len() / 3,
@@ -134,6 +135,9 @@ impl<'a> Tables<'a> {
 
 impl HeapSnapshot {
     /// Writes a `.heapsnapshot` file, for the Memory tab of Chrome DevTools. It buffers `out`.
+    ///
+    /// An object has the same id in every snapshot of its heap, and no other object ever has that id, so
+    /// snapshots can be compared.
     ///
     /// # Errors
     ///

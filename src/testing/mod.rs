@@ -64,6 +64,7 @@ mod search;
 mod snapshot;
 mod steady;
 mod step;
+mod subscription;
 mod ties;
 mod watched;
 mod watcher;
@@ -79,12 +80,18 @@ pub use error::LifetimeError;
 pub use explorer::{Divergence, Exploration, Explorer, Outcome};
 pub use growth::{Growth, GrowthReport};
 pub use leaks::{LeakCause, LeakKind, LeakReport};
-pub use log::{SubscriptionLog, SubscriptionRecord};
+pub use log::SubscriptionLog;
 pub use path::RetentionPath;
-pub use queries::{SubscriptionInfo, listeners_of, subscriptions_of};
+pub use queries::{listeners_of, subscriptions_of};
 pub use schedule::{ParseScheduleError, Schedule};
 pub use snapshot::HeapSnapshot;
 pub use step::{Step, StepKind};
+pub use subscription::SubscriptionInfo;
 pub use watched::{assert_alive, assert_collected, check_alive, check_collected, retention_path};
 pub use watcher::{LeakWatcher, WatchedLeak};
-pub use zombies::{Zombie, ZombieDetector};
+pub use zombies::ZombieDetector;
+
+/// The kit's locks are not loom's, since they would only multiply a model's states.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -25,6 +25,9 @@ use crate::{HeapRef, Mode};
 /// ```
 pub struct HeapSnapshot {
     pub(super) model: Model,
+    /// A number for each node that it has in every snapshot of the heap.
+    #[cfg(feature = "heapsnapshot")]
+    pub(super) ids: Vec<u64>,
 }
 
 impl HeapSnapshot {
@@ -35,7 +38,15 @@ impl HeapSnapshot {
     /// Inside a scope, or if the heap is busy or dropped.
     pub fn take<M: Mode>(heap: &impl AsRef<HeapRef<M>>) -> Result<Self, LifetimeError> {
         graph::collect_all(heap.as_ref()).map_err(unavailable)?;
-        Ok(Self { model: Model::new(graph::capture(heap.as_ref()).map_err(unavailable)?) })
+        #[cfg(feature = "heapsnapshot")]
+        let (graph, ids) = graph::identify(heap.as_ref()).map_err(unavailable)?;
+        #[cfg(not(feature = "heapsnapshot"))]
+        let graph = graph::capture(heap.as_ref()).map_err(unavailable)?;
+        Ok(Self {
+            model: Model::new(graph),
+            #[cfg(feature = "heapsnapshot")]
+            ids,
+        })
     }
 
     /// How many objects it shows. The storage of an event, table or delegate counts as part of the

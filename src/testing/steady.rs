@@ -11,10 +11,10 @@
 //! nothing, a counter's text adds a digit now and then, and a size that only wanders seldom sets
 //! three records in a row.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use ephemeron_gc::internal::graph::{self, Census, Probe, Unit};
-use ephemeron_weak::internal::EntryObserver;
+use ephemeron_weak::internal::{Observer, observe};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::allowed::Allowed;
@@ -26,7 +26,7 @@ use super::model::Model;
 use super::piles::{Count, Example, Names, Part, Pile, Sizes};
 use super::role::Role;
 use super::ties::Description;
-use super::{LeakKind, LifetimeError, RetentionPath, names};
+use super::{LeakKind, LifetimeError, RetentionPath, lock, names};
 use crate::{HeapRef, Mode};
 
 const ROUNDS: u32 = 5;
@@ -36,6 +36,15 @@ pub(super) const FEWEST_REPEATS: usize = 1 << (ROUNDS - 1);
 
 /// The line that added each entry, by the addresses of the table's storage and of the key.
 type EntrySites = FxHashMap<(usize, usize), Site>;
+
+#[derive(Default)]
+struct EntryLog(Mutex<EntrySites>);
+
+impl<M: Mode> Observer<M> for EntryLog {
+    fn entry_added(&self, table: usize, key: usize, site: Site) {
+        lock(&self.0).insert((table, key), site);
+    }
+}
 
 pub(super) fn check<M: Mode>(
     heap: &HeapRef<M>,
@@ -49,13 +58,8 @@ pub(super) fn check<M: Mode>(
     graph::collect_all(heap).map_err(unavailable)?;
     let (census, _) = Census::take(heap).map_err(unavailable)?;
 
-    let entry_sites = Arc::new(Mutex::new(EntrySites::default()));
-    let lock = |sites| Mutex::lock(sites).unwrap_or_else(PoisonError::into_inner);
-    let noted = Arc::clone(&entry_sites);
-    let observer = EntryObserver(Box::new(move |table, key, site| {
-        noted.lock().unwrap_or_else(PoisonError::into_inner).insert((table, key), site);
-    }));
-    let _attached = graph::attach(heap, Probe::Subscriptions, Arc::new(observer));
+    let entries = Arc::new(EntryLog::default());
+    let _attached = observe(heap, Probe::Subscriptions, entries.clone());
 
     let (mut names, mut history, mut done) = (Names::default(), History::default(), 0);
     for round in 0..=ROUNDS {
@@ -73,7 +77,7 @@ pub(super) fn check<M: Mode>(
             break;
         }
         if round == ROUNDS {
-            let entry_sites = &lock(&entry_sites);
+            let entry_sites = &lock(&entries.0);
             let found = Verdict { count, history, allowed, entry_sites, length }.growth();
             return GrowthReport::new(found, repeats)
                 .map_or(Ok(()), |report| Err(LifetimeError::Growing(report)));

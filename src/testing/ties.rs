@@ -94,7 +94,7 @@ impl<'a> Tie<'a> {
 
     pub(super) fn info(&self, model: &Model) -> Option<SubscriptionInfo> {
         let (entry, field) = self.entry?;
-        Some(SubscriptionInfo::new(model, entry, self.holder?, field))
+        Some(SubscriptionInfo::listed(model, entry, self.holder?, field))
     }
 
     /// What one of them is called, what this one is, and how to stop making more.

@@ -11,8 +11,9 @@ use std::mem::take;
 use std::panic::Location;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use ephemeron_gc::internal::Identity;
 use ephemeron_gc::internal::graph::{self, Attached, CollectionObserver, Probe, WeakHandle};
-use ephemeron_weak::internal::CloseObserver;
+use ephemeron_weak::internal::{Observer, observe};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::RetentionPath;
@@ -20,7 +21,7 @@ use super::causes::{Signature, Site};
 use super::model::{Model, Reached};
 use super::names::{self, Plain};
 use super::step::{StepKind, suspicion};
-use crate::{HeapRef, Local, MAX_GENERATION, Mode};
+use crate::{Gc, HeapRef, Local, MAX_GENERATION, Mode, Mutation};
 
 /// Reports each owner that has been [closed](crate::close) and then survives a full collection,
 /// until it is dropped. Each cause is reported once, however many owners it keeps.
@@ -92,6 +93,16 @@ impl<M: Mode> Drop for Closing<M> {
     }
 }
 
+struct Closes(Arc<Shared>);
+
+impl<M: Mode> Observer<M> for Closes {
+    fn closed<'gc>(&self, mc: &Mutation<'gc, M>, owner: Gc<'gc, Identity>, closed_at: Site) {
+        let (shared, handle) = (Arc::clone(&self.0), WeakHandle::until_unreachable(mc, owner));
+        let closing = Closing { shared, heap: mc.heap(), handle: Some(handle), closed_at };
+        mc.after_scope(move || drop(closing));
+    }
+}
+
 impl<M: Mode> LeakWatcher<M> {
     /// Watches the owners that are closed from now on.
     ///
@@ -102,18 +113,12 @@ impl<M: Mode> LeakWatcher<M> {
         report: impl Fn(&WatchedLeak) + Send + Sync + 'static,
     ) -> Self {
         let shared = Arc::new(Shared { state: Mutex::default(), report: Box::new(report) });
-        let (on_close, on_collection) = (Arc::clone(&shared), Arc::clone(&shared));
-        let closes = CloseObserver::<M>(Box::new(move |mc, owner, closed_at| {
-            let (shared, handle) =
-                (Arc::clone(&on_close), WeakHandle::until_unreachable(mc, owner));
-            let closing = Closing { shared, heap: mc.heap(), handle: Some(handle), closed_at };
-            mc.after_scope(move || drop(closing));
-        }));
+        let (closes, on_collection) = (Closes(Arc::clone(&shared)), Arc::clone(&shared));
         let collections = CollectionObserver(Box::new(move |heap: &dyn Any| {
             heap.downcast_ref::<HeapRef<M>>().into_iter().for_each(|heap| on_collection.look(heap));
         }));
         let attached = [
-            graph::attach(heap.as_ref(), Probe::Closes, Arc::new(closes)),
+            observe(heap.as_ref(), Probe::Closes, Arc::new(closes)),
             graph::attach(heap.as_ref(), Probe::Collections, Arc::new(collections)),
         ];
         Self { shared, attached }

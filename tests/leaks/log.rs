@@ -78,7 +78,7 @@ fn each_entry_of_a_multicast_has_its_own_end() {
     heap.collect();
     let lost = Some(Ending::TargetCollected { collection: 1 });
     assert_eq!(
-        log.records().iter().map(SubscriptionRecord::ending).collect::<Vec<_>>(),
+        log.records().iter().map(SubscriptionInfo::ending).collect::<Vec<_>>(),
         [None, lost]
     );
     assert_eq!(log.find(id).unwrap().ending(), lost);
@@ -93,8 +93,8 @@ fn the_log_is_bounded_and_covers_only_its_own_time_and_heap() {
     let log = SubscriptionLog::start(&heap, 10);
     assert_eq!(log.find(early), None);
     let ids: Vec<_> = (0..100).map(|_| subscribe(&app)).collect();
-    assert_eq!(log.records().iter().map(SubscriptionRecord::id).collect::<Vec<_>>(), ids[90..]);
-    assert_eq!(log.forgotten(), 90);
+    assert_eq!(Vec::from_iter(ids.iter().copied().filter(|&id| log.find(id).is_some())), ids[90..]);
+    assert!(log.to_string().contains("after 90 forgotten"), "{log}");
     assert!((0..101).all(|_| log.find(subscribe(&other)).is_none()));
 }
 

@@ -1,5 +1,7 @@
 //! DOT and `.heapsnapshot` files.
 
+use std::collections::BTreeSet;
+
 use ephemeron::testing::*;
 use ephemeron::{Rebrand, Tracer};
 use expect_test::expect;
@@ -41,17 +43,19 @@ fn edges(file: &str) -> Vec<String> {
     let text = |index: usize| json["strings"][index].as_str().unwrap();
     let holders: Vec<_> = nodes.chunks(7).flat_map(|node| vec![node; node[4]]).collect();
     assert_eq!(holders.len(), edges.len() / 3);
+    // Ids follow addresses, so each is shown as its node's place in the file.
+    let place = |id: &str| nodes.chunks(7).position(|node| node[2].to_string() == id).unwrap();
     let describe = |(from, edge): (&[usize], &[usize])| {
         let kind = json["snapshot"]["meta"]["edge_types"][0][edge[0]].as_str().unwrap();
-        let to = &nodes[edge[2]..];
-        format!(
-            "{}@{} {kind} `{}` {}@{}",
-            text(from[1]),
-            from[2],
-            text(edge[1]),
-            text(to[1]),
-            to[2]
-        )
+        let (name, to) = (text(edge[1]), &nodes[edge[2]..]);
+        let line =
+            format!("{}@{} {kind} `{name}` {}@{}", text(from[1]), from[2], text(to[1]), to[2]);
+        let mut parts = line.split('@');
+        let start = parts.next().unwrap().to_owned();
+        parts.fold(start, |shown, part| {
+            let (id, rest) = part.split_at(part.find([' ', ')']).unwrap_or(part.len()));
+            format!("{shown}@{}{rest}", place(id))
+        })
     };
     holders.into_iter().zip(edges.chunks(3)).map(describe).collect()
 }
@@ -103,13 +107,39 @@ fn a_heapsnapshot_has_the_layout_that_devtools_needs() {
     let keys = keys.into_iter().chain(["locations", "strings"]);
     assert!(keys.map(|key| file.find(&format!("\"{key}\":")).unwrap()).is_sorted());
     expect![[r#"
-        (roots)@1 property `Root made at FILE:LINE` App@3
-        App@3 property `windows[0]` Window@5
-        App@3 property `changed / Page::on_changed / FILE:LINE` Page@7
-        App@3 weak `closing / Page::on_changed / FILE:LINE` Page@7
-        Window@5 weak `notes` Page@7
-        Window@5 internal `5 / part of key (Page @7) -> value (Page @9) pair in WeakMap (table @5)` Page@9
-        Page@7 internal `6 / part of key (Page @7) -> value (Page @9) pair in WeakMap (table @5)` Page@9"#]].assert_eq(&stable(edges(&file).join("\n")));
+        (roots)@0 property `Root made at FILE:LINE` App@1
+        App@1 property `windows[0]` Window@2
+        App@1 property `changed / Page::on_changed / FILE:LINE` Page@3
+        App@1 weak `closing / Page::on_changed / FILE:LINE` Page@3
+        Window@2 weak `notes` Page@3
+        Window@2 internal `5 / part of key (Page @3) -> value (Page @4) pair in WeakMap (table @2)` Page@4
+        Page@3 internal `6 / part of key (Page @3) -> value (Page @4) pair in WeakMap (table @2)` Page@4"#]].assert_eq(&stable(edges(&file).join("\n")));
+}
+
+/// The ids of the objects of one type.
+fn ids(heap: &Heap, type_name: &str) -> BTreeSet<u64> {
+    let json: Value = serde_json::from_str(&file(heap)).unwrap();
+    let nodes: Vec<u64> = serde_json::from_value(json["nodes"].clone()).unwrap();
+    let alike = nodes.chunks(7).filter(|node| json["strings"][node[1] as usize] == type_name);
+    alike.map(|node| node[2]).collect()
+}
+
+#[test]
+fn an_object_keeps_its_id_and_no_other_ever_gets_it() {
+    let (heap, _app) = start();
+    let (app_id, _kept) = (ids(&heap, "App"), open_page(&heap));
+    let kept_id = ids(&heap, "Page");
+    let mut seen = &app_id | &kept_id;
+    for _ in 0..5 {
+        // These take the addresses of the pages of the round before.
+        let pages: Vec<_> = (0..3).map(|_| open_page(&heap)).collect();
+        let new = &ids(&heap, "Page") - &kept_id;
+        assert_eq!((new.len(), ids(&heap, "App")), (3, app_id.clone()));
+        assert!(new.into_iter().all(|id| seen.insert(id)));
+        drop(pages);
+        heap.collect();
+    }
+    assert_eq!(ids(&heap, "Page"), kept_id);
 }
 
 #[test]
@@ -140,7 +170,7 @@ fn names_stay_text() {
         let child = mc.alloc(Child);
         (mc.root(mc.alloc(Größe(child))), mc.weak_root(child))
     });
-    assert_eq!(edges(&file(&heap))[1], format!("Größe@3 property `{AWKWARD}` Child@5"));
+    assert_eq!(edges(&file(&heap))[1], format!("Größe@1 property `{AWKWARD}` Child@2"));
     let path = retention_path(&child).unwrap().unwrap();
     assert_eq!(path.culprit().field(), AWKWARD);
     assert!(path.to_string().contains(r#"in Größe.say "hi"\n\N &lt; \u{1b}[2J 名前"#), "{path}");

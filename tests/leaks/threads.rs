@@ -1,8 +1,9 @@
 //! Checks on a heap that other threads are using.
 
-use std::sync::Barrier;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Barrier, mpsc};
 use std::thread;
+use std::time::Duration;
 
 use ephemeron::sync::prelude::*;
 use ephemeron::testing::*;
@@ -52,4 +53,40 @@ fn a_scope_that_stays_open_is_an_error_and_not_a_hang() {
     });
     assert_eq!(answer, Err(LifetimeError::Busy));
     assert_collected(&watched);
+}
+
+/// Says that it has begun to drop, and then waits until a check has collected.
+struct SlowDrop {
+    has_begun: mpsc::Sender<()>,
+    heap: ephemeron::HeapRef<ephemeron::Shared>,
+}
+
+impl Drop for SlowDrop {
+    fn drop(&mut self) {
+        let before = self.heap.stats().collections;
+        self.has_begun.send(()).unwrap();
+        while self.heap.stats().collections == before {
+            thread::yield_now();
+        }
+        // A check that does not wait needs a moment to give its wrong answer.
+        thread::sleep(Duration::from_millis(50));
+    }
+}
+
+#[test]
+fn a_check_waits_for_a_destructor_on_another_thread() {
+    #[derive(Trace)]
+    struct Connection(#[trace(skip)] SlowDrop, Root<u32>);
+
+    let (heap, (has_begun, begun)) = (Heap::shared(), mpsc::channel());
+    let account = heap.mutate(|mc| {
+        let account = mc.alloc(1_u32);
+        mc.alloc(Connection(SlowDrop { has_begun, heap: mc.heap() }, mc.root(account)));
+        mc.weak_root(account)
+    });
+    thread::scope(|threads| {
+        threads.spawn(|| heap.collect());
+        begun.recv().unwrap();
+        assert_collected(&account);
+    });
 }

@@ -31,7 +31,7 @@ fn a_call_to_a_dropped_listener_is_reported_and_still_made() {
     assert_eq!(page.with(|_, page| page.calls.load(Relaxed)), Some(4));
     expect![[r#"
         an unreachable Page got 2 calls of Page::on_changed, subscribed at FILE:LINE
-        help: call `disconnect` on a listener when it closes, or keep it alive if it should still hear the event"#]].assert_eq(&stable(panic_message(|| detector.assert_none())));
+        help: `close` an owner when you are done with it, or keep it alive if its code should still run"#]].assert_eq(&stable(panic_message(|| detector.assert_none())));
     assert_eq!(heap.stats().collections[0], 0);
 
     heap.collect();

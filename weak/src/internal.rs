@@ -2,7 +2,7 @@
 
 // For the leak kit.
 pub use crate::event::diagnostics::{
-    CloseObserver, EntryObserver, Journal, Record, Sighting, ZombieCounter,
+    Code, Observer, Subscribed, note_effect_run, observe, serials,
 };
 // For other kinds of event, which keep their subscriptions in `ListenerList`s.
 pub use crate::event::listener_list::{strong_subscribers, subscribers_with_hook};

@@ -8,7 +8,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use crate::collector::handles::Key;
 use crate::sys::FirstPanic;
+use crate::sys::workers::{Workers, Working};
 use crate::{HeapRef, Mode, Mutation};
 
 /// What an attachment hears about.
@@ -48,6 +50,13 @@ pub type HeapHook = Box<dyn Fn(&dyn Any) + Send + Sync>;
 
 type Attachment = Arc<dyn Any + Send + Sync>;
 
+/// The numbers that objects have been given, each with a weak handle to its object.
+#[derive(Default)]
+pub(crate) struct Ids {
+    pub(crate) given: Vec<(Key, u64)>,
+    pub(crate) latest: u64,
+}
+
 #[derive(Default)]
 pub(crate) struct Probes {
     on: [AtomicBool; 5],
@@ -56,6 +65,9 @@ pub(crate) struct Probes {
     epoch: AtomicU64,
     cleanups: AtomicU32,
     is_announcing: AtomicBool,
+    pub(crate) workers: Workers,
+    /// What [`identify`](crate::internal::graph::identify) has told of the objects so far.
+    pub(crate) ids: Mutex<Ids>,
 }
 
 impl Probes {
@@ -83,24 +95,55 @@ impl Probes {
         self.cleanups.fetch_sub(1, Relaxed);
     }
 
-    /// The generation to collect when the outermost scope that has just opened ends.
-    fn collection_after_scope(&self) -> Option<usize> {
-        if self.cleanups.load(Relaxed) > 0 {
-            return None;
+    /// `heap` is a [`HeapRef`].
+    fn before_scope(&self, heap: &dyn Any) {
+        self.for_each_scope_observer(&mut |observer| match observer {
+            ScopeObserver::Before(hook) if !crate::sys::is_unwinding() => hook(heap),
+            _ => {}
+        });
+    }
+
+    /// Returns the generation to collect when the outermost scope that has just opened ends.
+    fn scope_opened(&self) -> Option<usize> {
+        let mut generation = None;
+        self.for_each_scope_observer(&mut |observer| match observer {
+            ScopeObserver::Opened(tell) => tell(self.epoch()),
+            ScopeObserver::CollectAfter(ask) if self.cleanups.load(Relaxed) == 0 => {
+                generation = generation.max(ask());
+            }
+            _ => {}
+        });
+        generation.map(|generation| generation.min(crate::MAX_GENERATION))
+    }
+
+    /// `heap` is a [`HeapRef`].
+    fn after_full_collection(&self, heap: &dyn Any) {
+        if self.is_announcing.swap(true, Relaxed) {
+            return;
         }
-        let wish = |observer: Arc<ScopeObserver>| match &*observer {
-            ScopeObserver::CollectAfter(ask) => ask(),
-            ScopeObserver::Before(_) | ScopeObserver::Opened(_) => None,
-        };
-        self.of_type().into_iter().filter_map(wish).max().map(|g| g.min(crate::MAX_GENERATION))
+        let mut panics = FirstPanic::default();
+        self.for_each(&mut |attachment| {
+            if let Some(CollectionObserver(hook)) = attachment.downcast_ref() {
+                panics.catch(|| hook(heap));
+            }
+        });
+        self.is_announcing.store(false, Relaxed);
+        panics.resume();
     }
 
     fn lock(&self) -> MutexGuard<'_, Vec<(Probe, Attachment)>> {
         self.attached.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn of_type<T: Any + Send + Sync>(&self) -> Vec<Arc<T>> {
-        self.lock().iter().filter_map(|(_, any)| Arc::clone(any).downcast().ok()).collect()
+    fn for_each(&self, visit: &mut dyn FnMut(&dyn Any)) {
+        let attached = self.lock().clone();
+        attached.iter().for_each(|(_, attachment)| visit(&**attachment));
+    }
+
+    fn for_each_scope_observer(&self, visit: &mut dyn FnMut(&ScopeObserver)) {
+        self.for_each(&mut |attachment| {
+            attachment.downcast_ref().into_iter().for_each(&mut *visit)
+        });
     }
 
     fn change(&self, probe: Probe, change: impl FnOnce(&mut Vec<(Probe, Attachment)>)) {
@@ -114,24 +157,13 @@ impl<M: Mode> HeapRef<M> {
     #[cold]
     #[inline(never)]
     pub(super) fn announce_scope(&self) {
-        for observer in self.core().probes.of_type::<ScopeObserver>() {
-            if let ScopeObserver::Before(hook) = &*observer
-                && !crate::sys::is_unwinding()
-            {
-                hook(self);
-            }
-        }
+        self.core().probes.before_scope(self);
     }
 
     #[cold]
     #[inline(never)]
     pub(super) fn ask_observers(&self) {
-        for observer in self.core().probes.of_type::<ScopeObserver>() {
-            if let ScopeObserver::Opened(tell) = &*observer {
-                tell(self.core().probes.epoch());
-            }
-        }
-        if let Some(generation) = self.core().probes.collection_after_scope() {
+        if let Some(generation) = self.core().probes.scope_opened() {
             self.core().gate.request(generation);
         }
     }
@@ -150,13 +182,8 @@ impl<M: Mode> HeapRef<M> {
                 && state.collector.in_progress().is_none()
                 && std::mem::take(&mut state.is_unannounced)
         };
-        if is_ready && !probes.is_announcing.swap(true, Relaxed) {
-            let mut panics = FirstPanic::default();
-            for observer in probes.of_type::<CollectionObserver>() {
-                panics.catch(|| (observer.0)(self));
-            }
-            probes.is_announcing.store(false, Relaxed);
-            panics.resume();
+        if is_ready {
+            probes.after_full_collection(self);
         }
     }
 }
@@ -180,12 +207,16 @@ pub fn is_on(mc: &Mutation<'_, impl Mode>, probe: Probe) -> bool {
     mc.core().probes.is_on(probe)
 }
 
-/// Visits the attachments of type `T`, with no lock held.
-pub fn for_each_attached<T: Any + Send + Sync>(
-    mc: &Mutation<'_, impl Mode>,
-    mut visit: impl FnMut(&T),
-) {
-    mc.core().probes.of_type().iter().for_each(|attachment| visit(attachment));
+/// Visits every attachment, with no lock held.
+pub fn for_each_attached(mc: &Mutation<'_, impl Mode>, visit: &mut dyn FnMut(&dyn Any)) {
+    mc.core().probes.for_each(visit);
+}
+
+/// Has leak checks on other threads wait until the result is dropped. It is for code that runs outside
+/// any scope and may drop a `Root`, such as the poll of a task. On a local heap it does nothing.
+#[inline]
+pub fn working<M: Mode>(heap: &HeapRef<M>) -> Option<Working<'_>> {
+    M::SHARED.then(|| heap.core().probes.workers.begin())
 }
 
 /// A number that changes whenever an address may have come free.

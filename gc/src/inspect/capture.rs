@@ -8,6 +8,7 @@ use super::numbering::Numbering;
 use crate::collector::Paused;
 use crate::heap::Refusal;
 use crate::heap::probes::ScopeObserver;
+use crate::sys::sync::Deadline;
 use crate::{HeapRef, MAX_GENERATION, Mode};
 
 /// How long a test waits for other threads' scopes. An answer matters more to it than speed.
@@ -53,15 +54,24 @@ impl ScopeObserver {
 }
 
 /// Collects until destructors and finalizers, which may drop roots, let go of nothing more.
+///
+/// It waits for those that other threads are running, and for the other work that they have
+/// [announced](super::working). Work that outlasts its patience is treated as never ending.
 pub fn collect_all<M: Mode>(heap: &HeapRef<M>) -> Result<(), Unavailable> {
+    let (workers, mut deadline) = (&heap.core().probes.workers, None);
     let (mut fewest, mut fruitless) = (usize::MAX, 0);
     while fruitless < FRUITLESS_COLLECTIONS {
-        let (objects, has_chores) = heap.pause(PATIENCE, |pause| {
+        let (objects, has_queued, is_busy) = heap.pause(PATIENCE, |pause| {
+            let is_busy = workers.are_busy() && !deadline.is_some_and(Deadline::has_passed);
             pause.collect(MAX_GENERATION)?;
             let Paused { space, handles, .. } = &pause.heap;
-            Ok((space.usage.objects, space.has_doomed() || handles.has_jobs(true)))
+            Ok((space.usage.objects, space.has_doomed() || handles.has_jobs(true), is_busy))
         })?;
-        if !has_chores {
+        // Another thread may have taken some of what this collection queued.
+        if is_busy || (has_queued && workers.are_busy()) {
+            workers.wait(*deadline.get_or_insert_with(|| Deadline::after(PATIENCE)));
+        }
+        if !has_queued && !is_busy {
             break;
         }
         fruitless = if objects < fewest { 0 } else { fruitless + 1 };

@@ -1,12 +1,14 @@
 //! Following objects through collections. Addresses are reused, so this takes weak handles.
 
 use std::fmt;
+use std::sync::PoisonError;
 use std::time::Duration;
 
 use super::capture::{PATIENCE, Unavailable, capture_with};
 use super::copier::Detail;
 use super::graph::Graph;
 use crate::collector::handles::Key;
+use crate::heap::probes::Ids;
 use crate::space::Weakness;
 use crate::{Gc, HeapRef, Mode, Mutation};
 
@@ -68,6 +70,32 @@ impl<M: Mode> fmt::Debug for Census<M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Census").field(&self.heap).finish()
     }
+}
+
+/// The heap's graph, and a number above zero for each node. An object gets the same number from every
+/// call, and no other object of the heap ever has it.
+///
+/// The heap keeps a weak handle for each object, until a later call finds the object gone.
+pub fn identify<M: Mode>(heap: &HeapRef<M>) -> Result<(Graph, Vec<u64>), Unavailable> {
+    let ids = &heap.core().probes.ids;
+    capture_with(heap, PATIENCE, Detail::Sizes, |heap, nodes| {
+        let Ids { given, latest } = &mut *ids.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut by_node = vec![0; nodes.len()];
+        given.retain(|&(key, id)| {
+            let object = heap.handles.weak(key).0;
+            match object {
+                Ok(object) => by_node[nodes.node(object) as usize] = id,
+                Err(_) => heap.handles.remove_weak(key),
+            }
+            object.is_ok()
+        });
+        for (object, id) in heap.space.objects().zip(&mut by_node).filter(|(_, id)| **id == 0) {
+            *latest += 1;
+            *id = *latest;
+            given.push((heap.handles.add_weak(Ok(object), Weakness::Long), *id));
+        }
+        by_node
+    })
 }
 
 /// A weak handle that tells only when its object died, and so fits any thread and mode. Its slot

@@ -9,7 +9,7 @@ mod graph;
 mod numbering;
 
 pub use capture::{Unavailable, capture, collect_all};
-pub use following::{Census, WeakHandle, capture_followed};
+pub use following::{Census, WeakHandle, capture_followed, identify};
 pub use graph::{
     Call, Graph, GraphEdge, GraphRoot, GraphWeakRoot, Hold, Listening, Node, RootKind, Unit, Usage,
 };
@@ -17,4 +17,6 @@ pub use graph::{
 pub use crate::collector::trace::visit::Label;
 pub use crate::heap::probes::{
     Attached, CollectionObserver, Probe, ScopeObserver, attach, epoch, for_each_attached, is_on,
+    working,
 };
+pub use crate::sys::workers::Working;

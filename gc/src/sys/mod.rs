@@ -11,6 +11,7 @@ mod panics;
 mod restore;
 mod segmented;
 pub(crate) mod sync;
+pub(crate) mod workers;
 
 pub(crate) use epoch::{Participant, Reclaimer};
 pub use memory::Allocation;

@@ -10,7 +10,7 @@ use crate::Mode;
 use crate::collector::destroy_next;
 use crate::heap::scope::context::ContextPtr;
 use crate::heap::scope::gate::World;
-use crate::heap::{HeapBuilder, HeapRef};
+use crate::heap::{HeapBuilder, HeapRef, probes};
 use crate::space::Budget;
 use crate::sys::FirstPanic;
 use crate::sys::clock::TimeLimit;
@@ -47,6 +47,7 @@ impl<M: Mode> HeapRef<M> {
             return false;
         }
         core.garbage.while_cleaning_up(|| {
+            let _working = probes::working(self);
             while !chores.destructors || self.run_destructors(chores, panics) {
                 let Some(job) = core.handles.lock().next_job(chores.finalizers) else { break };
                 // With the heap dropped, jobs lapse.
