@@ -5,12 +5,14 @@
 //! | let an `Rc` or `Arc` listen weakly | [`listen_rc`](SubscribeExt::listen_rc), [`listen_arc`](SubscribeExt::listen_arc) |
 //! | give a toolkit a plain `Fn` | [`Callback`] |
 //! | await an event | [`next_raise`](SubscribeExt::next_raise), [`stream`](SubscribeExt::stream) |
+//! | handle an event with a future | [`listen_async`](SubscribeExt::listen_async) |
 //! | let the objects of a `gc_arena::Arena` listen weakly | the module `arena`, with the feature `gc-arena` |
 
 #[cfg(feature = "gc-arena")]
 pub mod arena;
 mod callback;
 mod counted;
+mod mailbox;
 mod raises;
 mod subscribe_ext;
 

@@ -5,9 +5,9 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use ephemeron_gc::internal;
-use ephemeron_gc::internal::bridge::{Backlog, Mailbox};
 use ephemeron_weak::internal::CleanUp;
 
+use super::mailbox::{Backlog, Mailbox};
 use crate::{Delegate, Fits, Gc, Local, Mode, Mutation, Subscribe, Subscription, Trace};
 
 /// The owner of the subscriptions that have no other. It lives as long as the heap.

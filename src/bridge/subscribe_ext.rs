@@ -3,13 +3,19 @@
 use std::rc::{self, Rc};
 use std::sync::{self, Arc};
 
-use ephemeron_gc::internal::bridge::{Backlog, Mailbox, counted_handler};
+use ephemeron_gc::internal::Admitted;
+use ephemeron_gc::internal::bridge::counted_handler;
 
+use super::mailbox::{Backlog, Mailbox};
 use super::raises::{Unowned, newest};
 use super::{NextRaise, RaiseStream};
-use crate::{Fits, Gc, Mode, Mutation, Subscribe, SubscriptionId};
+use crate::task::{self, HandlerOutput, Overlap, TaskFn, TaskFuture, TaskMode};
+use crate::threads::{self, JoinableSubscription};
+use crate::{Delegate, Fits, Gc, Mode, Mutation, Rootable, Shared, Subscribe};
+use crate::{SubscriptionId, WeakRoot};
 
-/// Lets `Rc`s, `Arc`s and tasks listen to anything that is [`Subscribe`].
+/// Lets `Rc`s, `Arc`s, async code and other threads listen to anything that is [`Subscribe`]. It is
+/// in the preludes.
 pub trait SubscribeExt<'gc, A: ?Sized + 'gc, M: Mode>: Subscribe<'gc, A, M> {
     /// Calls `handler`, a method or a lambda, with `listener` while that has a strong reference.
     ///
@@ -139,7 +145,112 @@ pub trait SubscribeExt<'gc, A: ?Sized + 'gc, M: Mode>: Subscribe<'gc, A, M> {
         capacity: usize,
         map: impl Fn(&Mutation<'gc, M>, &A) -> T + Fits<M> + 'static,
     ) -> RaiseStream<T, M> {
-        RaiseStream::subscribe(mc, self, owner, Mailbox::open(mc, newest(capacity), map))
+        let mailbox = Mailbox::open(mc, newest(capacity), map, Admitted::checked());
+        RaiseStream::subscribe(mc, self, owner, mailbox)
+    }
+
+    /// Runs `handler` with a weak handle of `owner` and a copy of each raise's argument, for as long
+    /// as `owner` lives. See [`task`] for an example.
+    ///
+    /// Each raise starts a [task](task::spawn) that belongs to `owner`. Unsubscribing stops new runs.
+    /// Closing or collecting `owner` also ends those under way.
+    ///
+    /// A run [fails](HandlerOutput) by returning an error or by panicking, which does not affect
+    /// later runs. The failure goes to a raiser that [awaits](task::RaiseAsync::raise_async) it, and
+    /// otherwise to the [failure hook](task::on_failure).
+    ///
+    /// # Panics
+    ///
+    /// If the heap has no [executor](task::set_executor).
+    #[track_caller]
+    fn listen_async<T, F>(
+        &self,
+        mc: &Mutation<'gc, M>,
+        owner: Gc<'gc, T>,
+        overlap: Overlap,
+        handler: impl Fn(WeakRoot<T::Static, M>, A::Owned) -> F + TaskFn<M>,
+    ) -> SubscriptionId
+    where
+        A: ToOwned,
+        M: TaskMode,
+        T: Rootable<'gc> + ?Sized,
+        F: TaskFuture<M, Output: HandlerOutput>,
+    {
+        task::listen(self, mc, owner, overlap, handler, |handler, owner, _, args| {
+            handler(owner, args.to_owned())
+        })
+    }
+
+    /// Like [`listen_async`](Self::listen_async), for an argument that cannot be copied or holds
+    /// heap pointers. `handler` runs during the raise, takes what it needs, and returns the future.
+    ///
+    /// # Panics
+    ///
+    /// If the heap has no [executor](task::set_executor).
+    #[track_caller]
+    fn listen_async_with<T, F>(
+        &self,
+        mc: &Mutation<'gc, M>,
+        owner: Gc<'gc, T>,
+        overlap: Overlap,
+        handler: impl Fn(WeakRoot<T::Static, M>, &Mutation<'gc, M>, &A) -> F + TaskFn<M>,
+    ) -> SubscriptionId
+    where
+        M: TaskMode,
+        T: Rootable<'gc> + ?Sized,
+        F: TaskFuture<M, Output: HandlerOutput>,
+    {
+        task::listen(self, mc, owner, overlap, handler, |handler, owner, mc, args| {
+            handler(owner, mc, args)
+        })
+    }
+
+    /// Like [`listen`](Subscribe::listen), on a shared heap, with a guard that can wait for the calls
+    /// that other threads are making.
+    ///
+    /// Each call of such a handler takes the subscription's own lock twice. Other handlers pay nothing.
+    ///
+    /// ```
+    /// use ephemeron::sync::prelude::*;
+    /// use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+    ///
+    /// let heap = Heap::shared();
+    /// let (tick, is_open, subscription) = heap.mutate(|mc| {
+    ///     let (tick, is_open) = (mc.alloc(Event::<()>::new()), mc.alloc(AtomicBool::new(true)));
+    ///     let it = tick.listen_joinable(mc, is_open, |is_open, _, ()| assert!(is_open.load(SeqCst)));
+    ///     (mc.root(tick), mc.root(is_open), it)
+    /// });
+    /// std::thread::scope(|threads| {
+    ///     threads.spawn(|| (0..1000).for_each(|_| tick.with(|mc, tick| tick.raise(mc, &()))));
+    ///     subscription.unsubscribe_and_wait();
+    ///     is_open.with(|_, is_open| is_open.store(false, SeqCst)); // no handler can see this
+    /// });
+    /// ```
+    #[track_caller]
+    fn listen_joinable<T: Rootable<'gc> + ?Sized>(
+        &self,
+        mc: &Mutation<'gc, Shared>,
+        owner: Gc<'gc, T>,
+        handler: impl Fn(Gc<'gc, T>, &Mutation<'gc, Shared>, &A) + Send + Sync + 'static,
+    ) -> JoinableSubscription
+    where
+        Self: Subscribe<'gc, A, Shared>,
+    {
+        threads::listen_joinable(self, mc, owner, handler)
+    }
+
+    /// Like [`listen_joinable`](Self::listen_joinable), for a delegate that `owner` keeps alive.
+    #[track_caller]
+    fn add_joinable<T: ?Sized>(
+        &self,
+        mc: &Mutation<'gc, Shared>,
+        owner: Gc<'gc, T>,
+        handler: Delegate<'gc, A, (), Shared>,
+    ) -> JoinableSubscription
+    where
+        Self: Subscribe<'gc, A, Shared>,
+    {
+        threads::add_joinable(self, mc, owner, handler)
     }
 }
 

@@ -1,5 +1,6 @@
-//! How a task can fail.
+//! How a task can fail, and the outputs in which an error can be seen.
 
+use std::convert::Infallible;
 use std::error::Error;
 use std::fmt;
 use std::ops::Deref;
@@ -21,12 +22,29 @@ pub enum TaskError {
     Panicked(HandlerPanic),
     /// It returned this error.
     Failed(Box<dyn Error + Send + Sync>),
+    /// A clean-up spawned it for an owner that was already closed, so it never started. Only the
+    /// [failure hook](super::on_failure) gets this.
+    OwnerClosing,
+    /// It cannot finish before the task that awaits it does, as when an
+    /// [`InTurn`](super::Overlap::InTurn) handler awaits a raise of its own event. It goes on.
+    Deadlock,
 }
 
 impl TaskError {
     /// Whether the task's own code went wrong, which somebody has to hear of.
     pub(super) fn is_failure(&self) -> bool {
         matches!(self, Self::Panicked(_) | Self::Failed(_))
+    }
+
+    /// An error with the same message. The original's value or payload cannot be cloned.
+    pub(super) fn duplicate(&self) -> Self {
+        match self {
+            Self::Panicked(panic) => {
+                let message = panic.message().unwrap_or_default().to_owned();
+                Self::Panicked(HandlerPanic::new(panic.method_name(), Box::new(message)))
+            }
+            other => Self::Failed(other.to_string().into()),
+        }
     }
 }
 
@@ -39,6 +57,14 @@ impl fmt::Display for TaskError {
             }
             Self::Panicked(panic) => panic.fmt(f),
             Self::Failed(error) => error.fmt(f),
+            Self::OwnerClosing => f.write_str(
+                "a clean-up spawned the task for an owner that is closed, so it never ran: spawn \
+                 it for an owner that stays open",
+            ),
+            Self::Deadlock => f.write_str(
+                "the task waits for the one that awaits it: an `InTurn` handler should `raise` its \
+                 own event without awaiting the raise",
+            ),
         }
     }
 }
@@ -95,3 +121,77 @@ impl fmt::Display for Failures {
 }
 
 impl Error for Failures {}
+
+/// What an async handler may return.
+///
+/// | Type | It has failed if |
+/// |---|---|
+/// | `()` | never |
+/// | `Option<()>`, so that `owner.with(..)?` can end it | never |
+/// | `Result<(), E>`, for an error type, a string or a boxed `Send + Sync` error | it is `Err` |
+#[diagnostic::on_unimplemented(
+    message = "an async handler cannot return `{Self}`",
+    note = "return `()`, `Option<()>`, or `Result<(), E>` with an error that is `Send + Sync`"
+)]
+pub trait HandlerOutput: TaskOutput {}
+
+impl HandlerOutput for () {}
+impl HandlerOutput for Never {}
+impl HandlerOutput for Option<()> {}
+impl<E: Into<BoxError> + 'static> HandlerOutput for Result<(), E> {}
+
+/// What a task from [`spawn`](super::spawn) may return: a type in which an error cannot hide.
+///
+/// | Type | It has failed if |
+/// |---|---|
+/// | `()`, `!`, a number, `bool`, `char` or a string | never |
+/// | `Result<T, E>`, for an error type, a string or a boxed `Send + Sync` error | it is `Err` |
+/// | an `Option` of one of these, as `owner.with(..)` returns | its content has |
+#[diagnostic::on_unimplemented(
+    message = "`task::spawn` cannot tell whether `{Self}` is an error",
+    note = "return `()`, or `Result<T, E>` with an error that is `Send + Sync`",
+    note = "for any other output, use `task::spawn_value` and await the task"
+)]
+pub trait TaskOutput: sealed::Sealed + 'static {}
+
+pub(super) mod sealed {
+    pub trait Sealed: Sized {
+        fn into_error(self) -> Option<super::BoxError> {
+            None
+        }
+    }
+
+    pub trait Returns {
+        type Output;
+    }
+
+    impl<R> Returns for fn() -> R {
+        type Output = R;
+    }
+}
+
+/// The output of an endless loop, which stable Rust can name only as a function's return type.
+type Never = <fn() -> ! as sealed::Returns>::Output;
+
+macro_rules! never_errors {
+    ($($type:ty),+) => {$(
+        impl TaskOutput for $type {}
+        impl sealed::Sealed for $type {}
+    )+};
+}
+never_errors!((), Never, Infallible, bool, char, &'static str, String, f32, f64);
+never_errors!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize);
+
+impl<T: TaskOutput> TaskOutput for Option<T> {}
+impl<T: TaskOutput> sealed::Sealed for Option<T> {
+    fn into_error(self) -> Option<BoxError> {
+        self?.into_error()
+    }
+}
+
+impl<T: 'static, E: Into<BoxError> + 'static> TaskOutput for Result<T, E> {}
+impl<T, E: Into<BoxError>> sealed::Sealed for Result<T, E> {
+    fn into_error(self) -> Option<BoxError> {
+        self.err().map(E::into)
+    }
+}

@@ -30,7 +30,7 @@ pub fn on_failure<M: TaskMode>(
 #[derive(Clone, Debug)]
 pub struct Failure {
     what: &'static str,
-    pub(super) site: Site,
+    site: Site,
     message: String,
 }
 
@@ -107,12 +107,12 @@ fn panics(code: impl FnOnce()) -> bool {
 
 /// How the rest of the library reaches the failure hook, inside a scope or outside.
 #[derive(Clone, Trace)]
-pub(crate) struct Reporter<M: Mode + TaskMode = Local>(#[trace(skip)] Arc<Runtime<M>>);
+pub(crate) struct Reporter<M: Mode + TaskMode = Local>(#[trace(skip)] Runtime<M>);
 
 #[allow(dead_code, reason = "the adapter is about to use it")]
 impl<M: TaskMode> Reporter<M> {
     pub(crate) fn of(mc: &Mutation<'_, M>) -> Self {
-        Self(Runtime::of(mc))
+        Self(Runtime::of(mc).clone())
     }
 
     /// Tells the hook now that `what`, such as "an effect", from the line `site`, has failed.

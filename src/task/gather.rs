@@ -3,35 +3,33 @@
 //! A raise is synchronous and stays on its thread. So the raiser opens a list in a thread-local, and
 //! each async handler that is called meanwhile adds its task. Other handlers and raises pay nothing.
 
-use std::any::Any;
-use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::fmt;
+use std::mem;
 use std::panic::Location;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use crate::{Gc, HandlerPanic, Local, Mutation, Rootable};
-use ephemeron_gc::internal::{self, sync};
+use ephemeron_gc::internal;
 
 use super::handle::Handle;
 use super::runtime::Runtime;
+use super::state::{Outcome, Stop, TaskCell};
 use super::{Failures, Site, TaskError, TaskMode};
-use crate::Event;
+use crate::{Event, Local, Mutation};
 
 /// Runs `raise`, and returns a future of all the async handlers that it has started on this thread,
 /// through nested raises too.
 ///
 /// It is for whatever raises on your behalf, such as a property's `set`. For an event, there is
-/// [`Event::raise_async`].
+/// [`raise_async`](RaiseAsync::raise_async).
 pub fn gather<M: TaskMode>(mc: &Mutation<'_, M>, raise: impl FnOnce()) -> Handlers<M> {
-    let handles = Box::new(VecDeque::<Handle<M>>::new());
-    let _outer = Restore(replace(Some(Gathering { heap: internal::heap_id(mc), handles })));
+    let gathering = Gathering { heap: internal::heap_id(mc), handles: VecDeque::new() };
+    let _outer = Restore(M::ambient(|ambient| ambient.gathering.replace(gathering)).flatten());
     raise();
-    let handles = replace(None).and_then(|gathering| gathering.handles.downcast().ok());
-    let running = handles.map(|handles| *handles).unwrap_or_default();
-    Handlers { runtime: Runtime::of(mc), running, failures: Vec::new() }
+    let inner = M::ambient(|ambient| ambient.gathering.take()).flatten();
+    let running = inner.map(|inner| inner.handles).unwrap_or_default();
+    Handlers { runtime: Runtime::of(mc).clone(), running, failures: Vec::new() }
 }
 
 /// Raising an [`Event`] so that its async handlers can be awaited. It is in the preludes.
@@ -41,7 +39,7 @@ pub trait RaiseAsync<'gc, A: ?Sized, M: TaskMode> {
     ///
     /// ```
     /// use ephemeron::prelude::*;
-    /// use ephemeron::task::{self, ListenAsync, Overlap};
+    /// use ephemeron::task::{self, Overlap};
     /// use futures::{executor::LocalPool, task::LocalSpawnExt};
     ///
     /// let (heap, mut pool) = (Heap::new(), LocalPool::new());
@@ -57,53 +55,28 @@ pub trait RaiseAsync<'gc, A: ?Sized, M: TaskMode> {
     /// assert_eq!(failures.to_string(), "a handler failed: the disk is full");
     /// ```
     fn raise_async(&self, mc: &Mutation<'gc, M>, args: &A) -> Handlers<M>;
-
-    /// Like [`raise_async`](Self::raise_async), with a [`sender`](Mutation::sender).
-    fn raise_async_from<S: Rootable<'gc> + ?Sized>(
-        &self,
-        mc: &Mutation<'gc, M>,
-        sender: Gc<'gc, S>,
-        args: &A,
-    ) -> Handlers<M>;
 }
 
 impl<'gc, A: ?Sized, M: TaskMode> RaiseAsync<'gc, A, M> for Event<'gc, A, M> {
     #[track_caller]
     fn raise_async(&self, mc: &Mutation<'gc, M>, args: &A) -> Handlers<M> {
-        Handlers::of_isolated(mc, || self.raise_isolated(mc, args))
-    }
-
-    #[track_caller]
-    fn raise_async_from<S: Rootable<'gc> + ?Sized>(
-        &self,
-        mc: &Mutation<'gc, M>,
-        sender: Gc<'gc, S>,
-        args: &A,
-    ) -> Handlers<M> {
-        Handlers::of_isolated(mc, || self.raise_isolated_from(mc, sender, args))
+        let (mut panics, site) = (Vec::new(), Location::caller());
+        let mut handlers = gather(mc, || panics = self.raise_isolated(mc, args));
+        handlers.failures.extend(panics.into_iter().map(|it| (TaskError::Panicked(it), site)));
+        handlers
     }
 }
 
 /// A future of the async handlers that a raise has started, and of their failures.
 ///
-/// A run that is cancelled, by a later raise or by its owner's end, has not failed. The handlers run
-/// whether or not this is awaited. If it is dropped first, their failures go to
-/// [`on_failure`](super::on_failure).
+/// A run whose owner ends before it does has failed, with [`TaskError::Cancelled`]. One that a later
+/// raise [replaces](super::Overlap::Latest) has not. The handlers run whether or not this is awaited.
+/// If it is dropped first, their errors and panics go to the [failure hook](super::on_failure).
 #[must_use = "await it for the handlers' failures, or use `raise`"]
 pub struct Handlers<M: TaskMode = Local> {
-    runtime: Arc<Runtime<M>>,
+    runtime: Runtime<M>,
     running: VecDeque<Handle<M>>,
     failures: Vec<(TaskError, Site)>,
-}
-
-impl<M: TaskMode> Handlers<M> {
-    #[track_caller]
-    fn of_isolated(mc: &Mutation<'_, M>, raise: impl FnOnce() -> Vec<HandlerPanic>) -> Self {
-        let (mut panics, site) = (Vec::new(), Location::caller());
-        let mut handlers = gather(mc, || panics = raise());
-        handlers.failures.extend(panics.into_iter().map(|it| (TaskError::Panicked(it), site)));
-        handlers
-    }
 }
 
 impl<M: TaskMode> Future for Handlers<M> {
@@ -113,8 +86,11 @@ impl<M: TaskMode> Future for Handlers<M> {
         let Self { running, failures, .. } = self.get_mut();
         while let Some(Handle(task)) = running.front() {
             match std::task::ready!(task.poll_outcome(context.waker())) {
-                Ok(()) | Err(TaskError::Cancelled) => {}
-                Err(error) => failures.push((error, task.origin.site)),
+                Outcome::Returned(_) | Outcome::Stopped(Stop::Cancelled) => {}
+                other => {
+                    let site = task.lock().origin.site;
+                    failures.extend(other.into_result().err().map(|error| (error, site)));
+                }
             }
             running.pop_front();
         }
@@ -125,7 +101,8 @@ impl<M: TaskMode> Future for Handlers<M> {
 
 impl<M: TaskMode> Drop for Handlers<M> {
     fn drop(&mut self) {
-        self.failures.drain(..).for_each(|(error, site)| self.runtime.report(error, site));
+        let failures = self.failures.drain(..).filter(|(error, _)| error.is_failure());
+        failures.for_each(|(error, site)| self.runtime.report(error, site));
     }
 }
 
@@ -135,41 +112,30 @@ impl<M: TaskMode> fmt::Debug for Handlers<M> {
     }
 }
 
-struct Gathering {
+impl<M: TaskMode> Unpin for Handlers<M> {}
+
+/// The runs that a call of [`gather`] has collected so far.
+pub(super) struct Gathering<M: TaskMode> {
     heap: u64,
-    /// A `VecDeque<Handle<M>>`, for that heap's mode.
-    handles: Box<dyn Any>,
+    handles: VecDeque<Handle<M>>,
 }
 
-sync::thread_local! {
-    #[allow(clippy::missing_const_for_thread_local, reason = "loom's macro has no such form")]
-    static GATHERING: RefCell<Option<Gathering>> = RefCell::new(None);
-}
+/// Puts back the gathering that was open before, even after a panic.
+struct Restore<M: TaskMode>(Option<Gathering<M>>);
 
-fn replace(gathering: Option<Gathering>) -> Option<Gathering> {
-    GATHERING.try_with(|current| current.replace(gathering)).ok().flatten()
-}
-
-struct Restore(Option<Gathering>);
-
-impl Drop for Restore {
+impl<M: TaskMode> Drop for Restore<M> {
     fn drop(&mut self) {
-        replace(self.0.take());
+        let _inner = M::ambient(|ambient| mem::replace(&mut ambient.gathering, self.0.take()));
     }
 }
 
-/// Gives a handler's task to the raiser that is gathering them, or else detaches it.
-pub(super) fn offer<M: TaskMode>(mc: &Mutation<'_, M>, handle: Handle<M>) {
-    let mut current = Restore(replace(None));
-    if let Some(gathering) = current.0.as_mut().filter(|it| it.heap == internal::heap_id(mc))
-        && let Some(handles) = gathering.handles.downcast_mut::<VecDeque<Handle<M>>>()
-    {
-        handles.push_back(handle);
-    }
-}
-
-/// Polls a task. What it raises is its own affair, even if a handler's nested event loop polls it.
-pub(super) fn suspended<R>(poll: impl FnOnce() -> R) -> R {
-    let _outer = Restore(replace(None));
-    poll()
+/// Gives a handler's new run to the raiser that is gathering them, if there is one.
+pub(super) fn offer<M: TaskMode>(mc: &Mutation<'_, M>, run: &TaskCell<M>) {
+    M::ambient(|ambient| {
+        if let Some(gathering) = &mut ambient.gathering
+            && gathering.heap == internal::heap_id(mc)
+        {
+            gathering.handles.push_back(Handle::of(run.clone()));
+        }
+    });
 }

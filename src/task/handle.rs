@@ -1,25 +1,28 @@
 //! Starting a task, and awaiting it.
 
-use std::any::type_name;
+use std::any::{Any, type_name};
 use std::fmt;
+use std::marker::PhantomData;
 use std::panic::Location;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use crate::{Gc, Local, Mode, Mutation, Rootable, Trace, WeakRoot};
-use ephemeron_gc::internal::sync::{self, Mutex};
+use ephemeron_gc::internal::{self, Identity};
 
-use super::mode::Output;
+use super::error::BoxError;
 use super::runtime::Runtime;
-use super::state::{Origin, Stop, TaskCell, Work};
-use super::{HandlerOutput, Runnable, Site, TaskError, TaskFuture, TaskMode};
+use super::state::{Origin, Stop, TaskCell};
+use super::{HandlerOutput, Runnable, Site, TaskError, TaskFuture, TaskMode, TaskOutput};
+use crate::{Gc, Local, Mode, Mutation, Rootable, Trace, WeakRoot};
 
 /// Runs the future that `start` returns on the heap's executor, for as long as `owner` lives.
 ///
 /// `start` gets a weak handle of `owner`. The future is dropped when `owner` is closed or collected,
 /// or the heap is dropped. It should not hold a `Root` of `owner` across an `await`, since `owner`
 /// could then not be collected. If `owner` is closed already, the future is never polled.
+///
+/// An `Err` that nobody awaits goes to the [failure hook](super::on_failure), as a panic does. For
+/// an output that is not a [`TaskOutput`], use [`spawn_value`].
 ///
 /// ```
 /// use ephemeron::{close, prelude::*, task::{self, TaskError}};
@@ -44,17 +47,50 @@ use super::{HandlerOutput, Runnable, Site, TaskError, TaskFuture, TaskMode};
 ///
 /// If the heap has no [executor](super::set_executor).
 #[track_caller]
-pub fn spawn<'gc, T: Rootable<'gc> + ?Sized, F: TaskFuture<M>, M: TaskMode>(
+pub fn spawn<'gc, T: Rootable<'gc> + ?Sized, F: TaskFuture<M, Output: TaskOutput>, M: TaskMode>(
     mc: &Mutation<'gc, M>,
     owner: Gc<'gc, T>,
     start: impl FnOnce(WeakRoot<T::Static, M>) -> F,
 ) -> Task<F::Output, M> {
-    let task = Task::new(mc, Runtime::with_executor(mc), owner, start);
-    task.handle.schedule();
-    task
+    fn error_in<R: TaskOutput>(output: Box<dyn Any>) -> Option<BoxError> {
+        output.downcast::<R>().ok()?.into_error()
+    }
+    let origin =
+        Origin { error_in: Some(error_in::<F::Output>), ..origin::<F>(Location::caller()) };
+    let future = start(mc.weak_root(owner)).into_task();
+    Task::of(Handle::spawn(mc, internal::identity(owner), origin, future))
 }
 
-/// Like [`spawn`], but returns the task as a future, to await or to pass to any executor yourself.
+/// Like [`spawn`], for an output of any type. The output is not looked into, so await it.
+///
+/// ```
+/// use ephemeron::{prelude::*, task};
+/// use futures::{executor::LocalPool, task::LocalSpawnExt};
+///
+/// let (heap, mut pool) = (Heap::new(), LocalPool::new());
+/// let spawner = pool.spawner();
+/// task::set_executor(&heap, move |task| _ = spawner.spawn_local(task));
+///
+/// let page = heap.mutate(|mc| mc.root(mc.alloc("inbox")));
+/// let rows = page.with(|mc, page| task::spawn_value(mc, page, |_| async { vec![1, 2] }));
+/// assert_eq!(pool.run_until(rows).unwrap(), [1, 2]);
+/// ```
+///
+/// # Panics
+///
+/// If the heap has no [executor](super::set_executor).
+#[track_caller]
+#[must_use = "await the task for its output, or use `spawn`"]
+pub fn spawn_value<'gc, T: Rootable<'gc> + ?Sized, F: TaskFuture<M>, M: TaskMode>(
+    mc: &Mutation<'gc, M>,
+    owner: Gc<'gc, T>,
+    start: impl FnOnce(WeakRoot<T::Static, M>) -> F,
+) -> Task<F::Output, M> {
+    let future = start(mc.weak_root(owner)).into_task();
+    Task::of(Handle::spawn(mc, internal::identity(owner), origin::<F>(Location::caller()), future))
+}
+
+/// Like [`spawn_value`], but returns the task as a future, to await or to pass to any executor yourself.
 /// The heap needs no executor.
 ///
 /// ```
@@ -72,11 +108,13 @@ pub fn bind<'gc, T: Rootable<'gc> + ?Sized, F: TaskFuture<M>, M: TaskMode>(
     owner: Gc<'gc, T>,
     start: impl FnOnce(WeakRoot<T::Static, M>) -> F,
 ) -> Bound<F::Output, M> {
-    let task = Task::new(mc, Runtime::of(mc), owner, start);
-    Bound { runnable: Runnable::of(task.handle.0.clone()), task }
+    let future = start(mc.weak_root(owner)).into_task();
+    let (runtime, origin) = (Runtime::of(mc), origin::<F>(Location::caller()));
+    let (handle, _) = Handle::attach(mc, runtime, internal::identity(owner), origin, future);
+    Bound { runnable: Runnable::of(handle.0.clone()), task: Task::of(handle) }
 }
 
-/// Like [`spawn`], for a future that fails as a handler does: by returning an error too.
+/// Like [`spawn`], for the library's own wrapper of a user's future, which is at `site`.
 #[track_caller]
 pub(crate) fn spawn_handler<'gc, T: ?Sized, F, M: TaskMode>(
     mc: &Mutation<'gc, M>,
@@ -88,21 +126,52 @@ pub(crate) fn spawn_handler<'gc, T: ?Sized, F, M: TaskMode>(
 where
     F: TaskFuture<M, Output: HandlerOutput>,
 {
-    let origin = Origin { name, site };
-    let work = Work { future: future.into_handler(), ticket: None };
-    let handle = Handle(TaskCell::new(mc, Runtime::with_executor(mc), owner, origin, work));
-    handle.schedule();
-    Task { handle, output: Arc::new(Mutex::new(Some(()))) }
+    let origin = Origin { name, site, error_in: None };
+    Task::of(Handle::spawn(mc, internal::identity(owner), origin, future.into_handler()))
+}
+
+pub(super) fn origin<F>(site: Site) -> Origin {
+    Origin { name: type_name::<F>(), site, error_in: None }
 }
 
 /// The taker of a task's outcome.
-pub(super) struct Handle<M: TaskMode>(pub(super) Arc<TaskCell<M>>);
+pub(super) struct Handle<M: TaskMode>(pub(super) TaskCell<M>);
 
 impl<M: TaskMode> Handle<M> {
-    pub(super) fn schedule(&self) {
-        if !self.0.has_ended() {
-            self.0.runtime.spawn(Runnable::of(self.0.clone()));
+    /// The one handle of `task`, which has not been started.
+    pub(super) fn of(task: TaskCell<M>) -> Self {
+        task.lock().has_handle = true;
+        Self(task)
+    }
+
+    /// Makes a task of `owner`, and says whether `owner` is open.
+    #[track_caller]
+    fn attach<'gc>(
+        mc: &Mutation<'gc, M>,
+        runtime: &Runtime<M>,
+        owner: Gc<'gc, Identity>,
+        origin: Origin,
+        future: Pin<Box<M::Future>>,
+    ) -> (Self, bool) {
+        let handle = Self::of(TaskCell::new(runtime.clone(), origin, future));
+        let is_open = runtime.attach(mc, owner, &handle.0);
+        (handle, is_open)
+    }
+
+    #[track_caller]
+    fn spawn<'gc>(
+        mc: &Mutation<'gc, M>,
+        owner: Gc<'gc, Identity>,
+        origin: Origin,
+        future: Pin<Box<M::Future>>,
+    ) -> Self {
+        let runtime = Runtime::of(mc);
+        let executor = runtime.executor();
+        let (handle, is_open) = Self::attach(mc, runtime, owner, origin, future);
+        if is_open {
+            executor(Runnable::of(handle.0.clone()));
         }
+        handle
     }
 }
 
@@ -114,29 +183,19 @@ impl<M: TaskMode> Drop for Handle<M> {
 
 /// The handle of a task from [`spawn`], and a future of its output.
 ///
-/// Dropping it leaves the task running, since the task belongs to its owner. A panic then goes to
+/// Dropping it leaves the task running, since the task belongs to its owner. A failure then goes to
 /// [`on_failure`](super::on_failure). It keeps nothing alive, so the owner may store it.
 #[derive(Trace)]
 pub struct Task<R: 'static, M: Mode + TaskMode = Local> {
     #[trace(skip)]
     handle: Handle<M>,
     #[trace(skip)]
-    output: Output<R>,
+    output: PhantomData<fn() -> R>,
 }
 
 impl<R, M: TaskMode> Task<R, M> {
-    #[track_caller]
-    fn new<'gc, T: Rootable<'gc> + ?Sized, F: TaskFuture<M, Output = R>>(
-        mc: &Mutation<'gc, M>,
-        runtime: Arc<Runtime<M>>,
-        owner: Gc<'gc, T>,
-        start: impl FnOnce(WeakRoot<T::Static, M>) -> F,
-    ) -> Self {
-        let output = Arc::new(Mutex::new(None));
-        let future = start(mc.weak_root(owner)).into_task(output.clone());
-        let origin = Origin { name: type_name::<F>(), site: Location::caller() };
-        let task = TaskCell::new(mc, runtime, owner, origin, Work { future, ticket: None });
-        Self { handle: Handle(task), output }
+    fn of(handle: Handle<M>) -> Self {
+        Self { handle, output: PhantomData }
     }
 
     /// Drops the task's future: at once, or if it is being polled, when that poll returns.
@@ -146,7 +205,7 @@ impl<R, M: TaskMode> Task<R, M> {
 
     /// Whether the task has ended, in any way, and its future has been dropped.
     pub fn is_finished(&self) -> bool {
-        self.handle.0.has_ended()
+        self.handle.0.lock().has_ended()
     }
 }
 
@@ -154,15 +213,16 @@ impl<R, M: TaskMode> Future for Task<R, M> {
     type Output = Result<R, TaskError>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let output = |()| sync::lock(&self.output).take().expect("a task that succeeds has output");
-        self.handle.0.poll_outcome(context.waker()).map_ok(output)
+        let value = std::task::ready!(self.handle.0.poll_outcome(context.waker())).into_result()?;
+        Poll::Ready(Ok(*M::into_any(value).downcast().expect("a task gives its own output")))
     }
 }
 
 impl<R, M: TaskMode> fmt::Debug for Task<R, M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let site = self.handle.0.lock().origin.site;
         f.debug_struct("Task")
-            .field("site", &format_args!("{}", self.handle.0.origin.site))
+            .field("site", &format_args!("{site}"))
             .field("is_finished", &self.is_finished())
             .finish()
     }
@@ -189,3 +249,5 @@ impl<R, M: TaskMode> fmt::Debug for Bound<R, M> {
         f.debug_tuple("Bound").field(&self.task).finish()
     }
 }
+
+impl<R, M: TaskMode> Unpin for Task<R, M> {}

@@ -6,7 +6,7 @@
 //!
 //! ```
 //! use ephemeron::prelude::*;
-//! use ephemeron::task::{self, ListenAsync, Overlap};
+//! use ephemeron::task::{self, Overlap};
 //! use futures::{executor::LocalPool, task::LocalSpawnExt};
 //! use std::cell::RefCell;
 //!
@@ -33,9 +33,9 @@
 //! | To | Use |
 //! |---|---|
 //! | give a heap its executor | [`set_executor`] |
-//! | start a task for an owner | [`spawn`], or [`bind`] for a future that you run yourself |
-//! | handle an event with a future | [`ListenAsync`] |
-//! | await the handlers of a raise | [`Event::raise_async`](crate::task::RaiseAsync::raise_async), [`gather`] |
+//! | start a task for an owner | [`spawn`] or [`spawn_value`], or [`bind`] for a future that you run yourself |
+//! | handle an event with a future | [`listen_async`](crate::bridge::SubscribeExt::listen_async) |
+//! | await the handlers of a raise | [`raise_async`](RaiseAsync::raise_async), [`gather`] |
 //! | hear of failures that nobody awaits | [`on_failure`] |
 
 mod error;
@@ -45,20 +45,24 @@ mod handle;
 mod lane;
 mod listen;
 mod mode;
-mod output;
+mod owner;
 mod runtime;
 mod state;
+mod waiting;
 
-pub use error::{Failures, TaskError};
+pub use error::{Failures, HandlerOutput, TaskError, TaskOutput};
 #[allow(unused_imports, reason = "the adapter is about to use it")]
 pub(crate) use failure::Reporter;
 pub use failure::{Failure, on_failure};
 pub use gather::{Handlers, RaiseAsync, gather};
 pub(crate) use handle::spawn_handler;
-pub use handle::{Bound, Task, bind, spawn};
-pub use listen::{ListenAsync, Overlap};
+pub use handle::{Bound, Task, bind, spawn, spawn_value};
+pub use listen::Overlap;
+pub(crate) use listen::listen;
 pub use mode::{TaskFn, TaskFuture, TaskMode};
-pub use output::{HandlerOutput, TaskOutput};
 pub use runtime::{Runnable, set_executor};
+
+#[doc(no_inline)]
+pub use crate::bridge::SubscribeExt as ListenAsync;
 
 type Site = &'static std::panic::Location<'static>;

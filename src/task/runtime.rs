@@ -5,13 +5,12 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use crate::{AnyGc, Gc, HeapRef, Local, Mode, Mutation, Trace};
-use ephemeron_gc::internal;
-use ephemeron_gc::internal::sync::{self, Mutex};
+use ephemeron_gc::internal::{self, Identity};
 
 use super::failure::{Failure, Report};
 use super::state::{Stop, TaskCell};
-use super::{Site, TaskError, TaskFn, TaskMode, gather};
+use super::{Site, TaskError, TaskFn, TaskMode, owner};
+use crate::{AnyGc, Gc, HeapRef, Local, Mode, Mutation, Trace};
 
 /// Has the tasks of `heap` run by `spawn`, which passes each to an executor. It replaces any earlier
 /// one, for the tasks that start from now on.
@@ -30,69 +29,81 @@ pub fn set_executor<M: TaskMode>(
 ) {
     let executor = spawn.into_executor();
     let _replaced =
-        heap.as_ref().try_mutate(|mc| sync::lock(&Runtime::of(mc).0).executor.replace(executor));
+        heap.as_ref().try_mutate(|mc| M::lock(&Runtime::of(mc).0).executor.replace(executor));
 }
 
 /// Executors and hooks are users' values, so neither is called or dropped under the lock.
-pub(super) struct Runtime<M: TaskMode>(Mutex<State<M>>);
+#[derive(Clone)]
+pub(super) struct Runtime<M: TaskMode>(M::Locked<State<M>>);
 
 struct State<M: TaskMode> {
-    executor: Option<Arc<M::Executor>>,
+    executor: Option<M::Executor>,
     hook: Option<Arc<M::Hook>>,
 }
 
 /// The runtime's place in the heap.
 #[derive(Trace)]
 #[trace(role = Service("{heap}"))]
-pub(super) struct RuntimeSlot<M: Mode + TaskMode>(#[trace(skip)] HeapsRuntime<M>);
+pub(super) struct RuntimeObject<M: Mode + TaskMode>(#[trace(skip)] Owned<M>);
 
-struct HeapsRuntime<M: TaskMode>(Arc<Runtime<M>>);
+struct Owned<M: TaskMode>(Runtime<M>);
 
-impl<M: TaskMode> Drop for HeapsRuntime<M> {
+impl<M: TaskMode> Drop for Owned<M> {
     /// An executor may own its tasks, which own the runtime.
     fn drop(&mut self) {
-        let _executor = sync::lock(&self.0.0).executor.take();
+        let _executor = M::lock(&self.0.0).executor.take();
     }
 }
 
 impl<M: TaskMode> Runtime<M> {
-    pub(super) fn of(mc: &Mutation<'_, M>) -> Arc<Self> {
-        /// A singleton is `Send + Sync`, which a pointer to a local heap's slot is only if erased.
+    pub(super) fn of<'gc>(mc: &Mutation<'gc, M>) -> &'gc Self {
+        /// A singleton is `Send + Sync`, which a pointer to a local heap's object is only if erased.
         #[derive(Trace)]
         #[trace(role = Service("{heap}"))]
         struct Tasks<'gc>(AnyGc<'gc>);
 
         let tasks = internal::hidden_singleton(mc, 1, || {
-            let state = State { executor: None, hook: None };
-            let slot = RuntimeSlot(HeapsRuntime(Arc::new(Self(Mutex::new(state)))));
-            Tasks(Gc::erase(internal::alloc(mc, slot, M::admit_runtime())))
+            let object =
+                RuntimeObject(Owned(Self(M::locked(State { executor: None, hook: None }))));
+            Tasks(Gc::erase(internal::alloc(mc, object, M::admit_runtime())))
         });
-        tasks.0.downcast::<RuntimeSlot<M>>(mc).expect("a heap has one mode").0.0.clone()
+        let object = tasks.0.downcast::<RuntimeObject<M>>(mc).expect("a heap has one mode");
+        &Gc::get_ref(object).0.0
     }
 
-    /// The runtime of a heap that has an executor.
+    /// The executor, which the heap must have.
     #[track_caller]
-    pub(super) fn with_executor(mc: &Mutation<'_, M>) -> Arc<Self> {
-        let runtime = Self::of(mc);
-        let has_executor = sync::lock(&runtime.0).executor.is_some();
-        assert!(has_executor, "this heap has no executor: call `task::set_executor` first");
-        runtime
+    pub(super) fn executor(&self) -> M::Executor {
+        let executor = M::lock(&self.0).executor.clone();
+        let Some(executor) = executor else {
+            panic!("this heap has no executor: call `task::set_executor` first")
+        };
+        executor
     }
 
-    pub(super) fn spawn(&self, runnable: Runnable<M>) {
-        let executor = sync::lock(&self.0).executor.clone();
-        if let Some(executor) = executor {
-            executor(runnable);
-        }
+    /// Has `task` end with `owner`, and says whether that is still to come.
+    #[track_caller]
+    pub(super) fn attach<'gc>(
+        &self,
+        mc: &Mutation<'gc, M>,
+        owner: Gc<'gc, Identity>,
+        task: &TaskCell<M>,
+    ) -> bool {
+        owner::register(mc, owner, task);
+        !task.lock().has_ended()
     }
 
-    /// Passes on an error that nobody awaits, if it is a failure.
+    /// Passes on an error that nobody awaits.
     ///
     /// It goes through the executor because it may come to light in a destructor or in `close`,
     /// where neither a panic nor a hook's dialog belongs.
+    #[cold]
     pub(super) fn report(&self, error: TaskError, site: Site) {
-        if error.is_failure() {
-            self.spawn(Runnable(Some(Job::Failure(self.prepare_report("a task", site, error)))));
+        let report = Box::new(self.prepare_report("a task", site, error));
+        let (runnable, executor) =
+            (Runnable(Some(Job::Failure(report))), M::lock(&self.0).executor.clone());
+        if let Some(executor) = executor {
+            executor(runnable);
         }
     }
 
@@ -102,12 +113,12 @@ impl<M: TaskMode> Runtime<M> {
         site: Site,
         error: TaskError,
     ) -> Report<M> {
-        let hook = sync::lock(&self.0).hook.clone();
+        let hook = M::lock(&self.0).hook.clone();
         Report { failure: Failure::new(what, site, &error), error, hook }
     }
 
     pub(super) fn replace_hook(&self, hook: Arc<M::Hook>) -> Option<Arc<M::Hook>> {
-        sync::lock(&self.0).hook.replace(hook)
+        M::lock(&self.0).hook.replace(hook)
     }
 }
 
@@ -118,12 +129,12 @@ impl<M: TaskMode> Runtime<M> {
 pub struct Runnable<M: TaskMode = Local>(Option<Job<M>>);
 
 enum Job<M: TaskMode> {
-    Task(Arc<TaskCell<M>>),
-    Failure(Report<M>),
+    Task(TaskCell<M>),
+    Failure(Box<Report<M>>),
 }
 
 impl<M: TaskMode> Runnable<M> {
-    pub(super) fn of(task: Arc<TaskCell<M>>) -> Self {
+    pub(super) fn of(task: TaskCell<M>) -> Self {
         Self(Some(Job::Task(task)))
     }
 }
@@ -133,7 +144,7 @@ impl<M: TaskMode> Future for Runnable<M> {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
         if let Some(Job::Task(task)) = &self.0 {
-            std::task::ready!(gather::suspended(|| task.run(context)));
+            std::task::ready!(task.run(context));
         }
         if let Some(Job::Failure(report)) = self.0.take() {
             report.deliver_or_panic();

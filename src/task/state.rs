@@ -1,8 +1,8 @@
 //! The life of one task.
 //!
 //! Three parties share a task: the executor, which polls it, the handle, which awaits or cancels it,
-//! and the owner, whose clean-up list has its [`TaskObject`]. The future is kept here and not in the
-//! executor, so that closing the owner drops it at once, with no wake-up needed.
+//! and [the owner](super::owner). The future is kept here and not in the executor, so that closing
+//! the owner drops it at once, with no wake-up needed.
 //!
 //! ```text
 //!            poll, stop            ready, panicked or stopped
@@ -15,182 +15,264 @@
 //! that is user code which may stop this very task. A stop that finds it `Busy` leaves its reason,
 //! for the poller to act on. So the future is dropped once, and never during its own poll.
 //!
-//! The types here derive `Trace` so that a leak report can find a `Root` inside the future.
+//! The state derives `Trace` so that a leak report can find a `Root` inside the future.
 //!
-//! A failure has exactly one taker: the handle if there is one, and otherwise the runtime.
+//! A failure has exactly one taker: the handle if there is one, and otherwise the failure hook.
 
+use std::any::Any;
 use std::mem;
+use std::ops::DerefMut;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use crate::{Gc, HandlerPanic, Mode, Mutation, Trace};
-use ephemeron_gc::internal::sync::{self, Mutex};
-use ephemeron_gc::internal::{self, Callee, MadeAt};
-
+use super::error::BoxError;
 use super::lane::Ticket;
 use super::runtime::Runtime;
+use super::waiting::{self, Ambient};
 use super::{Site, TaskError, TaskMode};
-use crate::Subscription;
-use ephemeron_weak::internal::CleanUp;
+use crate::{HandlerPanic, Mode, Subscription, Trace};
 
 /// Where a task came from, for messages and reports.
 #[derive(Clone, Copy)]
 pub(super) struct Origin {
+    /// The name of the future's type.
     pub(super) name: &'static str,
     pub(super) site: Site,
-}
-
-#[derive(Trace)]
-pub(super) struct Work<M: Mode + TaskMode> {
-    pub(super) future: Pin<Box<M::Future>>,
-    pub(super) ticket: Option<Ticket>,
+    /// Finds the error in an output that nobody takes.
+    pub(super) error_in: Option<fn(Box<dyn Any>) -> Option<BoxError>>,
 }
 
 /// Why a task is ended from outside.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Stop {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
     OwnerEnded,
+    /// The program no longer wants its result.
     Cancelled,
     Abandoned,
 }
 
+/// How a task ended.
+#[expect(missing_debug_implementations, reason = "users cannot name it")]
+pub enum Outcome<M: TaskMode> {
+    Returned(Box<M::Value>),
+    Stopped(Stop),
+    Failed(Box<TaskError>),
+}
+
+impl<M: TaskMode> Outcome<M> {
+    pub(super) fn into_result(self) -> Result<Box<M::Value>, TaskError> {
+        match self {
+            Self::Returned(value) => Ok(value),
+            Self::Stopped(Stop::OwnerEnded | Stop::Cancelled) => Err(TaskError::Cancelled),
+            Self::Stopped(Stop::Abandoned) => Err(TaskError::Abandoned),
+            Self::Failed(error) => Err(*error),
+        }
+    }
+}
+
 #[derive(Trace)]
 enum Phase<M: Mode + TaskMode> {
-    Idle(Work<M>),
+    Idle(Pin<Box<M::Future>>),
     Busy(Option<Stop>),
     /// With the outcome, until the handle takes it.
-    Ended(Option<Result<(), TaskError>>),
+    Ended(Option<Outcome<M>>),
 }
 
 #[derive(Trace)]
-pub(super) struct TaskCell<M: Mode + TaskMode> {
-    state: Mutex<State<M>>,
-    pub(super) runtime: Arc<Runtime<M>>,
-    pub(super) origin: Origin,
-}
-
-#[derive(Trace)]
-struct State<M: Mode + TaskMode> {
+pub(super) struct State<M: Mode + TaskMode> {
     phase: Phase<M>,
-    has_handle: bool,
-    executor: Option<Waker>,
-    handle: Option<Waker>,
-    /// The entry among the owner's clean-up, withdrawn at the end.
-    clean_up: Option<Subscription<M>>,
+    runtime: Runtime<M>,
+    pub(super) origin: Origin,
+    pub(super) has_handle: bool,
+    /// Whether its failure is a copy, which the failure hook should not hear a second time.
+    is_follower: bool,
+    /// Set while the task waits.
+    pub(super) executor: Option<Waker>,
+    /// Set while the handle is awaited.
+    pub(super) handle: Option<Waker>,
+    pub(super) ticket: Option<Ticket<M>>,
+    pub(super) links: Option<Box<Links<M>>>,
 }
+
+/// The part of the state that a short task never needs.
+pub(super) struct Links<M: TaskMode> {
+    /// The entry among the owner's clean-ups, which is withdrawn when this is dropped.
+    pub(super) clean_up: Option<Subscription<M>>,
+    /// The tasks whose handles this one awaited in its last poll.
+    pub(super) awaited: Vec<TaskCell<M>>,
+    /// Whether the task that awaits this one has been found to hold it up.
+    pub(super) is_deadlocked: bool,
+    /// See [`TaskCell::follow`].
+    pub(super) followers: Vec<TaskCell<M>>,
+}
+
+#[derive(Clone)]
+pub(super) struct TaskCell<M: TaskMode>(pub(super) M::Locked<State<M>>);
 
 impl<M: TaskMode> TaskCell<M> {
-    /// A task of `owner`, with a handle that has to [`detach`](Self::detach) in the end. If the
-    /// owner is closed, it has ended already.
-    #[track_caller]
-    pub(super) fn new<'gc, T: ?Sized>(
-        mc: &Mutation<'gc, M>,
-        runtime: Arc<Runtime<M>>,
-        owner: Gc<'gc, T>,
-        origin: Origin,
-        work: Work<M>,
-    ) -> Arc<Self> {
-        let phase = Phase::Idle(work);
-        let state = State { phase, has_handle: true, executor: None, handle: None, clean_up: None };
-        let task = Arc::new(Self { state: Mutex::new(state), runtime, origin });
+    /// A task with no handle yet.
+    pub(super) fn new(runtime: Runtime<M>, origin: Origin, future: Pin<Box<M::Future>>) -> Self {
+        Self::in_phase(Phase::Idle(future), runtime, origin)
+    }
 
-        let object = TaskObject { task: CancelOnDrop(task.clone()), made_at: MadeAt(origin.site) };
-        let object = internal::alloc(mc, object, M::admit_task());
-        let cancel = Callee::opaque::<TaskObject<M>, _, _>(object, |object, _, ()| {
-            object.task.0.stop(Stop::OwnerEnded);
-        });
-        let clean_up = CleanUp::register(mc, owner, cancel).guard(mc);
-        let mut state = sync::lock(&task.state);
-        if !matches!(state.phase, Phase::Ended(_)) {
-            state.clean_up = Some(clean_up);
-        }
+    fn in_phase(phase: Phase<M>, runtime: Runtime<M>, origin: Origin) -> Self {
+        let (executor, handle, ticket, links) = (None, None, None, None);
+        let (has_handle, is_follower) = (false, false);
+        Self(M::locked(State {
+            phase,
+            runtime,
+            origin,
+            has_handle,
+            is_follower,
+            executor,
+            handle,
+            ticket,
+            links,
+        }))
+    }
+
+    /// A task with no future, which ends when this one does, with a copy of its failure. It lets a
+    /// second raiser await a handler's run. This task must not have been started.
+    pub(super) fn follow(&self) -> Self {
+        let mut state = self.lock();
+        let follower = Self::in_phase(Phase::Busy(None), state.runtime.clone(), state.origin);
+        state.links().followers.push(follower.clone());
         drop(state);
-        task
+        let mut state = follower.lock();
+        state.links().awaited.push(self.clone());
+        state.is_follower = true;
+        drop(state);
+        follower
+    }
+
+    pub(super) fn lock(&self) -> impl DerefMut<Target = State<M>> {
+        M::lock(&self.0)
     }
 
     /// The executor's poll.
     pub(super) fn run(&self, context: &mut Context<'_>) -> Poll<()> {
-        let waker = context.waker().clone();
-        let mut state = sync::lock(&self.state);
-        if matches!(state.phase, Phase::Ended(_)) {
+        let Some(mut future) = std::task::ready!(self.begin_poll(context.waker())) else {
             return Poll::Ready(());
-        }
-        let (replaced, work) = (state.executor.replace(waker), state.take_work());
-        drop(state);
-        drop(replaced);
-        // Without the work, another thread is dropping it, and wakes the executor afterwards.
-        let Some(mut work) = work else { return Poll::Pending };
-
-        let polled = catch_unwind(AssertUnwindSafe(|| work.poll(context)));
-        if let Poll::Ready(outcome) = polled.unwrap_or_else(|it| Err(self.panicked(it)).into()) {
-            self.end(work, outcome);
-            return Poll::Ready(());
-        }
-        let mut state = sync::lock(&self.state);
-        let Phase::Busy(Some(stop)) = state.phase else {
-            state.phase = Phase::Idle(work);
-            return Poll::Pending;
         };
-        drop(state);
-        self.end_early(work, stop);
-        Poll::Ready(())
+        let poll = || catch_unwind(AssertUnwindSafe(|| future.as_mut().poll(context)));
+        let (polled, awaited) = Ambient::during_poll(poll);
+        if let Poll::Ready(outcome) = polled.unwrap_or_else(|it| Poll::Ready(self.panicked(it))) {
+            self.end(future, outcome);
+            return Poll::Ready(());
+        }
+
+        let waker = context.waker().clone();
+        let mut state = self.lock();
+        if let Phase::Busy(Some(stop)) = state.phase {
+            drop(state);
+            self.end(future, Outcome::Stopped(stop));
+            return Poll::Ready(());
+        }
+        state.phase = Phase::Idle(future);
+        state.executor = Some(waker);
+        if !awaited.is_empty() {
+            state.links().awaited = awaited;
+            drop(state);
+            waiting::break_deadlock(self);
+        }
+        Poll::Pending
+    }
+
+    /// Takes the future out once it may be polled, or gives `None` if the task has ended.
+    #[inline]
+    fn begin_poll(&self, waker: &Waker) -> Poll<Option<Pin<Box<M::Future>>>> {
+        // A waker is cloned and dropped outside the lock, and most polls need no clone here.
+        let mut own_waker = None;
+        loop {
+            let mut state = self.lock();
+            let turn = state.ticket.as_ref().map_or(Poll::Ready(true), Ticket::turn);
+            match (&state.phase, turn) {
+                (Phase::Ended(_), _) => return Poll::Ready(None),
+                (Phase::Idle(_), Poll::Ready(true)) => {
+                    let awaited = state.links.as_mut().map(|links| mem::take(&mut links.awaited));
+                    let (future, _stale) = (state.take_future(), (state.executor.take(), awaited));
+                    drop(state);
+                    return Poll::Ready(future);
+                }
+                (Phase::Idle(_), Poll::Ready(false)) => {
+                    drop(state);
+                    self.stop(Stop::OwnerEnded);
+                }
+                // An earlier run is under way, or another thread is dropping the future.
+                _ if own_waker.is_some() => {
+                    mem::swap(&mut state.executor, &mut own_waker);
+                    return Poll::Pending;
+                }
+                _ => {
+                    drop(state);
+                    own_waker = Some(waker.clone());
+                }
+            }
+        }
     }
 
     /// Drops the future: now, or when the poll that is under way returns.
     pub(super) fn stop(&self, stop: Stop) {
-        let mut state = sync::lock(&self.state);
-        if let Some(work) = state.take_work() {
+        let mut state = self.lock();
+        if let Some(future) = state.take_future() {
             drop(state);
-            self.end_early(work, stop);
+            self.end(future, Outcome::Stopped(stop));
         } else if let Phase::Busy(reason) = &mut state.phase {
             reason.get_or_insert(stop);
         }
     }
 
-    fn end_early(&self, work: Work<M>, stop: Stop) {
-        work.ticket.iter().filter(|_| stop == Stop::OwnerEnded).for_each(Ticket::close_lane);
-        let error = match stop {
-            Stop::OwnerEnded | Stop::Cancelled => TaskError::Cancelled,
-            Stop::Abandoned => TaskError::Abandoned,
-        };
-        self.end(work, Err(error));
+    fn end(&self, future: Pin<Box<M::Future>>, mut outcome: Outcome<M>) {
+        if let Err(payload) = catch_unwind(AssertUnwindSafe(|| drop(future))) {
+            self.discard(mem::replace(&mut outcome, self.panicked(payload)));
+        }
+        self.settle(outcome);
     }
 
-    fn end(&self, Work { future, ticket }: Work<M>, mut outcome: Result<(), TaskError>) {
-        if let Err(payload) = catch_unwind(AssertUnwindSafe(|| drop(future))) {
-            self.report(mem::replace(&mut outcome, Err(self.panicked(payload))));
+    fn settle(&self, outcome: Outcome<M>) {
+        let mut state = self.lock();
+        // Withdrawing the clean-up opens a scope, whose end may panic, so this is dropped last.
+        let links = state.links.take();
+        let followers = links.as_ref().filter(|links| !links.followers.is_empty());
+        if let Some(links) = followers {
+            drop(state);
+            links.followers.iter().for_each(|follower| follower.settle(duplicate(&outcome)));
+            state = self.lock();
         }
-        let mut state = sync::lock(&self.state);
+        let has_owner_ended = matches!(outcome, Outcome::Stopped(Stop::OwnerEnded));
         let mut outcome = Some(outcome);
         state.phase = Phase::Ended(outcome.take_if(|_| state.has_handle));
-        let wakers = [state.executor.take(), state.handle.take()];
-        // Withdrawing opens a scope, whose end may collect and panic, so it comes last.
-        let _clean_up = state.clean_up.take();
+        let (executor, handle) = (state.executor.take(), state.handle.take());
+        let ticket = state.ticket.take();
         drop(state);
-        drop(ticket);
-        wakers.into_iter().flatten().for_each(Waker::wake);
-        outcome.into_iter().for_each(|outcome| self.report(outcome));
+        ticket.into_iter().for_each(|ticket| ticket.leave(has_owner_ended));
+        executor.into_iter().for_each(Waker::wake);
+        handle.into_iter().for_each(Waker::wake);
+        outcome.into_iter().for_each(|outcome| self.discard(outcome));
     }
 
     /// The handle's poll.
-    pub(super) fn poll_outcome(&self, waker: &Waker) -> Poll<Result<(), TaskError>> {
+    pub(super) fn poll_outcome(&self, waker: &Waker) -> Poll<Outcome<M>> {
         let waker = waker.clone();
-        let mut state = sync::lock(&self.state);
+        let mut state = self.lock();
         if let Phase::Ended(outcome) = &mut state.phase {
             let outcome = outcome.take();
             drop(state);
             return Poll::Ready(outcome.expect("this task has given its result: await it once"));
         }
+        if state.links.as_mut().is_some_and(|links| mem::take(&mut links.is_deadlocked)) {
+            return Poll::Ready(Outcome::Failed(Box::new(TaskError::Deadlock)));
+        }
         let _replaced = state.handle.replace(waker);
         drop(state);
+        Ambient::note_awaited(self);
         Poll::Pending
     }
 
-    /// Gives up the handle. A failure that it has not taken goes to the runtime.
+    /// Gives up the handle. A failure that it has not taken goes to the failure hook.
     pub(super) fn detach(&self) {
-        let mut state = sync::lock(&self.state);
+        let mut state = self.lock();
         state.has_handle = false;
         let _waker = state.handle.take();
         let untaken = match &mut state.phase {
@@ -198,63 +280,65 @@ impl<M: TaskMode> TaskCell<M> {
             _ => None,
         };
         drop(state);
-        untaken.into_iter().for_each(|outcome| self.report(outcome));
+        untaken.into_iter().for_each(|outcome| self.discard(outcome));
     }
 
-    pub(super) fn has_ended(&self) -> bool {
-        matches!(sync::lock(&self.state).phase, Phase::Ended(_))
-    }
-
-    fn report(&self, outcome: Result<(), TaskError>) {
-        if let Err(error) = outcome {
-            self.runtime.report(error, self.origin.site);
+    /// Disposes of an outcome that has no taker.
+    fn discard(&self, outcome: Outcome<M>) {
+        let origin = self.lock().origin;
+        let error = match (outcome, origin.error_in) {
+            (Outcome::Failed(error), _) => Some(*error),
+            (Outcome::Returned(value), Some(error_in)) => {
+                error_in(M::into_any(value)).map(TaskError::Failed)
+            }
+            _ => None,
+        };
+        let Some(error) = error else { return };
+        let state = self.lock();
+        if !state.is_follower {
+            let runtime = state.runtime.clone();
+            drop(state);
+            runtime.report(error, origin.site);
         }
     }
 
-    fn panicked(&self, payload: Box<dyn std::any::Any + Send>) -> TaskError {
-        TaskError::Panicked(HandlerPanic::new(self.origin.name, payload))
+    #[cold]
+    fn panicked(&self, payload: Box<dyn Any + Send>) -> Outcome<M> {
+        let name = self.lock().origin.name;
+        Outcome::Failed(Box::new(TaskError::Panicked(HandlerPanic::new(name, payload))))
+    }
+}
+
+/// A copy of the outcome of a handler's run, for a follower.
+fn duplicate<M: TaskMode>(outcome: &Outcome<M>) -> Outcome<M> {
+    match outcome {
+        // A raiser takes a run that was cancelled for one that has succeeded.
+        Outcome::Returned(_) => Outcome::Stopped(Stop::Cancelled),
+        Outcome::Stopped(stop) => Outcome::Stopped(*stop),
+        Outcome::Failed(error) => Outcome::Failed(Box::new(error.duplicate())),
     }
 }
 
 impl<M: TaskMode> State<M> {
+    pub(super) fn has_ended(&self) -> bool {
+        matches!(self.phase, Phase::Ended(_))
+    }
+
+    pub(super) fn links(&mut self) -> &mut Links<M> {
+        self.links.get_or_insert_with(|| {
+            let (awaited, followers) = (Vec::new(), Vec::new());
+            Box::new(Links { clean_up: None, awaited, is_deadlocked: false, followers })
+        })
+    }
+
     /// Makes an idle task busy.
-    fn take_work(&mut self) -> Option<Work<M>> {
+    fn take_future(&mut self) -> Option<Pin<Box<M::Future>>> {
         match mem::replace(&mut self.phase, Phase::Busy(None)) {
-            Phase::Idle(work) => Some(work),
+            Phase::Idle(future) => Some(future),
             other => {
                 self.phase = other;
                 None
             }
         }
-    }
-}
-
-impl<M: TaskMode> Work<M> {
-    fn poll(&mut self, context: &mut Context<'_>) -> Poll<Result<(), TaskError>> {
-        if let Some(ticket) = &self.ticket
-            && !std::task::ready!(ticket.poll_turn(context.waker()))
-        {
-            return Poll::Ready(Err(TaskError::Cancelled));
-        }
-        self.future.as_mut().poll(context).map_err(TaskError::Failed)
-    }
-}
-
-/// The heap object that only a task's owner keeps alive, so that collecting the owner, or dropping
-/// the heap, ends the task.
-#[derive(Trace)]
-#[trace(role = Named("Task"))]
-pub(super) struct TaskObject<M: Mode + TaskMode> {
-    #[trace(flatten)]
-    task: CancelOnDrop<M>,
-    made_at: MadeAt,
-}
-
-#[derive(Trace)]
-struct CancelOnDrop<M: Mode + TaskMode>(Arc<TaskCell<M>>);
-
-impl<M: TaskMode> Drop for CancelOnDrop<M> {
-    fn drop(&mut self) {
-        self.0.stop(Stop::OwnerEnded);
     }
 }

@@ -1,6 +1,5 @@
 //! The handle of an asynchronous call.
 
-use std::any::type_name;
 use std::error::Error;
 use std::fmt;
 use std::mem;
@@ -13,8 +12,8 @@ use rustc_hash::FxHashMap;
 
 use super::HAS_THREADS;
 use super::pool::{Task, contain};
-use crate::sync::{Delegate, Mutation, Root};
-use crate::{HandlerPanic, Object, Trace};
+use crate::{AnyGc, HandlerPanic, Object};
+use crate::{Mutation, Root, Shared};
 
 /// A call that runs on a pool and returns `R`, with the caller's state `S`: .NET's `IAsyncResult`.
 ///
@@ -31,15 +30,10 @@ struct Call<R, S> {
     progress: Mutex<Progress<R>>,
     completed: Condvar,
     task: Arc<Task>,
-    /// The [`Invoked`] of a delegate's call, until its callback has returned.
-    invoked: Mutex<Option<Root<Object>>>,
+    /// The delegate that is called, if it is one, until its callback has returned.
+    invoked: Mutex<Option<Root<Object, Shared>>>,
     state: S,
 }
-
-/// A delegate whose `A` and `R` are leaves, so that a root can name it whatever they implement.
-#[derive(Trace)]
-#[trace(role = Delegate)]
-pub(super) struct Invoked<'gc, A: ?Sized + 'static, R: 'static>(pub(super) Delegate<'gc, A, R>);
 
 struct Progress<R> {
     /// `None` while the call runs.
@@ -55,7 +49,7 @@ impl<R> Progress<R> {
 }
 
 impl<R, S> AsyncResult<R, S> {
-    pub(super) fn new(task: Arc<Task>, invoked: Option<Root<Object>>, state: S) -> Self {
+    pub(super) fn new(task: Arc<Task>, invoked: Option<Root<Object, Shared>>, state: S) -> Self {
         let progress = Progress { outcome: None, wakers: FxHashMap::default(), last_waker_key: 0 };
         let (progress, invoked) = (Mutex::new(progress), Mutex::new(invoked));
         let call = Call { progress, completed: Condvar::new(), task, invoked, state };
@@ -76,39 +70,10 @@ impl<R, S> AsyncResult<R, S> {
         let _invoked = sync::lock(&self.call.invoked).take();
     }
 
-    /// The delegate that was called, whose argument is an `A`: .NET's `AsyncResult.AsyncDelegate`.
-    ///
-    /// It is `None` for work that is not a delegate, and once the callback has returned.
-    ///
-    /// ```
-    /// use ephemeron::{sync::prelude::*, threads::{BeginInvoke, Job}};
-    ///
-    /// Heap::shared().mutate(|mc| {
-    ///     let square = Delegate::from_fn(mc, |_, n: &u32| n * n);
-    ///     let at_once = |job: Job| job.run();
-    ///     square.begin_invoke_on(mc, &at_once, 7, |mc, call| {
-    ///         let called = call.delegate::<u32>(mc).unwrap();
-    ///         println!("{} has returned", called.method_name());
-    ///     }, ());
-    /// });
-    /// ```
-    ///
-    /// # Panics
-    ///
-    /// If its argument is not an `A`, or `mc` belongs to another heap.
+    /// The object that the call keeps alive until its callback has returned.
     #[track_caller]
-    pub fn delegate<'gc, A: 'static>(&self, mc: &Mutation<'gc>) -> Option<Delegate<'gc, A, R>>
-    where
-        R: 'static,
-    {
-        let invoked = sync::lock(&self.call.invoked).as_ref()?.get(mc);
-        let Ok(invoked) = invoked.downcast::<Invoked<'gc, A, R>>(mc) else {
-            panic!(
-                "this call's delegate does not take `{}`: name the type given to `begin_invoke`",
-                type_name::<A>(),
-            )
-        };
-        Some(invoked.0)
+    pub(crate) fn invoked<'gc>(&self, mc: &Mutation<'gc, Shared>) -> Option<AnyGc<'gc>> {
+        Some(sync::lock(&self.call.invoked).as_ref()?.get(mc))
     }
 
     /// Whether the call has returned or failed.

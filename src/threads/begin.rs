@@ -3,113 +3,25 @@
 use std::any::type_name;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use ephemeron_gc::internal::deliver;
 use ephemeron_gc::internal::sync::Arc;
 
 #[cfg(feature = "thread-pool")]
 use super::DefaultPool;
-use super::async_result::Invoked;
 use super::pool::{Task, Turn, contain};
-use super::{AsyncResult, Dispatcher, InvokeError, Job, Pool, SharedDispatcher};
-use crate::sync::{Delegate, Heap, HeapRef, Mutation, Root};
-use crate::{Gc, HandlerPanic, Object};
+use super::{AsyncResult, Dispatcher, InvokeError, Job, Pool};
+use crate::{HandlerPanic, Mode, Object};
+use crate::{Heap, HeapRef, Mutation, Root, Shared};
 
 mod sealed {
     pub trait Sealed {}
-    impl<A, R> Sealed for super::Delegate<'_, A, R> {}
-    impl Sealed for super::Heap {}
-    impl Sealed for super::HeapRef {}
-}
-
-/// Calls a delegate of a shared heap on a thread pool: .NET's `BeginInvoke`.
-///
-/// The delegate runs inside a scope, so nothing is collected until it returns. For work that takes
-/// more than some milliseconds, use [`BeginWork`].
-pub trait BeginInvoke<'gc, A, R>: sealed::Sealed + Sized {
-    /// Calls the delegate with `args` on the [`DefaultPool`], and then `callback` in a new scope on
-    /// that thread. The delegate and its targets stay alive until the callback has returned, which
-    /// can [ask](AsyncResult::delegate) for it.
-    ///
-    /// The callback runs whatever the outcome, unless the heap is gone. Its own panic goes only to
-    /// the panic hook.
-    ///
-    /// ```
-    /// use ephemeron::{sync::prelude::*, threads::BeginInvoke};
-    ///
-    /// let heap = Heap::shared();
-    /// let call = heap.mutate(|mc| {
-    ///     let square = Delegate::from_fn(mc, |_, n: &u32| n * n);
-    ///     square.begin_invoke(mc, 7, |_, call| println!("{} is done", call.state()), "seven")
-    /// });
-    /// assert_eq!(call.end_invoke().unwrap(), 49);
-    /// ```
-    #[cfg(feature = "thread-pool")]
-    #[track_caller]
-    fn begin_invoke<S: Send + Sync + 'static>(
-        self,
-        mc: &Mutation<'gc>,
-        args: A,
-        callback: impl FnOnce(&Mutation<'_>, &AsyncResult<R, S>) + Send + 'static,
-        state: S,
-    ) -> AsyncResult<R, S> {
-        self.begin_invoke_on(mc, &DefaultPool, args, callback, state)
-    }
-
-    /// Like `begin_invoke`, on `pool`.
-    #[track_caller]
-    fn begin_invoke_on<S: Send + Sync + 'static>(
-        self,
-        mc: &Mutation<'gc>,
-        pool: &(impl Pool + ?Sized),
-        args: A,
-        callback: impl FnOnce(&Mutation<'_>, &AsyncResult<R, S>) + Send + 'static,
-        state: S,
-    ) -> AsyncResult<R, S>;
-}
-
-impl<'gc, A: Send + 'static, R: Send + 'static> BeginInvoke<'gc, A, R> for Delegate<'gc, A, R> {
-    fn begin_invoke_on<S: Send + Sync + 'static>(
-        self,
-        mc: &Mutation<'gc>,
-        pool: &(impl Pool + ?Sized),
-        args: A,
-        callback: impl FnOnce(&Mutation<'_>, &AsyncResult<R, S>) + Send + 'static,
-        state: S,
-    ) -> AsyncResult<R, S> {
-        let root = mc.root(mc.alloc(Invoked(self)));
-        let invoked = mc.root(Gc::erase(root.get(mc)));
-        let call = move || {
-            let mut outcome = Err(InvokeError::HeapDropped);
-            // The scope's end may collect, and a stranger's destructor must not cost the result.
-            contain(|| {
-                let call = |mc: &Mutation<'_>| outcome = invoke_catching(root.get(mc).0, mc, args);
-                let _ = root.heap().try_mutate(call);
-            });
-            outcome
-        };
-        begin(pool, call, in_scope_of(mc.heap(), callback), Some(invoked), state)
-    }
-}
-
-/// Like [`Delegate::invoke`], but a panic comes back with the name of the entry that raised it.
-fn invoke_catching<'gc, A, R>(
-    delegate: Delegate<'gc, A, R>,
-    mc: &Mutation<'gc>,
-    args: A,
-) -> Result<R, InvokeError> {
-    let (last, rest) = delegate.callees(mc).split_last().expect("a delegate is never empty");
-    deliver(mc, None, || {
-        rest.iter()
-            .try_for_each(|callee| callee.call_isolated(mc, &args).map(drop))
-            .and_then(|()| last.call_isolated(mc, &args))
-            .map_err(InvokeError::Panicked)
-    })
+    impl Sealed for super::Heap<super::Shared> {}
+    impl Sealed for super::HeapRef<super::Shared> {}
 }
 
 /// Runs long work for a shared heap on a thread pool, where it holds up no collection.
 ///
-/// For a local heap, [`Dispatcher`] has the same methods.
-pub trait BeginWork: sealed::Sealed + AsRef<HeapRef> {
+/// For a callback on your own thread, on either kind of heap, [`Dispatcher`] has the same methods.
+pub trait BeginWork: sealed::Sealed + AsRef<HeapRef<Shared>> {
     /// Runs `work` on the [`DefaultPool`] outside any scope, and then `callback` in a scope on that
     /// thread. Either may own roots, and `work` may open short scopes through them.
     ///
@@ -127,7 +39,7 @@ pub trait BeginWork: sealed::Sealed + AsRef<HeapRef> {
     fn begin_work<R: Send + 'static, S: Send + Sync + 'static>(
         &self,
         work: impl FnOnce() -> R + Send + 'static,
-        callback: impl FnOnce(&Mutation<'_>, &AsyncResult<R, S>) + Send + 'static,
+        callback: impl FnOnce(&Mutation<'_, Shared>, &AsyncResult<R, S>) + Send + 'static,
         state: S,
     ) -> AsyncResult<R, S> {
         self.begin_work_on(&DefaultPool, work, callback, state)
@@ -138,17 +50,17 @@ pub trait BeginWork: sealed::Sealed + AsRef<HeapRef> {
         &self,
         pool: &(impl Pool + ?Sized),
         work: impl FnOnce() -> R + Send + 'static,
-        callback: impl FnOnce(&Mutation<'_>, &AsyncResult<R, S>) + Send + 'static,
+        callback: impl FnOnce(&Mutation<'_, Shared>, &AsyncResult<R, S>) + Send + 'static,
         state: S,
     ) -> AsyncResult<R, S> {
         begin(pool, catching(work), in_scope_of(self.as_ref().clone(), callback), None, state)
     }
 }
 
-impl BeginWork for Heap {}
-impl BeginWork for HeapRef {}
+impl BeginWork for Heap<Shared> {}
+impl BeginWork for HeapRef<Shared> {}
 
-impl Dispatcher {
+impl<M: Mode> Dispatcher<M> {
     /// Runs `work` on the [`DefaultPool`], and then queues `callback` for this thread.
     ///
     /// The callback never leaves this thread, so it may own roots and other values that are not
@@ -177,7 +89,7 @@ impl Dispatcher {
     pub fn begin_work<R: Send + 'static, S: Send + Sync + 'static>(
         &self,
         work: impl FnOnce() -> R + Send + 'static,
-        callback: impl FnOnce(&crate::Mutation<'_>, &AsyncResult<R, S>) + 'static,
+        callback: impl FnOnce(&Mutation<'_, M>, &AsyncResult<R, S>) + 'static,
         state: S,
     ) -> AsyncResult<R, S> {
         self.begin_work_on(&DefaultPool, work, callback, state)
@@ -189,7 +101,7 @@ impl Dispatcher {
         &self,
         pool: &(impl Pool + ?Sized),
         work: impl FnOnce() -> R + Send + 'static,
-        callback: impl FnOnce(&crate::Mutation<'_>, &AsyncResult<R, S>) + 'static,
+        callback: impl FnOnce(&Mutation<'_, M>, &AsyncResult<R, S>) + 'static,
         state: S,
     ) -> AsyncResult<R, S> {
         begin(
@@ -202,32 +114,6 @@ impl Dispatcher {
     }
 }
 
-impl SharedDispatcher {
-    /// As [`Dispatcher::begin_work`]: `callback` is queued for this thread, and need not be `Send`.
-    #[cfg(feature = "thread-pool")]
-    #[track_caller]
-    pub fn begin_work<R: Send + 'static, S: Send + Sync + 'static>(
-        &self,
-        work: impl FnOnce() -> R + Send + 'static,
-        callback: impl FnOnce(&Mutation<'_>, &AsyncResult<R, S>) + 'static,
-        state: S,
-    ) -> AsyncResult<R, S> {
-        self.begin_work_on(&DefaultPool, work, callback, state)
-    }
-
-    /// Like `begin_work`, on `pool`.
-    #[track_caller]
-    pub fn begin_work_on<R: Send + 'static, S: Send + Sync + 'static>(
-        &self,
-        pool: &(impl Pool + ?Sized),
-        work: impl FnOnce() -> R + Send + 'static,
-        callback: impl FnOnce(&Mutation<'_>, &AsyncResult<R, S>) + 'static,
-        state: S,
-    ) -> AsyncResult<R, S> {
-        begin(pool, catching(work), self.0.park(move |mc, call| callback(mc, &call)), None, state)
-    }
-}
-
 fn catching<R, F: FnOnce() -> R>(work: F) -> impl FnOnce() -> Result<R, InvokeError> {
     || {
         catch_unwind(AssertUnwindSafe(work))
@@ -235,19 +121,19 @@ fn catching<R, F: FnOnce() -> R>(work: F) -> impl FnOnce() -> Result<R, InvokeEr
     }
 }
 
-fn in_scope_of<R, S>(
-    heap: HeapRef,
-    callback: impl FnOnce(&Mutation<'_>, &AsyncResult<R, S>),
+pub(crate) fn in_scope_of<R, S>(
+    heap: HeapRef<Shared>,
+    callback: impl FnOnce(&Mutation<'_, Shared>, &AsyncResult<R, S>),
 ) -> impl FnOnce(AsyncResult<R, S>) {
     move |call| _ = heap.try_mutate(|mc| callback(mc, &call))
 }
 
 /// Has `pool` make `call`, which does not panic, and pass the completed handle to `then`.
-fn begin<R: Send + 'static, S: Send + Sync + 'static>(
+pub(crate) fn begin<R: Send + 'static, S: Send + Sync + 'static>(
     pool: &(impl Pool + ?Sized),
     call: impl FnOnce() -> Result<R, InvokeError> + Send + 'static,
     then: impl FnOnce(AsyncResult<R, S>) + Send + 'static,
-    invoked: Option<Root<Object>>,
+    invoked: Option<Root<Object, Shared>>,
     state: S,
 ) -> AsyncResult<R, S> {
     let task = Arc::new(Task::empty());

@@ -17,68 +17,44 @@ use ephemeron_gc::internal::sync::{self, Condvar, Mutex};
 use ephemeron_weak::internal::{listen_as, name_of};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::sync::{Delegate, Mutation, Subscription};
+use crate::{Delegate, Mutation, Subscription};
 use crate::{Gc, Rootable, Shared, Subscribe, SubscriptionId, Trace, closure};
 
-/// Weak subscriptions, on a shared heap, that can be ended with a wait for their running calls.
-///
-/// Each call of such a handler takes the subscription's own lock twice. Other handlers pay nothing.
-///
-/// ```
-/// use ephemeron::{sync::prelude::*, threads::SubscribeJoinable};
-/// use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-///
-/// let heap = Heap::shared();
-/// let (tick, is_open, subscription) = heap.mutate(|mc| {
-///     let (tick, is_open) = (mc.alloc(Event::<()>::new()), mc.alloc(AtomicBool::new(true)));
-///     let it = tick.listen_joinable(mc, is_open, |is_open, _, ()| assert!(is_open.load(SeqCst)));
-///     (mc.root(tick), mc.root(is_open), it)
-/// });
-/// std::thread::scope(|threads| {
-///     threads.spawn(|| (0..1000).for_each(|_| tick.with(|mc, tick| tick.raise(mc, &()))));
-///     subscription.unsubscribe_and_wait();
-///     is_open.with(|_, is_open| is_open.store(false, SeqCst)); // no handler can see this
-/// });
-/// ```
-pub trait SubscribeJoinable<'gc, A: ?Sized + 'gc>: Subscribe<'gc, A, Shared> {
-    /// Like [`listen`](Subscribe::listen), with a guard that can wait.
-    #[track_caller]
-    fn listen_joinable<T: Rootable<'gc> + ?Sized>(
-        &self,
-        mc: &Mutation<'gc>,
-        owner: Gc<'gc, T>,
-        lambda: impl Fn(Gc<'gc, T>, &Mutation<'gc>, &A) + Send + Sync + 'static,
-    ) -> JoinableSubscription {
-        let calls = Arc::new(Calls::default());
-        let theirs = calls.clone();
-        let id = listen_as(self, mc, owner, name_of(&lambda), move |owner, mc, args| {
-            theirs.run(|| lambda(owner, mc, args));
-        });
-        JoinableSubscription::new(mc, self.guard(mc, id), calls)
-    }
-
-    /// Like [`add_while`](Subscribe::add_while), with a guard that can wait.
-    #[track_caller]
-    fn add_joinable<T: ?Sized>(
-        &self,
-        mc: &Mutation<'gc>,
-        owner: Gc<'gc, T>,
-        handler: Delegate<'gc, A>,
-    ) -> JoinableSubscription {
-        let calls = Arc::new(Calls::default());
-        let theirs = calls.clone();
-        // Not `invoke`, which would begin a delivery of its own, with no sender.
-        let counted = closure!(mc, [handler], |mc, args: &A| {
-            handler.callees(mc).iter().for_each(|callee| theirs.run(|| callee.call(mc, args)));
-        });
-        JoinableSubscription::new(mc, self.guard(mc, self.add_while(mc, owner, counted)), calls)
-    }
+/// As [`Subscribe::listen`], with a guard that can wait.
+#[track_caller]
+pub(crate) fn listen_joinable<'gc, T: Rootable<'gc> + ?Sized, A: ?Sized + 'gc>(
+    event: &(impl Subscribe<'gc, A, Shared> + ?Sized),
+    mc: &Mutation<'gc, Shared>,
+    owner: Gc<'gc, T>,
+    handler: impl Fn(Gc<'gc, T>, &Mutation<'gc, Shared>, &A) + Send + Sync + 'static,
+) -> JoinableSubscription {
+    let calls = Arc::new(Calls::default());
+    let theirs = calls.clone();
+    let id = listen_as(event, mc, owner, name_of(&handler), move |owner, mc, args| {
+        theirs.run(|| handler(owner, mc, args));
+    });
+    JoinableSubscription::new(mc, event.guard(mc, id), calls)
 }
 
-impl<'gc, A: ?Sized + 'gc, E: Subscribe<'gc, A, Shared> + ?Sized> SubscribeJoinable<'gc, A> for E {}
+/// As [`Subscribe::add_while`], with a guard that can wait.
+#[track_caller]
+pub(crate) fn add_joinable<'gc, T: ?Sized, A: ?Sized + 'gc>(
+    event: &(impl Subscribe<'gc, A, Shared> + ?Sized),
+    mc: &Mutation<'gc, Shared>,
+    owner: Gc<'gc, T>,
+    handler: Delegate<'gc, A, (), Shared>,
+) -> JoinableSubscription {
+    let calls = Arc::new(Calls::default());
+    let theirs = calls.clone();
+    // Not `invoke`, which would begin a delivery of its own, with no sender.
+    let counted = closure!(mc, [handler], |mc, args: &A| {
+        handler.callees(mc).iter().for_each(|callee| theirs.run(|| callee.call(mc, args)));
+    });
+    JoinableSubscription::new(mc, event.guard(mc, event.add_while(mc, owner, counted)), calls)
+}
 
 /// A [`Subscription`] that can also wait for the calls that other threads have begun.
-/// [`SubscribeJoinable`] makes one.
+/// [`listen_joinable`](crate::bridge::SubscribeExt::listen_joinable) makes one.
 ///
 /// Dropping it unsubscribes without waiting. It keeps nothing alive, so the listener may store it.
 #[derive(Trace)]
@@ -86,7 +62,7 @@ impl<'gc, A: ?Sized + 'gc, E: Subscribe<'gc, A, Shared> + ?Sized> SubscribeJoina
 pub struct JoinableSubscription {
     id: SubscriptionId,
     #[trace(skip)]
-    guard: Mutex<Option<Subscription>>,
+    guard: Mutex<Option<Subscription<Shared>>>,
     #[trace(skip)]
     calls: Arc<Calls>,
     #[trace(skip)]
@@ -94,7 +70,7 @@ pub struct JoinableSubscription {
 }
 
 impl JoinableSubscription {
-    fn new(mc: &Mutation<'_>, guard: Subscription, calls: Arc<Calls>) -> Self {
+    fn new(mc: &Mutation<'_, Shared>, guard: Subscription<Shared>, calls: Arc<Calls>) -> Self {
         #[derive(Trace)]
         #[trace(role = Service("{heap}"))]
         struct HeapWaits(#[trace(skip)] Arc<Mutex<Waits>>);

@@ -127,7 +127,7 @@ impl Task {
 
 /// Runs code whose panic has no caller to go to. The panic hook has reported it, as for a detached
 /// thread.
-pub(super) fn contain(code: impl FnOnce()) {
+pub(crate) fn contain(code: impl FnOnce()) {
     if let Err(payload) = catch_unwind(AssertUnwindSafe(code)) {
         // A payload's own `Drop` may panic too.
         catch_unwind(AssertUnwindSafe(|| drop(payload))).unwrap_or_else(std::mem::forget);

@@ -1,5 +1,6 @@
 //! The ends of a dispatcher that other threads hold.
 
+use std::convert::identity;
 use std::error::Error;
 use std::fmt;
 use std::marker::PhantomData;
@@ -7,9 +8,9 @@ use std::panic::Location;
 
 use ephemeron_gc::internal::sync::Arc;
 
-use super::queue::{Lease, Message, Queue, WhenFull};
+use super::queue::{Lease, WhenFull};
 use super::router::Call;
-use crate::{Mode, Mutation, Shared, Trace};
+use crate::{Local, Mode, Mutation, Trace};
 
 /// Sends values from any thread to one handler or event, on a dispatcher's thread.
 ///
@@ -36,7 +37,7 @@ impl<A: Send> Port<A> {
     /// the dispatcher's own thread, where waiting would never end.
     #[track_caller]
     pub fn post(&self, args: A) -> Result<(), PostError<A>> {
-        Lease::post(&self.lease, WhenFull::Wait, Location::caller(), args)
+        Lease::post(&self.lease, WhenFull::Wait, Location::caller(), args, identity)
     }
 
     /// Like [`post`](Self::post), but never waits.
@@ -46,12 +47,12 @@ impl<A: Send> Port<A> {
     /// If nobody listens any more, or the queue is full.
     #[track_caller]
     pub fn try_post(&self, args: A) -> Result<(), PostError<A>> {
-        Lease::post(&self.lease, WhenFull::Refuse, Location::caller(), args)
+        Lease::post(&self.lease, WhenFull::Refuse, Location::caller(), args, identity)
     }
 
     /// Whether the port is known to have lost its listener, its dispatcher or its heap.
     pub fn is_closed(&self) -> bool {
-        !self.lease.queue.accepts(Some(self.lease.route))
+        self.lease.is_closed()
     }
 }
 
@@ -67,7 +68,7 @@ impl<A> fmt::Debug for Port<A> {
     }
 }
 
-/// Sends closures from any thread, to run in a scope of a local heap.
+/// Sends closures from any thread, to run in a scope on a dispatcher's thread.
 ///
 /// ```
 /// use ephemeron::{prelude::*, threads::Dispatcher};
@@ -82,9 +83,22 @@ impl<A> fmt::Debug for Port<A> {
 /// assert_eq!(heap.mutate(|mc| mc.singleton::<Cell<u32>>().get()), 7);
 /// ```
 #[derive(Clone, Trace)]
-pub struct CallPort(#[trace(skip)] pub(super) Arc<Queue>);
+pub struct CallPort<M: Mode = Local> {
+    #[trace(skip)]
+    lease: Arc<Lease>,
+    #[trace(skip)]
+    mode: PhantomData<M>,
+}
 
-impl CallPort {
+impl<M: Mode> CallPort<M> {
+    pub(super) fn new(lease: Arc<Lease>) -> Self {
+        Self { lease, mode: PhantomData }
+    }
+
+    fn boxed(call: impl FnOnce(&Mutation<'_, M>) + Send + 'static) -> Call<M> {
+        Box::new(call)
+    }
+
     /// Queues `call`, first waiting for room if the queue is bounded and full.
     ///
     /// # Errors
@@ -94,9 +108,9 @@ impl CallPort {
     #[track_caller]
     pub fn post<F>(&self, call: F) -> Result<(), PostError<F>>
     where
-        F: FnOnce(&Mutation<'_>) + Send + 'static,
+        F: FnOnce(&Mutation<'_, M>) + Send + 'static,
     {
-        post_call(&self.0, WhenFull::Wait, call)
+        Lease::post(&self.lease, WhenFull::Wait, Location::caller(), call, Self::boxed)
     }
 
     /// Like [`post`](Self::post), but never waits.
@@ -107,77 +121,21 @@ impl CallPort {
     #[track_caller]
     pub fn try_post<F>(&self, call: F) -> Result<(), PostError<F>>
     where
-        F: FnOnce(&Mutation<'_>) + Send + 'static,
+        F: FnOnce(&Mutation<'_, M>) + Send + 'static,
     {
-        post_call(&self.0, WhenFull::Refuse, call)
+        Lease::post(&self.lease, WhenFull::Refuse, Location::caller(), call, Self::boxed)
     }
 
     /// Whether the dispatcher or its heap is gone.
     pub fn is_closed(&self) -> bool {
-        !self.0.accepts(None)
+        self.lease.is_closed()
     }
 }
 
-impl fmt::Debug for CallPort {
+impl<M: Mode> fmt::Debug for CallPort<M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("CallPort").finish_non_exhaustive()
     }
-}
-
-/// A [`CallPort`] for a shared heap: it sends closures to run in a scope on one thread.
-#[derive(Clone, Trace)]
-pub struct SharedCallPort(#[trace(skip)] pub(super) Arc<Queue>);
-
-impl SharedCallPort {
-    /// As [`CallPort::post`].
-    ///
-    /// # Errors
-    ///
-    /// If the dispatcher or its heap is gone, or the queue is full and this is the dispatcher's thread.
-    #[track_caller]
-    pub fn post<F>(&self, call: F) -> Result<(), PostError<F>>
-    where
-        F: FnOnce(&Mutation<'_, Shared>) + Send + 'static,
-    {
-        post_call(&self.0, WhenFull::Wait, call)
-    }
-
-    /// Like [`post`](Self::post), but never waits.
-    ///
-    /// # Errors
-    ///
-    /// If the dispatcher or its heap is gone, or the queue is full.
-    #[track_caller]
-    pub fn try_post<F>(&self, call: F) -> Result<(), PostError<F>>
-    where
-        F: FnOnce(&Mutation<'_, Shared>) + Send + 'static,
-    {
-        post_call(&self.0, WhenFull::Refuse, call)
-    }
-
-    /// Whether the dispatcher or its heap is gone.
-    pub fn is_closed(&self) -> bool {
-        !self.0.accepts(None)
-    }
-}
-
-impl fmt::Debug for SharedCallPort {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SharedCallPort").finish_non_exhaustive()
-    }
-}
-
-#[track_caller]
-fn post_call<M: Mode, F>(queue: &Queue, when_full: WhenFull, call: F) -> Result<(), PostError<F>>
-where
-    F: FnOnce(&Mutation<'_, M>) + Send + 'static,
-{
-    let site = Location::caller();
-    queue.post(None, when_full, call, |call| Message {
-        lease: None,
-        parcel: Box::new(Box::new(call) as Call<M>),
-        site,
-    })
 }
 
 /// Why a value was not queued, with the value.

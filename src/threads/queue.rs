@@ -1,6 +1,11 @@
 //! The queue between a dispatcher and its ports.
 //!
-//! Messages and the wake-up hook are users' values, so none is dropped or called under the lock.
+//! Each route has a buffer of its own type of value, and one list gives the order of the posts. So a
+//! post takes one lock and allocates nothing. A drain takes the lock once, to move everything to the
+//! dispatcher's side. What it has yet to deliver still counts towards the queue's capacity.
+//!
+//! Values and the wake-up hook are the user's, so none is dropped or called under the lock. Nor is a
+//! [`Lease`], whose destructor takes it.
 
 use std::any::Any;
 use std::collections::VecDeque;
@@ -8,22 +13,28 @@ use std::mem;
 use std::panic::Location;
 use std::time::Duration;
 
-use ephemeron_gc::internal::sync::{self, Arc, Condvar, Deadline, Mutex, MutexGuard};
-use rustc_hash::FxHashSet;
+use ephemeron_gc::internal::sync::Ordering::Relaxed;
+use ephemeron_gc::internal::sync::{self, Arc, AtomicU64, Condvar, Deadline, Mutex, MutexGuard};
+use rustc_hash::FxHashMap;
 
 use super::{HAS_THREADS, PostError};
 
 /// Names a handler that stays on the dispatcher's thread.
 pub(super) type RouteId = u64;
-pub(super) type Parcel = Box<dyn Any + Send>;
+/// A `VecDeque` of the values of one route.
+pub(super) type Buffer = dyn Any + Send;
 pub(super) type Hook = std::sync::Arc<dyn Fn() + Send + Sync>;
 pub(super) type Site = &'static Location<'static>;
 
-pub(super) struct Message {
-    /// Without a route, the parcel is a closure to call.
-    pub(super) lease: Option<Arc<Lease>>,
-    pub(super) parcel: Parcel,
-    pub(super) site: Site,
+/// The entries that an empty buffer keeps room for. The rest of a burst's memory is given back.
+pub(super) const SPARE_ROOM: usize = 1024;
+
+/// Consecutive posts from one line to one route.
+pub(super) struct Posts {
+    /// Keeps the route open though its port is dropped.
+    pub(super) lease: Arc<Lease>,
+    pub(super) count: u64,
+    site: Site,
 }
 
 /// What a post does about a full queue.
@@ -39,18 +50,22 @@ pub(super) enum WhenFull {
 
 pub(super) struct Queue {
     state: Mutex<State>,
+    /// How many posts a drain has taken and not begun to deliver. Only the dispatcher writes it.
+    undelivered: AtomicU64,
     has_room: Condvar,
-    has_messages: Condvar,
-    capacity: usize,
+    has_posts: Condvar,
+    capacity: Option<u64>,
     /// The dispatcher's thread, which would wait for room for ever.
     home: usize,
 }
 
 #[derive(Default)]
 struct State {
-    messages: VecDeque<Message>,
-    /// How many have left the queue, so that nested drains agree on where each ends.
-    taken: u64,
+    order: Vec<Posts>,
+    /// The sum of the counts in `order`.
+    queued: u64,
+    /// Each open route has one.
+    buffers: FxHashMap<RouteId, Box<Buffer>>,
     is_closed: bool,
     hook: Option<Hook>,
     /// Whether the hook has run since the last drain began.
@@ -58,142 +73,164 @@ struct State {
     /// Threads that wait on either condition. With none, a signal's system call is saved.
     waiters: usize,
     last_route: RouteId,
-    open_routes: FxHashSet<RouteId>,
     /// Routes whose handlers the dispatcher has yet to drop.
     closed_routes: Vec<RouteId>,
-    /// Whether those are worth a drain, because they own users' lambdas.
+    /// Whether those are worth a drain, because they own users' closures.
     wakes_for_closed_routes: bool,
 }
 
-impl State {
-    fn accepts(&self, route: Option<RouteId>) -> bool {
-        !self.is_closed && route.is_none_or(|route| self.open_routes.contains(&route))
-    }
-}
+type Guard<'a> = MutexGuard<'a, State>;
 
 impl Queue {
-    pub(super) fn new(capacity: usize) -> Self {
+    pub(super) fn new(capacity: Option<usize>, wakes_for_closed_routes: bool) -> Self {
         Self {
-            state: Mutex::new(State::default()),
+            state: Mutex::new(State { wakes_for_closed_routes, ..State::default() }),
+            undelivered: AtomicU64::new(0),
             has_room: Condvar::new(),
-            has_messages: Condvar::new(),
-            capacity,
+            has_posts: Condvar::new(),
+            capacity: capacity.map(|capacity| capacity as u64),
             home: sync::thread_token(),
         }
     }
 
-    fn lock(&self) -> MutexGuard<'_, State> {
+    #[inline]
+    fn lock(&self) -> Guard<'_> {
         sync::lock(&self.state)
     }
 
-    pub(super) fn post<T>(
+    #[inline]
+    fn pending(&self, state: &State) -> u64 {
+        state.queued + self.undelivered.load(Relaxed)
+    }
+
+    /// Locks the queue once a post may go ahead or its route has closed. `None` refuses the post.
+    #[inline]
+    fn lock_with_room(&self, route: RouteId, when_full: WhenFull) -> Option<Guard<'_>> {
+        match self.capacity {
+            None => Some(self.lock()),
+            Some(capacity) => self.wait_for_room(capacity, route, when_full),
+        }
+    }
+
+    fn wait_for_room(
         &self,
-        route: Option<RouteId>,
+        capacity: u64,
+        route: RouteId,
         when_full: WhenFull,
-        value: T,
-        wrap: impl FnOnce(T) -> Message,
-    ) -> Result<(), PostError<T>> {
+    ) -> Option<Guard<'_>> {
         let mut state = self.lock();
-        loop {
-            if !state.accepts(route) {
-                return Err(PostError::Closed(value));
-            } else if state.messages.len() < self.capacity {
-                break;
-            }
+        while self.pending(&state) >= capacity && state.buffers.contains_key(&route) {
             match (when_full, sync::thread_token() == self.home) {
                 (WhenFull::Overflow, _) | (WhenFull::WaitOrOverflow, true) => break,
-                (WhenFull::Refuse, _) | (WhenFull::Wait, true) => {
-                    return Err(PostError::Full(value));
-                }
+                (WhenFull::Refuse, _) | (WhenFull::Wait, true) => return None,
                 (WhenFull::Wait | WhenFull::WaitOrOverflow, false) => {}
             }
             state.waiters += 1;
             state = sync::wait(&self.has_room, state);
             state.waiters -= 1;
         }
-        state.messages.push_back(wrap(value));
-        if state.waiters > 0 {
-            self.has_messages.notify_one();
-        }
-        wake(state);
-        Ok(())
+        Some(state)
     }
 
-    pub(super) fn wake_for_closed_routes(&self) {
-        self.lock().wakes_for_closed_routes = true;
+    /// Records a post whose value is in its route's buffer.
+    #[inline]
+    fn posted(&self, mut state: Guard<'_>, lease: &Arc<Lease>, site: Site) {
+        state.queued += 1;
+        match state.order.last_mut() {
+            Some(last) if Arc::ptr_eq(&last.lease, lease) && std::ptr::eq(last.site, site) => {
+                last.count += 1;
+            }
+            _ => state.order.push(Posts { lease: lease.clone(), count: 1, site }),
+        }
+        if state.waiters > 0 {
+            self.has_posts.notify_one();
+        }
+        if !state.is_woken {
+            self.wake(state);
+        }
+    }
+
+    /// Runs the hook, if a drain has work and has not been asked for.
+    fn wake(&self, mut state: Guard<'_>) {
+        let has_closed = state.wakes_for_closed_routes && !state.closed_routes.is_empty();
+        if (has_closed || self.pending(&state) > 0) && !mem::replace(&mut state.is_woken, true) {
+            let hook = state.hook.clone();
+            drop(state);
+            hook.inspect(|hook| hook());
+        }
     }
 
     pub(super) fn set_hook(&self, hook: Hook) {
         let mut state = self.lock();
         let _old = state.hook.replace(hook);
         state.is_woken = false;
-        wake(state);
+        self.wake(state);
     }
 
-    /// Returns the position at which this drain ends. Later messages run the hook again.
-    pub(super) fn begin_drain(&self) -> u64 {
-        let mut state = self.lock();
+    /// Gives all the posts to `take`, in order, each with its route's buffer if that is open.
+    /// Later posts run the hook again.
+    pub(super) fn begin_drain(&self, mut take: impl FnMut(Posts, Option<&mut Buffer>)) {
+        let state = &mut *self.lock();
         state.is_woken = false;
-        state.taken + state.messages.len() as u64
+        self.undelivered.store(self.pending(state), Relaxed);
+        state.queued = 0;
+        for posts in state.order.drain(..) {
+            let buffer = state.buffers.get_mut(&posts.lease.route);
+            take(posts, buffer.map(|buffer| &mut **buffer));
+        }
+        state.order.shrink_to(SPARE_ROOM);
     }
 
-    pub(super) fn take_before(&self, end: u64) -> Option<Message> {
-        let mut state = self.lock();
-        let message = (state.taken < end).then(|| state.messages.pop_front())??;
-        state.taken += 1;
-        if state.waiters > 0 {
+    /// Makes room for one post, as the drain begins to deliver one.
+    #[inline]
+    pub(super) fn make_room(&self) {
+        self.undelivered.store(self.undelivered.load(Relaxed) - 1, Relaxed);
+        if self.capacity.is_some() && self.lock().waiters > 0 {
             self.has_room.notify_one();
         }
-        Some(message)
     }
 
-    /// Runs the hook for what a drain left behind, and gives back the memory of a burst.
+    /// Runs the hook for what a drain left behind.
     pub(super) fn end_drain(&self) {
-        const KEPT_SLOTS: usize = 1024;
-        let mut state = self.lock();
-        if state.messages.is_empty() {
-            state.messages.shrink_to(KEPT_SLOTS);
-        }
-        wake(state);
+        self.wake(self.lock());
     }
 
-    pub(super) fn wait_for_message(&self, timeout: Duration) -> bool {
+    pub(super) fn wait_for_post(&self, timeout: Duration) -> bool {
         let deadline = Deadline::after(timeout);
         let mut state = self.lock();
-        while HAS_THREADS && state.messages.is_empty() && !state.is_closed {
+        while HAS_THREADS && self.pending(&state) == 0 && !state.is_closed {
             state.waiters += 1;
-            state = sync::wait_until(&self.has_messages, &self.state, state, deadline);
+            state = sync::wait_until(&self.has_posts, &self.state, state, deadline);
             state.waiters -= 1;
             if deadline.has_passed() {
                 break;
             }
         }
-        !state.messages.is_empty()
+        self.pending(&state) > 0
     }
 
     pub(super) fn len(&self) -> usize {
-        self.lock().messages.len()
+        self.pending(&self.lock()) as usize
     }
 
-    pub(super) fn for_each_site(&self, visit: impl FnMut(Site)) {
-        self.lock().messages.iter().map(|message| message.site).for_each(visit);
+    /// Tells `visit` how many posts from which line wait for the next drain.
+    pub(super) fn for_each_site(&self, mut visit: impl FnMut(Site, usize)) {
+        self.lock().order.iter().for_each(|posts| visit(posts.site, posts.count as usize));
     }
 
-    pub(super) fn accepts(&self, route: Option<RouteId>) -> bool {
-        self.lock().accepts(route)
+    pub(super) fn is_closed(&self) -> bool {
+        self.lock().is_closed
     }
 
+    /// Refuses later posts, and drops the values that no drain has taken.
     pub(super) fn close_route(&self, route: RouteId) {
         let mut state = self.lock();
-        if state.open_routes.remove(&route) {
-            state.closed_routes.push(route);
-            if state.waiters > 0 {
-                self.has_room.notify_all();
-            }
-            if state.wakes_for_closed_routes {
-                wake(state);
-            }
+        let Some(_unheard) = state.buffers.remove(&route) else { return };
+        state.closed_routes.push(route);
+        if state.waiters > 0 {
+            self.has_room.notify_all();
         }
+        if state.wakes_for_closed_routes { self.wake(state) } else { drop(state) }
     }
 
     pub(super) fn take_closed_routes(&self) -> Vec<RouteId> {
@@ -202,36 +239,35 @@ impl Queue {
 
     pub(super) fn close(&self) {
         let mut state = self.lock();
-        state.is_closed = true;
-        let unwanted = (mem::take(&mut state.messages), state.hook.take());
+        (state.is_closed, state.queued) = (true, 0);
+        let unwanted =
+            (mem::take(&mut state.order), mem::take(&mut state.buffers), state.hook.take());
         drop(state);
         self.has_room.notify_all();
-        self.has_messages.notify_all();
+        self.has_posts.notify_all();
         drop(unwanted);
-    }
-}
-
-fn wake(mut state: MutexGuard<'_, State>) {
-    let has_closed = state.wakes_for_closed_routes && !state.closed_routes.is_empty();
-    if (has_closed || !state.messages.is_empty()) && !mem::replace(&mut state.is_woken, true) {
-        let hook = state.hook.clone();
-        drop(state);
-        hook.inspect(|hook| hook());
     }
 }
 
 /// Closes a route when it is dropped.
 pub(super) struct Lease {
-    pub(super) queue: Arc<Queue>,
+    queue: Arc<Queue>,
     pub(super) route: RouteId,
 }
 
 impl Lease {
-    pub(super) fn of_new_route(queue: &Arc<Queue>) -> Self {
+    /// Opens a route for values of type `A`, unless the queue is closed.
+    pub(super) fn of_new_route<A: Send + 'static>(queue: &Arc<Queue>) -> Self {
+        Self::with_buffer(queue, Box::new(VecDeque::<A>::new()))
+    }
+
+    fn with_buffer(queue: &Arc<Queue>, buffer: Box<Buffer>) -> Self {
         let mut state = queue.lock();
         state.last_route += 1;
         let route = state.last_route;
-        state.open_routes.insert(route);
+        if !state.is_closed {
+            state.buffers.insert(route, buffer);
+        }
         Self { queue: queue.clone(), route }
     }
 
@@ -240,14 +276,28 @@ impl Lease {
         Self { queue: self.queue.clone(), route: self.route }
     }
 
-    pub(super) fn post<T: Send + 'static>(
+    /// Queues what `convert` makes of `value`, which is of the route's type.
+    #[inline]
+    pub(super) fn post<T, A: 'static>(
         this: &Arc<Self>,
         when_full: WhenFull,
         site: Site,
         value: T,
+        convert: impl FnOnce(T) -> A,
     ) -> Result<(), PostError<T>> {
-        let wrap = |value| Message { lease: Some(this.clone()), parcel: Box::new(value), site };
-        this.queue.post(Some(this.route), when_full, value, wrap)
+        let Some(mut state) = this.queue.lock_with_room(this.route, when_full) else {
+            return Err(PostError::Full(value));
+        };
+        let Some(buffer) = state.buffers.get_mut(&this.route) else {
+            return Err(PostError::Closed(value));
+        };
+        values_in(&mut **buffer).push_back(convert(value));
+        this.queue.posted(state, this, site);
+        Ok(())
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        !self.queue.lock().buffers.contains_key(&self.route)
     }
 
     pub(super) fn close(&self) {
@@ -259,4 +309,9 @@ impl Drop for Lease {
     fn drop(&mut self) {
         self.close();
     }
+}
+
+#[inline]
+pub(super) fn values_in<A: 'static>(buffer: &mut Buffer) -> &mut VecDeque<A> {
+    buffer.downcast_mut().expect("a route is sent only its own type")
 }

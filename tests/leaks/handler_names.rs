@@ -4,9 +4,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use ephemeron::bridge::SubscribeExt;
-use ephemeron::task::{self, ListenAsync, Overlap};
+use ephemeron::task::{self, Overlap};
 use ephemeron::testing::SubscriptionLog;
-use ephemeron::threads::{Dispatcher, SharedDispatcher, SubscribeJoinable};
+use ephemeron::threads::{Dispatcher, SharedDispatcher};
 use ephemeron::{Event, Heap, Mode};
 
 #[track_caller]

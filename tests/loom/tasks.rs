@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::task::Poll;
 
 use ephemeron::sync::prelude::*;
-use ephemeron::task::{self, ListenAsync, Overlap, Runnable, TaskError};
+use ephemeron::task::{self, Overlap, Runnable, TaskError};
 use ephemeron::{Shared, close};
 use loom::future::block_on;
 

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use ephemeron::sync::prelude::*;
-use ephemeron::threads::{JoinableSubscription, PostError, SharedDispatcher, SubscribeJoinable};
+use ephemeron::threads::{JoinableSubscription, PostError, SharedDispatcher};
 
 use crate::closing::{close_elsewhere, owner};
 use crate::events::{raise, raise_elsewhere, source};

@@ -1,7 +1,7 @@
 //! Async handlers: overlapping raises, lifetimes, and failures.
 
 use ephemeron::close;
-use ephemeron::task::{self, ListenAsync, Overlap, TaskError};
+use ephemeron::task::{self, Overlap, TaskError};
 use futures::FutureExt;
 use futures::executor::LocalPool;
 
@@ -168,13 +168,13 @@ fn a_raiser_waits_for_every_handler_and_gets_each_failure() {
 }
 
 #[test]
-fn a_raiser_does_not_wait_for_a_run_that_is_superseded_or_closed() {
+fn a_replaced_run_has_not_failed_and_one_whose_owner_closed_has() {
     let scene = Scene::new(Overlap::Latest);
     let [first, mut second] = [1, 2].map(|n| scene.event.with(|mc, it| it.raise_async(mc, &n)));
     assert!(first.now_or_never().unwrap().is_ok());
     assert!((&mut second).now_or_never().is_none());
     scene.owner.with(|mc, owner| close(mc, owner));
-    assert!(second.now_or_never().unwrap().is_ok());
+    assert!(matches!(second.now_or_never().unwrap().unwrap_err()[..], [TaskError::Cancelled]));
 }
 
 #[test]
@@ -205,7 +205,7 @@ fn a_handler_takes_what_it_needs_from_an_argument_that_holds_pointers() {
             let (log, name, has_sender) = (log.clone(), name.to_string(), mc.sender().is_some());
             async move { log.push(format!("{name} {has_sender}")) }
         });
-        drop(opened.raise_async_from(mc, owner, &mc.alloc_str("notes")));
+        opened.raise_from(mc, owner, &mc.alloc_str("notes"));
     });
     scene.heap.collect();
     assert_eq!(scene.run(), "notes true");

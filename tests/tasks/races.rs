@@ -8,7 +8,7 @@ use std::thread;
 
 use ephemeron::close;
 use ephemeron::sync::prelude::*;
-use ephemeron::task::{self, ListenAsync, Overlap, TaskError};
+use ephemeron::task::{self, Overlap, TaskError};
 use futures::executor::block_on;
 
 use crate::support::{self, Log};
@@ -24,7 +24,7 @@ fn a_local_heap_takes_futures_and_outputs_that_are_not_send() {
     let (heap, mut pool) = (ephemeron::Heap::new(), support::pool());
     task::set_executor(&heap, support::spawn_here);
     let shared = Rc::new(Cell::new(1));
-    let task = heap.mutate(|mc| task::spawn(mc, mc.singleton::<u8>(), |_| async { shared }));
+    let task = heap.mutate(|mc| task::spawn_value(mc, mc.singleton::<u8>(), |_| async { shared }));
     assert_eq!(pool.run_until(task).unwrap().get(), 1);
 }
 

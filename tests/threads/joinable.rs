@@ -5,7 +5,7 @@ use std::sync::{Arc, Barrier, OnceLock, mpsc};
 use std::thread;
 
 use ephemeron::sync::prelude::*;
-use ephemeron::threads::{JoinableSubscription, SubscribeJoinable};
+use ephemeron::threads::JoinableSubscription;
 
 use crate::{Count, FOREVER, until};
 

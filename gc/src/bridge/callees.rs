@@ -1,12 +1,13 @@
-//! A delegate's entries, in a form that can be rooted whatever the types of its signature.
+//! Delegates for code outside the heap: entries that can be rooted whatever the types of their
+//! signature, and handlers whose state is shared with that code.
 
 use crate::array::{EphemeronArray, Retention};
 use crate::collector::trace::Role;
 use crate::collector::trace::visit::nested;
-use crate::delegate::{Callee, deliver};
+use crate::delegate::{Callee, deliver, handler_owning};
 use crate::heap::Identity;
 use crate::sys::mode::Admitted;
-use crate::{Gc, Mode, Mutation, Rebrand, Trace, Tracer};
+use crate::{Delegate, Gc, Leaf, Mode, Mutation, Rebrand, Trace, Tracer};
 
 /// Entries that live as long as both this and their owner, if they have one.
 #[derive(Debug)]
@@ -57,4 +58,16 @@ unsafe impl<'gc, A: ?Sized, R, M: Mode> Trace<'gc> for HeldCallees<'gc, A, R, M>
 
 impl<'g, A: ?Sized, R, M: Mode> Rebrand<'g> for HeldCallees<'_, A, R, M> {
     type At = HeldCallees<'g, A, R, M>;
+}
+
+/// A handler that owns `state`, which is dropped when it is collected. It has the name of `Named`.
+#[track_caller]
+pub fn handler_with_state<'gc, Named, S: 'static, A: ?Sized, M: Mode>(
+    mc: &Mutation<'gc, M>,
+    state: S,
+    _fits: Admitted<S, M>,
+    call: impl Fn(Gc<'gc, Leaf<S>>, &Mutation<'gc, M>, &A) + Copy + Send + Sync + 'gc,
+) -> Delegate<'gc, A, (), M> {
+    // SAFETY: I10. `_fits` is the proof.
+    unsafe { handler_owning::<Named, S, A, M>(mc, state, call) }
 }

@@ -4,8 +4,7 @@
 mod arena;
 mod callees;
 mod counted;
-mod mailbox;
 
-pub use callees::HeldCallees;
+pub use crate::sys::mode::Holds;
+pub use callees::{HeldCallees, handler_with_state};
 pub use counted::{WeakCounted, counted_handler, counted_owner};
-pub use mailbox::{Backlog, Mailbox};

@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Poll, Wake};
 
-use ephemeron_gc::internal::bridge::Mailbox;
 use gc_arena::collect::DynCollect;
 use gc_arena::{Collect, Gc, GcWeak, Mutation, Static};
 
 use crate::SubscriptionId;
+use crate::bridge::mailbox::Mailbox;
 
 pub(super) enum Outcome {
     Called,

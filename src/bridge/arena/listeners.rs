@@ -3,12 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
-use ephemeron_gc::internal::bridge::{Backlog, Mailbox};
 use gc_arena::{Collect, Gc, GcWeak, Mutation, Static, unsize};
 
 use super::handler::{Closure, Handler, Inbox, Notice, Outcome};
 use super::table::{Table, address};
 use crate::bridge::RaiseStream;
+use crate::bridge::mailbox::{Backlog, Mailbox};
 use crate::bridge::raises::Unowned;
 use crate::{Fits, Mode, Subscribe, SubscriptionId};
 

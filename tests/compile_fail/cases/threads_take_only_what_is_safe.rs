@@ -66,8 +66,8 @@ with_captured!(held: Arc<u8>, |mc, owner| local::on_close(mc, owner, move |_, _|
 with_captured!(held: Rc<u8>, |mc, owner| local::on_close(mc, owner, move |_, _| drop(held))); //~ E0277
 with_captured!(held: Arc<u8>, |mc, owner| Heap::shared().on_garbage(move || drop(held.clone())));
 with_captured!(held: Rc<u8>, |mc, owner| Heap::shared().on_garbage(move || drop(held.clone()))); //~ E0277
-with_captured!(held: Arc<u8>, |mc, owner| local::task::spawn(mc, owner, |_| std::future::ready(held)));
-with_captured!(held: Rc<u8>, |mc, owner| local::task::spawn(mc, owner, |_| std::future::ready(held))); //~ E0277
+with_captured!(held: Arc<u8>, |mc, owner| local::task::spawn_value(mc, owner, |_| std::future::ready(held)));
+with_captured!(held: Rc<u8>, |mc, owner| local::task::spawn_value(mc, owner, |_| std::future::ready(held))); //~ E0277
 
 fn later_markers() {
     sync::<(local::sync::AtomicGc<u8>, local::sync::Task<u8>)>();

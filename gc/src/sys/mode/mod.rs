@@ -37,9 +37,31 @@ impl<T: ?Sized> Fits<Local> for T {}
 impl<T: ?Sized + Send + Sync> Fits<Shared> for T {}
 
 mod sealed {
-    pub trait Fits<M> {}
-    impl<T: ?Sized> Fits<super::Local> for T {}
-    impl<T: ?Sized + Send + Sync> Fits<super::Shared> for T {}
+    use super::{Admitted, Holds, Local, Shared};
+
+    pub trait Fits<M> {
+        fn admit_holder<H: Holds<Self>>() -> Admitted<H, M>;
+    }
+
+    impl<T: ?Sized> Fits<Local> for T {
+        fn admit_holder<H: Holds<T>>() -> Admitted<H, Local> {
+            Admitted::checked()
+        }
+    }
+
+    impl<T: ?Sized + Send + Sync> Fits<Shared> for T {
+        fn admit_holder<H: Holds<T>>() -> Admitted<H, Shared> {
+            H::admit()
+        }
+    }
+}
+
+/// A type that is `Send + Sync` if `T` is, and so fits each mode that `T` fits.
+pub trait Holds<T: ?Sized> {
+    /// The proof, which is always `Admitted::checked()`.
+    fn admit() -> Admitted<Self, Shared>
+    where
+        T: Send + Sync;
 }
 
 /// Proof that `T` fits mode `M`, for code that is generic over the mode and cannot name the bound.
@@ -52,6 +74,22 @@ impl<T: ?Sized, M: Mode> Admitted<T, M> {
         T: Fits<M>,
     {
         Self(PhantomData, PhantomData)
+    }
+
+    /// For a type of the library's that holds a user's `U`.
+    pub fn holding<U: Fits<M> + ?Sized>() -> Self
+    where
+        T: Holds<U> + Sized,
+    {
+        U::admit_holder()
+    }
+
+    /// For a pair.
+    pub const fn and<U>(self, _: Admitted<U, M>) -> Admitted<(T, U), M>
+    where
+        T: Sized,
+    {
+        Admitted(PhantomData, PhantomData)
     }
 
     /// For a type that fits every mode.

@@ -1,0 +1,89 @@
+//! Which task waits for which, so that a wait that could never end gives an error.
+//!
+//! A task waits for the tasks whose handles it awaited in its last poll, and a queued run waits for
+//! the run at the front of its lane. A cycle can only be closed by a task that begins to await, so
+//! that task searches for one. It records its waits first, so of two threads that close a cycle
+//! together at least one sees it.
+
+use std::mem;
+use std::task::Waker;
+
+use rustc_hash::FxHashSet;
+
+use super::TaskMode;
+use super::gather::Gathering;
+use super::state::TaskCell;
+
+/// What a thread is doing that handles and async handlers need to know of.
+pub(super) struct Ambient<M: TaskMode> {
+    pub(super) gathering: Option<Gathering<M>>,
+    /// During a task's poll, the tasks that it has awaited.
+    awaited: Option<Vec<TaskCell<M>>>,
+}
+
+impl<M: TaskMode> Ambient<M> {
+    pub(super) const OUTSIDE: Self = Self { gathering: None, awaited: None };
+
+    /// Calls `poll`, which does not panic, and also returns the tasks that it awaited.
+    ///
+    /// A handler's nested event loop may poll a task, and what that raises is not gathered.
+    #[inline]
+    pub(super) fn during_poll<R>(poll: impl FnOnce() -> R) -> (R, Vec<TaskCell<M>>) {
+        let inner = Self { gathering: None, awaited: Some(Vec::new()) };
+        let outer = M::ambient(|ambient| mem::replace(ambient, inner));
+        let result = poll();
+        let inner = outer.and_then(|outer| M::ambient(|ambient| mem::replace(ambient, outer)));
+        let mut awaited = inner.and_then(|inner| inner.awaited).unwrap_or_default();
+        // A handle that was polled and then dropped holds nothing up.
+        awaited.retain(|task| task.lock().has_handle);
+        (result, awaited)
+    }
+
+    pub(super) fn note_awaited(task: &TaskCell<M>) {
+        M::ambient(|ambient| ambient.awaited.iter_mut().for_each(|all| all.push(task.clone())));
+    }
+}
+
+/// If a task that `waiter` awaits is waiting for `waiter`, has its handle give an error.
+pub(super) fn break_deadlock<M: TaskMode>(waiter: &TaskCell<M>) {
+    let mut state = waiter.lock();
+    let is_followed = !state.links().followers.is_empty();
+    if !is_followed && state.ticket.is_none() && state.handle.is_none() {
+        return;
+    }
+    let awaited = state.links().awaited.clone();
+    drop(state);
+
+    let mut seen = FxHashSet::default();
+    if let Some(stuck) = awaited.iter().find(|task| waits_for(task, waiter, &mut seen)) {
+        let mut state = stuck.lock();
+        state.links().is_deadlocked = true;
+        let handle = state.handle.take();
+        drop(state);
+        handle.into_iter().for_each(Waker::wake);
+    }
+}
+
+/// Whether `from` is `to`, or cannot end before `to` does. It skips the tasks in `seen`.
+fn waits_for<M: TaskMode>(
+    from: &TaskCell<M>,
+    to: &TaskCell<M>,
+    seen: &mut FxHashSet<usize>,
+) -> bool {
+    let (mut next, mut stack) = (Some(from.clone()), Vec::new());
+    while let Some(task) = next {
+        let address = M::address(&task.0);
+        if address == M::address(&to.0) {
+            return true;
+        }
+        let state = task.lock();
+        let ahead = state.ticket.as_ref().and_then(|ticket| ticket.run_ahead());
+        let awaited = state.links.as_ref().map_or(&[][..], |links| &links.awaited);
+        if (ahead.is_some() || !awaited.is_empty()) && seen.insert(address) {
+            stack.extend(ahead.into_iter().chain(awaited.iter().cloned()));
+        }
+        drop(state);
+        next = stack.pop();
+    }
+    false
+}
