@@ -18,6 +18,8 @@
 //! assert_eq!(total.with(|_, total| total.load(Relaxed)), 4);
 //! ```
 
+pub use ephemeron_gc::Tagged;
+
 use crate::Shared;
 
 /// Declares `Name<params>` as `crate::Name<params, Shared>`.

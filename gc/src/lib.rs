@@ -29,7 +29,7 @@ pub use delegate::{
     OptionalDelegate, Predicate, UserDataFirst, UserDataLast,
 };
 pub use ephemeron_derive::Trace;
-pub use heap::pointer::{AnyGc, CastError, Downcast, Gc, GcWeak, Object};
+pub use heap::pointer::{AnyGc, CastError, Downcast, Gc, GcWeak, Object, Tagged};
 pub use heap::{
     AtomicGc, BackgroundCollector, BorrowError, Collection, Finalize, GcCell, GcRef, GcRefCell,
     GcRefMut, Heap, HeapBuilder, HeapDropped, HeapFull, HeapRef, MemoryPressure, Mutation, Pacing,

@@ -19,6 +19,9 @@
 //! assert!(report.collected_between_steps() > 0);
 //! ```
 //!
+//! [`check_linearizable`] writes the models itself, from a list of a collection's operations. A failure
+//! prints its run as a table, and a string for [`Checker::replay`].
+//!
 //! Write the code under test against [`sync`], [`cell`] and [`thread`]. They are loom's under the
 //! flag and the standard library's without it, and the heap stores either as they are. The heap's own
 //! cells and `AtomicGc` switch by themselves.
@@ -27,10 +30,11 @@ mod checker;
 #[cfg(loom)]
 mod explore;
 #[cfg(loom)]
-mod failure;
+mod linearize;
 mod report;
+pub mod thread;
 
-pub use checker::{Checker, check};
+pub use checker::{Checker, check, check_linearizable};
 pub use report::Report;
 
 #[cfg(loom)]
@@ -42,8 +46,34 @@ use std as backend;
 pub mod sync {
     #[doc(no_inline)]
     pub use super::backend::sync::{
-        Arc, Condvar, Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard, atomic, mpsc,
+        Arc, Condvar, Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard, mpsc,
     };
+    #[cfg(not(loom))]
+    #[doc(no_inline)]
+    pub use std::sync::atomic;
+
+    /// loom's atomics, mended so that it runs all their races, and shown in the table of a failed run.
+    #[cfg(loom)]
+    #[allow(missing_docs, reason = "they stand for the standard library's")]
+    pub mod atomic {
+        use ephemeron_gc::internal::sync::model::Atomic;
+        pub use loom::sync::atomic::{Ordering, fence};
+
+        pub use crate::model::thread::yield_now as spin_loop_hint;
+
+        pub type AtomicBool = Atomic<bool, true>;
+        pub type AtomicPtr<T> = Atomic<*mut T, true>;
+        pub type AtomicI8 = Atomic<i8, true>;
+        pub type AtomicI16 = Atomic<i16, true>;
+        pub type AtomicI32 = Atomic<i32, true>;
+        pub type AtomicI64 = Atomic<i64, true>;
+        pub type AtomicIsize = Atomic<isize, true>;
+        pub type AtomicU8 = Atomic<u8, true>;
+        pub type AtomicU16 = Atomic<u16, true>;
+        pub type AtomicU32 = Atomic<u32, true>;
+        pub type AtomicU64 = Atomic<u64, true>;
+        pub type AtomicUsize = Atomic<usize, true>;
+    }
 }
 
 /// Cells that are loom's under `--cfg loom`, which fails a model in which two accesses race.
@@ -81,29 +111,5 @@ pub mod cell {
         pub fn into_inner(self) -> T {
             self.0.into_inner()
         }
-    }
-}
-
-/// Threads that are loom's under `--cfg loom`, and otherwise the standard library's.
-pub mod thread {
-    #[doc(no_inline)]
-    pub use super::backend::thread::{JoinHandle, yield_now};
-
-    /// Starts a thread. In a model it has more stack than loom's default, on which a debug build
-    /// cannot collect.
-    ///
-    /// # Panics
-    ///
-    /// If the system refuses a thread, or a model starts more than two.
-    #[track_caller]
-    pub fn spawn<R: Send + 'static>(body: impl FnOnce() -> R + Send + 'static) -> JoinHandle<R> {
-        #[cfg(loom)]
-        let body = {
-            // If the run fails before this thread starts, loom drops it where no lock works.
-            let body = std::mem::ManuallyDrop::new(body);
-            move || std::mem::ManuallyDrop::into_inner(body)()
-        };
-        let builder = ephemeron_gc::internal::sync::thread_builder();
-        builder.spawn(body).expect("the system refused to start a thread")
     }
 }

@@ -7,6 +7,7 @@ use std::fmt;
 pub struct Report<T = ()> {
     runs: usize,
     collected_between_steps: usize,
+    pub(super) is_exhaustive: bool,
     outcomes: Vec<T>,
 }
 
@@ -21,6 +22,12 @@ impl<T> Report<T> {
         self.collected_between_steps
     }
 
+    /// Whether every interleaving within the bound on preemptions was run. It is `false` for random
+    /// schedules, for a replay, and for a check that began from `LOOM_CHECKPOINT_FILE`.
+    pub fn is_exhaustive(&self) -> bool {
+        self.is_exhaustive
+    }
+
     /// The different values that the model returned, in order.
     pub fn outcomes(&self) -> &[T] {
         &self.outcomes
@@ -28,17 +35,24 @@ impl<T> Report<T> {
 }
 
 #[cfg(loom)]
-impl<T: Ord> Report<T> {
+impl Report {
     pub(super) fn empty() -> Self {
-        Self { runs: 0, collected_between_steps: 0, outcomes: Vec::new() }
+        Self { runs: 0, collected_between_steps: 0, is_exhaustive: false, outcomes: Vec::new() }
     }
 
-    pub(super) fn add_run(&mut self, outcome: T, has_collected_between_steps: bool) {
+    pub(super) fn add_run(&mut self, has_collected_between_steps: bool) {
         self.runs += 1;
         self.collected_between_steps += usize::from(has_collected_between_steps);
-        if let Err(index) = self.outcomes.binary_search(&outcome) {
-            self.outcomes.insert(index, outcome);
-        }
+    }
+
+    pub(super) fn add(&mut self, other: &Self) {
+        self.runs += other.runs;
+        self.collected_between_steps += other.collected_between_steps;
+    }
+
+    pub(super) fn with_outcomes<T>(self, outcomes: Vec<T>) -> Report<T> {
+        let Self { runs, collected_between_steps, is_exhaustive, .. } = self;
+        Report { runs, collected_between_steps, is_exhaustive, outcomes }
     }
 }
 
@@ -48,6 +62,7 @@ impl<T> fmt::Display for Report<T> {
         write!(
             f,
             "{runs} runs, of which {collected_between_steps} collected between the model's steps"
-        )
+        )?;
+        if self.is_exhaustive { Ok(()) } else { f.write_str("; other interleavings were not run") }
     }
 }

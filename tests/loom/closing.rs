@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use ephemeron::model::sync::atomic::{AtomicBool, Ordering};
+use ephemeron::model::thread::JoinHandle;
 use ephemeron::sync::prelude::*;
 use ephemeron::{adopt, close, is_closed, model, on_close};
-use loom::thread::JoinHandle;
 
 use crate::events::{listen, raise, raise_elsewhere, source};
 use crate::{BOTH, Count, outcomes, spawn};

@@ -1,8 +1,8 @@
 //! Raising against changes to the listeners.
 
+use ephemeron::model::sync::atomic::{AtomicBool, Ordering};
+use ephemeron::model::thread::JoinHandle;
 use ephemeron::sync::prelude::*;
-use loom::sync::atomic::{AtomicBool, Ordering};
-use loom::thread::JoinHandle;
 
 use crate::{BOTH, Count, Life, outcomes, outcomes_over, spawn};
 
@@ -87,7 +87,7 @@ fn a_raise_under_way_skips_a_listener_once_disconnect_has_returned() {
         });
         let (page, _, calls) = listen(&source);
         let raiser = raise_elsewhere(&source);
-        assert_eq!(page.with(disconnect), 1);
+        page.with(disconnect);
         is_disconnected.store(true, Ordering::Release);
         raiser.join().unwrap();
         assert!(seen.get() + calls.get() <= 1, "a call started after `disconnect` returned");

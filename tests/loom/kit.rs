@@ -12,10 +12,16 @@ use ephemeron::{HeapBuilder, Pacing, Tracer};
 use crate::{BOTH, Life, spawn};
 
 /// The message with which `check` fails.
-fn failure<R>(check: impl FnOnce() -> R) -> String {
+pub fn failure<R>(check: impl FnOnce() -> R) -> String {
     let payload = catch_unwind(AssertUnwindSafe(check)).err().expect("the model passed");
     let literal = payload.downcast_ref::<&str>().map(|&text| text.to_owned());
     literal.unwrap_or_else(|| *payload.downcast().unwrap())
+}
+
+/// The argument for `Checker::replay` in the message of a failure.
+pub fn replay_string(message: &str) -> &str {
+    let (_, rest) = message.split_once("Checker::replay(\"").expect(message);
+    rest.split('"').next().unwrap()
 }
 
 #[test]

@@ -1,8 +1,8 @@
-//! The example's stack and queue, on two threads beside a collector.
+//! `AtomicGc`, and the example's structures on two threads beside a collector.
 
 #[path = "../../examples/lock_free.rs"]
 #[allow(dead_code, reason = "its `main` is not needed")]
-mod example;
+pub mod example;
 
 use ephemeron::model;
 use ephemeron::sync::{AtomicGc, prelude::*};
@@ -45,14 +45,15 @@ fn racing_pushes_and_pops_lose_no_item_of_a_queue() {
     assert!(report.collected_between_steps() > 0);
 }
 
-/// Catches: `AtomicGc::store` with `Relaxed`.
+/// Catches: `AtomicGc::store_release` with `Relaxed`.
 #[test]
 fn an_object_is_whole_when_another_thread_loads_its_pointer() {
     let seen = outcomes(|heap| {
         let slot = heap.mutate(|mc| mc.root(mc.alloc(AtomicGc::<u32>::default())));
         let theirs = slot.clone();
-        let writer = spawn(move || theirs.with(|mc, slot| slot.store(mc, Some(mc.alloc(7)))));
-        let read = slot.with(|_, slot| slot.load().map(|number| *number));
+        let writer =
+            spawn(move || theirs.with(|mc, slot| slot.store_release(mc, Some(mc.alloc(7)))));
+        let read = slot.with(|_, slot| slot.load_acquire().map(|number| *number));
         writer.join().unwrap();
         read
     });

@@ -9,9 +9,12 @@ mod calls;
 mod cells;
 mod closing;
 mod concurrent;
+mod coverage;
 mod events;
+mod failures;
 mod handles;
 mod kit;
+mod linearizable;
 mod lock_free;
 mod marking;
 mod scopes;
@@ -28,6 +31,12 @@ use ephemeron::model::thread::{self, spawn};
 use ephemeron::sync::prelude::*;
 
 const BOTH: [bool; 2] = [false, true];
+
+/// Whether this is the deeper search of `.ci/full`, which also has time for more cases.
+fn is_thorough() -> bool {
+    std::env::var("LOOM_MAX_PREEMPTIONS")
+        .is_ok_and(|bound| bound.parse().is_ok_and(|it: u8| it > 2))
+}
 
 /// The outcomes of a model that does its own collecting.
 fn outcomes<T: Clone + Ord + Send + 'static>(

@@ -46,6 +46,7 @@ impl<M: Mode> HeapRef<M> {
     }
 
     /// As [`Heap::collect`](crate::Heap::collect). A dropped heap has nothing left, and is done.
+    #[cfg_attr(loom, track_caller)]
     pub fn collect(&self) -> Collection {
         let closed_before = self.core().owners.closed_when_dead();
         match self.collect_generation(MAX_GENERATION) {

@@ -131,6 +131,7 @@ mod loom {
     use loom::sync::{Arc, Condvar, Mutex, Notify, RwLock, atomic, mpsc};
 
     use crate::collector::trace::leaves;
+    use crate::sys::sync::model::{Atomic, Word};
 
     leaves! {
         Condvar, Notify, atomic::AtomicBool, atomic::AtomicUsize, atomic::AtomicIsize,
@@ -140,5 +141,6 @@ mod loom {
     leaves! {
         [T] atomic::AtomicPtr<T>, [T: ?Sized] Arc<T>, [T] Mutex<T>, [T] RwLock<T>,
         [T] mpsc::Sender<T>, [T] mpsc::Receiver<T>, [T] Cell<T>, [T] UnsafeCell<T>,
+        [T: Word] Atomic<T, true>,
     }
 }

@@ -2,20 +2,24 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::ptr::{self, NonNull};
 
 use crate::collector::Barrier;
 use crate::collector::trace::visit::nested;
 use crate::sys::mode::primitives::Atomic;
-use crate::sys::sync::Ordering::{Acquire, Release};
-use crate::{Gc, Local, Mode, Mutation, Rebrand, Trace, Tracer};
+use crate::sys::sync::Ordering::{Acquire, Release, SeqCst};
+#[cfg(loom)]
+use crate::sys::sync::model;
+use crate::{Gc, Local, Mode, Mutation, Rebrand, Tagged, Trace, Tracer};
 
 /// An `Option<Gc<T>>` that is loaded, stored, swapped and exchanged atomically, with no lock.
 ///
 /// Nothing is freed while a scope is open, so an address that a thread has loaded cannot come back
 /// as another object. A lock-free structure built on this has no ABA problem, and needs no hazard
-/// pointers and no `unsafe`. Loads acquire and writes release, so a thread that loads a pointer sees
-/// all that was done before it was stored.
+/// pointers and no `unsafe`.
+///
+/// The operations are sequentially consistent, unless their names say otherwise: all threads see
+/// them happen in one order, as published algorithms assume. The cell also holds a tag from 0 to 7,
+/// which the methods that take a [`Tagged`] read and write together with the pointer.
 ///
 /// ```
 /// use ephemeron::sync::{AtomicGc, prelude::*};
@@ -46,61 +50,155 @@ impl<'gc, T, M: Mode> AtomicGc<'gc, T, M> {
     /// A cell that holds `value`.
     #[inline]
     pub fn new(value: Option<Gc<'gc, T>>) -> Self {
-        Self {
-            pointer: Atomic::new(Self::raw(value)),
-            barrier: Barrier::new(),
-            target: PhantomData,
-        }
+        Tagged::from(value).into()
     }
 
-    /// The pointer.
+    /// The pointer, without its tag.
     #[inline]
+    #[cfg_attr(loom, track_caller)]
     pub fn load(&self) -> Option<Gc<'gc, T>> {
-        Self::typed(self.pointer.load(Acquire))
+        self.load_tagged().pointer()
     }
 
-    /// Replaces the pointer.
+    /// Replaces the pointer, and sets the tag to 0.
     #[inline]
+    #[cfg_attr(loom, track_caller)]
     pub fn store(&self, mc: &Mutation<'gc, M>, value: Option<Gc<'gc, T>>) {
-        self.pointer.store(Self::raw(value), Release);
-        mc.after_atomic_write(&self.barrier);
+        self.store_tagged(mc, value.into());
     }
 
-    /// Replaces the pointer and returns the old one.
+    /// Replaces the pointer, sets the tag to 0, and returns the old pointer.
     #[inline]
+    #[cfg_attr(loom, track_caller)]
     pub fn swap(&self, mc: &Mutation<'gc, M>, value: Option<Gc<'gc, T>>) -> Option<Gc<'gc, T>> {
-        let old = self.pointer.swap(Self::raw(value));
-        mc.after_atomic_write(&self.barrier);
-        Self::typed(old)
+        self.swap_tagged(mc, value.into()).pointer()
     }
 
-    /// Stores `new` if the pointer is `current`, by identity, and returns the old one.
+    /// Stores `new` if the pointer is `current`, by identity, and its tag is 0. Returns the old pointer.
     ///
     /// # Errors
     ///
-    /// If it is not `current`. The error is the pointer that was found.
+    /// If the pointer is another one, or has a tag. The error is the pointer that was found.
     #[inline]
+    #[cfg_attr(loom, track_caller)]
     pub fn compare_exchange(
         &self,
         mc: &Mutation<'gc, M>,
         current: Option<Gc<'gc, T>>,
         new: Option<Gc<'gc, T>>,
     ) -> Result<Option<Gc<'gc, T>>, Option<Gc<'gc, T>>> {
-        self.pointer.replace_if(Self::raw(current), Self::raw(new)).map_err(Self::typed)?;
+        self.compare_exchange_tagged(mc, current.into(), new.into()).map_err(Tagged::pointer)?;
+        Ok(current)
+    }
+
+    /// The pointer and its tag.
+    #[inline]
+    #[cfg_attr(loom, track_caller)]
+    pub fn load_tagged(&self) -> Tagged<'gc, T> {
+        Self::typed(self.step("load", &[], || self.pointer.load(SeqCst)))
+    }
+
+    /// Replaces the pointer and its tag.
+    #[inline]
+    #[cfg_attr(loom, track_caller)]
+    pub fn store_tagged(&self, mc: &Mutation<'gc, M>, value: Tagged<'gc, T>) {
+        self.step("store", &[value.raw()], || self.pointer.store(value.raw(), SeqCst));
+        mc.after_atomic_write(&self.barrier);
+    }
+
+    /// Replaces the pointer and its tag, and returns the old ones.
+    #[inline]
+    #[cfg_attr(loom, track_caller)]
+    pub fn swap_tagged(&self, mc: &Mutation<'gc, M>, value: Tagged<'gc, T>) -> Tagged<'gc, T> {
+        let old = self.step("swap", &[value.raw()], || self.pointer.swap(value.raw()));
+        mc.after_atomic_write(&self.barrier);
+        Self::typed(old)
+    }
+
+    /// Stores `new` if the pointer and its tag are `current`, and returns the old ones.
+    ///
+    /// # Errors
+    ///
+    /// If either differs. The error is what was found.
+    #[inline]
+    #[cfg_attr(loom, track_caller)]
+    pub fn compare_exchange_tagged(
+        &self,
+        mc: &Mutation<'gc, M>,
+        current: Tagged<'gc, T>,
+        new: Tagged<'gc, T>,
+    ) -> Result<Tagged<'gc, T>, Tagged<'gc, T>> {
+        self.exchange(current, new)?;
         mc.after_atomic_write(&self.barrier);
         Ok(current)
     }
 
+    /// Sets `bits` in the tag, whatever the pointer is. Returns the pointer with the tag that it had.
+    ///
+    /// # Panics
+    ///
+    /// If `bits` is more than [`Tagged::MAX_TAG`].
     #[inline]
-    fn raw(value: Option<Gc<'gc, T>>) -> *mut u8 {
-        value.map_or(ptr::null_mut(), |gc| gc.pointer().as_ptr().cast())
+    #[track_caller]
+    pub fn fetch_or_tag(&self, bits: usize) -> Tagged<'gc, T> {
+        // The pointer stays as it is, so the collector need not hear of this write.
+        let mut old = self.load_tagged();
+        while let Err(found) = self.exchange(old, old.with_tag(old.tag() | bits)) {
+            old = found;
+        }
+        old
+    }
+
+    /// As [`load`](Self::load), with only acquire ordering. The thread sees all that was done before
+    /// the pointer was stored, but the pointer may be an outdated one.
+    #[inline]
+    #[cfg_attr(loom, track_caller)]
+    pub fn load_acquire(&self) -> Option<Gc<'gc, T>> {
+        Self::typed(self.step("load_acquire", &[], || self.pointer.load(Acquire))).pointer()
+    }
+
+    /// As [`store`](Self::store), with only release ordering, which is cheaper. It is enough for an
+    /// object that no other thread can reach yet.
+    #[inline]
+    #[cfg_attr(loom, track_caller)]
+    pub fn store_release(&self, mc: &Mutation<'gc, M>, value: Option<Gc<'gc, T>>) {
+        let raw = Tagged::from(value).raw();
+        self.step("store_release", &[raw], || self.pointer.store(raw, Release));
+        mc.after_atomic_write(&self.barrier);
+    }
+
+    /// If the pointer changes, the caller passes the barrier.
+    #[inline]
+    #[cfg_attr(loom, track_caller)]
+    fn exchange(&self, current: Tagged<'gc, T>, new: Tagged<'gc, T>) -> Result<(), Tagged<'gc, T>> {
+        let (current, new) = (current.raw(), new.raw());
+        let exchange = || self.pointer.replace_if(current, new);
+        self.step("compare_exchange", &[current, new], exchange).map(drop).map_err(Self::typed)
+    }
+
+    #[cfg(not(loom))]
+    #[inline(always)]
+    fn step<R>(&self, _: &str, _: &[*mut u8], operation: impl FnOnce() -> R) -> R {
+        operation()
+    }
+
+    /// Makes `operation` a step of the model, which the loom kit reorders and shows.
+    #[cfg(loom)]
+    #[track_caller]
+    fn step<R: model::Returned>(
+        &self,
+        method: &'static str,
+        arguments: &[*mut u8],
+        operation: impl FnOnce() -> R,
+    ) -> R {
+        if M::SHARED { model::step(self, method, arguments, operation) } else { operation() }
     }
 
     /// `raw` was read from a cell.
     #[inline]
-    fn typed(raw: *mut u8) -> Option<Gc<'gc, T>> {
-        // SAFETY: I1. Only such a pointer is stored, and tracing keeps its object alive.
-        NonNull::new(raw).map(|pointer| unsafe { Gc::from_pointer(pointer.cast()) })
+    fn typed(raw: *mut u8) -> Tagged<'gc, T> {
+        // SAFETY: I1. Only a `Tagged` is stored, and tracing keeps its object alive.
+        unsafe { Tagged::from_raw(raw) }
     }
 }
 
@@ -112,7 +210,7 @@ unsafe impl<'gc, T, M: Mode> Trace<'gc> for AtomicGc<'gc, T, M> {
     #[inline]
     fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
         tracer.cell(&self.barrier);
-        nested(tracer, &self.load());
+        nested(tracer, &Self::typed(self.pointer.load(Acquire)).pointer());
     }
 }
 
@@ -133,8 +231,15 @@ impl<'gc, T, M: Mode> From<Gc<'gc, T>> for AtomicGc<'gc, T, M> {
     }
 }
 
+impl<'gc, T, M: Mode> From<Tagged<'gc, T>> for AtomicGc<'gc, T, M> {
+    #[inline]
+    fn from(value: Tagged<'gc, T>) -> Self {
+        Self { pointer: Atomic::new(value.raw()), barrier: Barrier::new(), target: PhantomData }
+    }
+}
+
 impl<T, M: Mode> fmt::Debug for AtomicGc<'_, T, M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("AtomicGc").field(&Self::raw(self.load())).finish()
+        f.debug_tuple("AtomicGc").field(&Self::typed(self.pointer.load(Acquire))).finish()
     }
 }

@@ -97,6 +97,7 @@ impl<T: ?Sized, M: Mode> Root<T, M> {
     /// # Errors
     ///
     /// If the heap has been dropped.
+    #[cfg_attr(loom, track_caller)]
     pub fn try_with<R>(
         &self,
         body: impl for<'gc> FnOnce(&Mutation<'gc, M>, Gc<'gc, <T as Rebrand<'gc>>::At>) -> R,

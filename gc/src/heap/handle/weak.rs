@@ -84,6 +84,7 @@ impl<T: ?Sized, M: Mode> WeakRoot<T, M> {
     }
 
     /// Opens a scope and passes it the object, unless the object or its heap is gone.
+    #[cfg_attr(loom, track_caller)]
     pub fn with<R>(
         &self,
         body: impl for<'gc> FnOnce(&Mutation<'gc, M>, Gc<'gc, <T as Rebrand<'gc>>::At>) -> R,

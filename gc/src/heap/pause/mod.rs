@@ -23,6 +23,8 @@ use crate::space::{Budget, Usage};
 use crate::sys::clock::Instant;
 use crate::sys::mode::primitives::Atomic;
 use crate::sys::sync::Ordering::Relaxed;
+#[cfg(loom)]
+use crate::sys::sync::model;
 use crate::sys::{FirstPanic, memory};
 use crate::{MAX_GENERATION, Mode};
 use cleanup::Chores;
@@ -77,6 +79,11 @@ impl<M: Mode> Pause<'_, M> {
         let before = budget.spent();
         let finished = collector.advance(budget, &mut self.heap);
         let generation = collector.generation();
+        #[cfg(loom)]
+        model::record(model::Event::Collected {
+            generation,
+            is_finished: matches!(finished, Ok(true)),
+        });
         self.generation = self.generation.max(Some(generation));
         stats.collector_steps += budget.spent_since(before) as u64;
         let is_finished = finished.inspect_err(|_| self.garbage.note(garbage::OLD))?;
@@ -238,11 +245,14 @@ impl<M: Mode> HeapRef<M> {
 
     /// Runs `work` in a pause, once the scopes of other threads have ended. It must run no user
     /// code but `Trace`, and must leave no collection half way through a step.
+    #[cfg_attr(loom, track_caller)]
     pub(crate) fn pause<R>(
         &self,
         patience: Duration,
         work: impl FnOnce(&mut Pause<'_, M>) -> thread::Result<R>,
     ) -> Result<R, Refusal> {
+        #[cfg(loom)]
+        model::record(model::Event::PauseRequested);
         let (world, mut panics) = (self.core().gate.stop(patience)?, FirstPanic::default());
         let chores = Chores::on_request(&self.core().settings);
         let result = self.run_pause(world, chores, &mut panics, work);

@@ -374,7 +374,12 @@ impl<T> Drop for LargeSlice<T> {
 #[cfg_attr(not(loom), expect(clippy::extra_unused_type_parameters))]
 unsafe fn write_header<M: Mode>(object: ObjectPtr, vtable: &'static VTable) {
     #[cfg(loom)]
-    crate::space::liveness::begin(object, M::SHARED);
+    {
+        use crate::sys::sync::model::{Event, record};
+        crate::space::liveness::begin(object, M::SHARED);
+        let (address, name) = (object.addr(), (vtable.type_name)());
+        record(Event::Allocated { address, size: object.size() - size_of::<u64>(), name });
+    }
     // SAFETY: I5. Passed on from the caller.
     unsafe { object.header().write(ptr::from_ref(vtable).cast()) };
 }

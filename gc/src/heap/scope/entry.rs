@@ -11,6 +11,8 @@ use crate::Mode;
 use crate::heap::probes::Probe;
 use crate::heap::{HeapDropped, HeapRef, Mutation, Pacing};
 use crate::sys::FirstPanic;
+#[cfg(loom)]
+use crate::sys::sync::model;
 
 type Afterwards = Vec<Box<dyn FnOnce()>>;
 
@@ -21,13 +23,20 @@ impl<M: Mode> HeapRef<M> {
     ///
     /// If the heap has been dropped.
     #[inline]
+    #[cfg_attr(loom, track_caller)]
     pub fn try_mutate<R>(
         &self,
         body: impl for<'gc> FnOnce(&Mutation<'gc, M>) -> R,
     ) -> Result<R, HeapDropped> {
+        #[cfg(loom)]
+        model::reach(model::Point::Scope);
         let scope = Scope::open(self)?;
+        #[cfg(loom)]
+        model::record(model::Event::ScopeOpened);
         // In a variable, the result is dropped if ending the scope panics.
         let result = scope.context.run(body);
+        #[cfg(loom)]
+        model::record(model::Event::ScopeEnding);
         ManuallyDrop::new(scope).end(true);
         Ok(result)
     }

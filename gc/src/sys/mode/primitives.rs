@@ -22,9 +22,9 @@ pub trait Atomic<T: Copy> {
     fn new(value: T) -> Self;
     fn load(&self, order: Ordering) -> T;
     fn store(&self, value: T, order: Ordering);
-    /// Stores `value`, with acquire and release ordering.
+    /// Stores `value`, with sequential consistency.
     fn swap(&self, value: T) -> T;
-    /// Stores `new` if the value is `current`, with acquire and release ordering.
+    /// Stores `new` if the value is `current`, with sequential consistency.
     fn replace_if(&self, current: T, new: T) -> Result<T, T>;
 }
 

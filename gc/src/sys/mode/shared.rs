@@ -47,12 +47,12 @@ macro_rules! atomics {
 
             #[inline]
             fn swap(&self, value: $value) -> $value {
-                <$atomic>::swap(self, value, Ordering::AcqRel)
+                <$atomic>::swap(self, value, Ordering::SeqCst)
             }
 
             #[inline]
             fn replace_if(&self, current: $value, new: $value) -> Result<$value, $value> {
-                self.compare_exchange(current, new, Ordering::AcqRel, Ordering::Acquire)
+                self.compare_exchange(current, new, Ordering::SeqCst, Ordering::SeqCst)
             }
         }
     )*};

@@ -9,21 +9,35 @@ use loom as backend;
 #[cfg(not(loom))]
 use std as backend;
 
-pub use backend::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering, fence};
+pub use atomics::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
+pub use backend::sync::atomic::{Ordering, fence};
 pub use backend::sync::{Arc, Condvar, Mutex, MutexGuard, RwLock};
 pub use backend::sync::{RwLockReadGuard, RwLockWriteGuard};
 pub use backend::{thread, thread_local};
 
+#[cfg(not(loom))]
+use std::sync::atomic as atomics;
+
 #[cfg(loom)]
-std::thread_local! {
-    /// Takes over the thread of a model that has deadlocked, since loom can run no more destructors.
-    pub static BEFORE_LOCK: std::cell::Cell<Option<fn() -> !>> = const { std::cell::Cell::new(None) };
+pub mod model;
+
+#[cfg(loom)]
+#[allow(missing_docs, reason = "they stand for the standard library's")]
+mod atomics {
+    use super::model::Atomic;
+
+    pub type AtomicBool = Atomic<bool, false>;
+    pub type AtomicPtr<T> = Atomic<*mut T, false>;
+    pub type AtomicU32 = Atomic<u32, false>;
+    pub type AtomicU64 = Atomic<u64, false>;
 }
 
 /// The settings of a new thread. In a model it has enough stack for a debug build to collect on.
 pub fn thread_builder() -> thread::Builder {
     /// loom counts stack in words.
     const MODEL_STACK: usize = 1 << 16;
+    #[cfg(loom)]
+    model::reach(model::Point::Spawn);
     if cfg!(loom) { thread::Builder::new().stack_size(MODEL_STACK) } else { thread::Builder::new() }
 }
 
@@ -31,9 +45,7 @@ pub fn thread_builder() -> thread::Builder {
 #[inline(always)]
 pub(crate) fn before_lock() {
     #[cfg(loom)]
-    if let Some(give_up) = BEFORE_LOCK.get() {
-        give_up();
-    }
+    model::reach(model::Point::Internal);
 }
 
 /// Locks `mutex`. Poisoning is ignored: no panic leaves our state half changed.
@@ -44,6 +56,8 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Waits for `signal`. Like every wait here, it may return early.
 pub fn wait<'a, T>(signal: &Condvar, guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
+    #[cfg(loom)]
+    model::reach(model::Point::Wait);
     signal.wait(guard).unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
@@ -54,6 +68,8 @@ pub fn wait_until<'a, T>(
     guard: MutexGuard<'a, T>,
     deadline: Deadline,
 ) -> MutexGuard<'a, T> {
+    #[cfg(loom)]
+    model::reach(model::Point::Wait);
     if cfg!(loom) {
         // loom never times out, so expiry is modelled as letting the other threads run.
         drop(guard);

@@ -1,0 +1,96 @@
+//! What a loom build adds: atomics whose races loom cannot overlook, and the places at which the loom
+//! kit steers and records a run.
+//!
+//! All the threads of a model take turns on one real thread. So the standard library's thread-locals
+//! are shared by them, and loom sees nothing of what is kept there.
+
+mod atomic;
+mod event;
+mod readers;
+
+use std::cell::Cell;
+use std::panic::Location;
+
+pub use atomic::{Atomic, Word};
+pub use event::{Event, Returned, Value};
+
+/// What a thread of a model is about to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Point {
+    /// An atomic operation of the code under test.
+    Step,
+    /// Open a scope.
+    Scope,
+    /// Use one of the library's own locks or atomics.
+    Internal,
+    /// Wait for another thread.
+    Wait,
+    /// Start a thread.
+    Spawn,
+}
+
+/// The loom kit, as the library sees it.
+pub trait Observer {
+    /// May let other threads run.
+    fn reach(&self, point: Point);
+    /// Notes what the thread has just done.
+    fn record(&self, event: Event, site: &'static Location<'static>);
+    /// Whether a load that could return an outdated value is to return the latest one.
+    fn wants_latest(&self) -> bool;
+}
+
+std::thread_local! {
+    static OBSERVER: Cell<Option<&'static dyn Observer>> = const { Cell::new(None) };
+    /// Set from an observed [`Point::Step`] until its operation begins.
+    static HAS_STEPPED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Has `observer` watch the models that run on this real thread.
+pub fn observe(observer: Option<&'static dyn Observer>) {
+    OBSERVER.set(observer);
+}
+
+pub(crate) fn reach(point: Point) {
+    if let Some(observer) = OBSERVER.get() {
+        observer.reach(point);
+    }
+}
+
+#[track_caller]
+pub(crate) fn record(event: Event) {
+    if let Some(observer) = OBSERVER.get() {
+        observer.record(event, Location::caller());
+    }
+}
+
+/// Under the kit, has loom preempt at the thread's last operation wherever it would have preempted in
+/// `operation`. Plain loom may have been told to stop exploring already, and is left alone.
+fn without_preemption<R>(operation: impl FnOnce() -> R) -> R {
+    if OBSERVER.get().is_none() {
+        return operation();
+    }
+    loom::stop_exploring();
+    let result = operation();
+    loom::explore();
+    result
+}
+
+/// Runs `operation`, which uses the [`Atomic`] in `cell` once, as a step of the code under test.
+#[track_caller]
+pub(crate) fn step<T: Word, R: Returned>(
+    cell: &impl Sized,
+    method: &'static str,
+    arguments: &[T],
+    operation: impl FnOnce() -> R,
+) -> R {
+    reach(Point::Step);
+    HAS_STEPPED.set(OBSERVER.get().is_some());
+    let returned = operation();
+    record(Event::Atomic {
+        cell: std::ptr::from_ref(cell).addr(),
+        method,
+        arguments: [0, 1].map(|index| arguments.get(index).map(|it| it.value())),
+        result: returned.result(),
+    });
+    returned
+}
