@@ -24,7 +24,7 @@ JVM_COLLECTORS = ["Serial", "Parallel", "G1", "Z", "Shenandoah"]
 # A small young generation favours pauses, and a large one throughput.
 DOTNET_YOUNG_MEGABYTES = [1, 64]
 # The suite's features, each with a name that a checkout's API must have for it.
-FEATURES = {"queue": "AtomicGc", "signals": "Computed"}
+FEATURES = {"queue": "AtomicGc", "set": "Tagged", "signals": "Computed"}
 
 # The command takes a workload and a scale. The variant names its settings, if a subject has several.
 Runner = namedtuple("Runner", "subject variant command")

@@ -33,6 +33,7 @@ WORKLOADS = {
     "shared_raise": Workload("ns", [Target(0.25, "arc-mutex"), Target(0.8, "arc-swap")]),
     "shared_raise_2_threads": Workload("ns", [Target(0.65, US, "shared_raise")]),
     "queue": Workload("ns", [Target(0.8, "crossbeam-epoch")]),
+    "set": Workload("ns", [Target(0.5, "crossbeam-epoch")]),
     "signal_deep": Workload("ns", SIGNAL_TARGETS),
     "signal_broad": Workload("ns", SIGNAL_TARGETS),
     "object_bytes": Workload("bytes", [Target(26)]),

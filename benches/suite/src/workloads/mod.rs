@@ -7,6 +7,7 @@
 pub mod events;
 pub mod heap;
 pub mod queue;
+pub mod set;
 pub mod signals;
 pub mod tables;
 

@@ -4,6 +4,8 @@ mod events;
 mod heap;
 #[cfg(feature = "queue")]
 mod queue;
+#[cfg(feature = "set")]
+mod set;
 #[cfg(feature = "signals")]
 mod signals;
 mod tables;
@@ -19,6 +21,8 @@ pub fn run(workload: &str, scale: Scale) -> Option<f64> {
         signals::run,
         #[cfg(feature = "queue")]
         queue::run,
+        #[cfg(feature = "set")]
+        set::run,
     ];
     families.iter().find_map(|run| run(workload, scale))
 }
