@@ -44,13 +44,17 @@ use std as backend;
 
 /// Locks and atomics that are loom's under `--cfg loom`, and otherwise the standard library's.
 pub mod sync {
-    #[doc(no_inline)]
-    pub use super::backend::sync::{
-        Arc, Condvar, Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard, mpsc,
-    };
     #[cfg(not(loom))]
     #[doc(no_inline)]
-    pub use std::sync::atomic;
+    pub use std::sync::{Mutex, RwLock, atomic};
+
+    #[cfg(loom)]
+    pub use ephemeron_gc::internal::sync::model::{Mutex, RwLock};
+
+    #[doc(no_inline)]
+    pub use super::backend::sync::{
+        Arc, Condvar, MutexGuard, RwLockReadGuard, RwLockWriteGuard, mpsc,
+    };
 
     /// loom's atomics, mended so that it runs all their races, and shown in the table of a failed run.
     #[cfg(loom)]

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use ephemeron::model::sync::atomic::{Ordering, Ordering::*};
+use ephemeron::model::sync::Mutex;
+use ephemeron::model::sync::atomic::{AtomicU32, Ordering, Ordering::*};
 use ephemeron::model::{self, Checker};
 use ephemeron::sync::{AtomicGc, prelude::*};
 use ephemeron_gc::internal::sync::model::Atomic;
@@ -20,6 +21,18 @@ enum Operation {
     Swap(u32),
     /// Replaces 0.
     Claim(u32),
+}
+
+impl Operation {
+    fn apply(self, cell: &mut u32) -> u32 {
+        let old = *cell;
+        *cell = match self {
+            Self::Store(new) | Self::Swap(new) => new,
+            Self::Claim(new) if old == 0 => new,
+            Self::Claim(_) | Self::Load => old,
+        };
+        if matches!(self, Self::Store(_)) { 0 } else { old }
+    }
 }
 
 /// For each thread, its operations and the cell of each. Thread 0 starts the others first.
@@ -57,13 +70,7 @@ fn brute_force(program: &Program, preemptions: usize) -> BTreeSet<Outcome> {
                 continue;
             };
             let (mut results, mut cells) = (results.clone(), cells);
-            let old = cells[cell];
-            cells[cell] = match operation {
-                Operation::Store(new) | Operation::Swap(new) => new,
-                Operation::Claim(new) if old == 0 => new,
-                Operation::Claim(_) | Operation::Load => old,
-            };
-            results[thread].push(if matches!(operation, Operation::Store(_)) { 0 } else { old });
+            results[thread].push(operation.apply(&mut cells[cell]));
             stack.push((results, cells, thread, left));
         }
     }
@@ -117,6 +124,22 @@ fn on_pointers(program: &Program, heap: &Heap) -> Outcome {
     })
 }
 
+fn on_mutexes(program: &Program, _: &Heap) -> Outcome {
+    let cells = Arc::new([0; CELLS].map(Mutex::new));
+    race(program, move |operations| {
+        operations.iter().map(|&(cell, it)| it.apply(&mut cells[cell].lock().unwrap())).collect()
+    })
+}
+
+fn on_cells(program: &Program, heap: &Heap) -> Outcome {
+    let cells = heap.mutate(|mc| mc.root(mc.alloc([0_u32; CELLS].map(GcRefCell::new))));
+    race(program, move |operations| {
+        cells.with(|mc, cells| {
+            operations.iter().map(|&(cell, it)| it.apply(&mut cells[cell].borrow_mut(mc))).collect()
+        })
+    })
+}
+
 /// Checks `count` programs, or five times as many in a thorough run. With `is_exact`, the kit must also
 /// find no outcome that sequential consistency forbids.
 fn compare(
@@ -161,6 +184,52 @@ fn so_have_pointers_in_scopes_with_or_without_a_collector() {
     compare((45, 2, 3), alone(), true, on_pointers);
     compare((9, 3, 2), alone(), true, on_pointers);
     compare((9, 2, 2), Checker::new(), true, on_pointers);
+}
+
+#[test]
+fn so_have_locks() {
+    compare((45, 2, 3), alone(), true, on_mutexes);
+    compare((45, 3, 3), alone(), true, on_mutexes);
+}
+
+#[test]
+fn so_have_the_heaps_cells() {
+    compare((24, 2, 3), alone(), true, on_cells);
+    compare((5, 3, 2), alone(), true, on_cells);
+}
+
+/// The collector is one more thread, whose one operation the others can see.
+///
+/// Catches: opening a scope not being a step.
+#[test]
+fn a_collection_falls_between_any_two_scopes() {
+    for preemptions in 0..=2 {
+        let report = Checker::new().preemptions(preemptions).check(|heap| {
+            let weak = heap.mutate(|mc| (mc.weak_root(mc.alloc(0)), mc.root(mc.alloc(0))));
+            let (weak, turns) = (Arc::new(weak), Arc::new(AtomicU32::new(0)));
+            let look = move || {
+                [(); 2].map(|()| {
+                    weak.1.with(|mc, _| (turns.fetch_add(1, SeqCst), weak.0.get(mc).is_none()))
+                })
+            };
+            let other = spawn(look.clone());
+            [look(), other.join().unwrap()]
+        });
+        let turn = |it| (0, Operation::Swap(it));
+        let program = vec![vec![turn(1), turn(2)], vec![turn(3), turn(4)], vec![turn(5)]];
+        for outcome in brute_force(&program, preemptions) {
+            // Each swap returned the one before it, which gives their order.
+            let earlier = outcome[..3].concat();
+            let next = |&last: &u32| (1..).zip(&earlier).find(|it| *it.1 == last).map(|it| it.0);
+            let order = Vec::from_iter(std::iter::successors(next(&0), next));
+            let seen = |swap| {
+                let before = &order[..order.iter().position(|&it| it == swap).unwrap()];
+                (before.iter().filter(|&&it| it != 5).count() as u32, before.contains(&5))
+            };
+            let expected = [[1, 2].map(seen), [3, 4].map(seen)];
+            assert!(report.outcomes().contains(&expected), "missed {order:?} with {preemptions}");
+        }
+    }
 }
 
 #[test]

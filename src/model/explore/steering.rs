@@ -1,13 +1,14 @@
 //! Following a run from thread to thread, and making loom try the runs that it would leave out.
 //!
-//! A *step* is an atomic operation of the code under test. The aim is to run every order of steps
-//! that needs no more preemptions than the bound. loom alone misses some, for two reasons:
+//! A *step* is an atomic operation of the code under test, its taking of a lock, or its opening of a
+//! scope. The aim is to run
+//! every order of steps that needs no more preemptions than the bound. loom alone misses some, for two reasons:
 //!
 //! - It reorders an access only with the last one that conflicts with it, which is too little once
 //!   preemptions are bounded. So each step begins by touching one object, and all steps conflict.
 //! - Once a run has used its preemptions, loom stops trying other threads, even where the running one
 //!   has ended or blocked and the switch is free. So the thread that loom picks there is *offered* the
-//!   choice to yield before its next step, and loom tries both answers. Preemptions are counted here
+//!   choice to yield before its next operation, and loom tries both answers. Preemptions are counted here
 //!   only to save offers. Counting too many repeats runs, and loses none.
 //!
 //! A random schedule is one run of loom, in which threads yield at random.
@@ -175,7 +176,7 @@ fn before(point: Point) {
     let (steps, yields) = with(|steering| {
         steering.operations += 1;
         let Some((random, period)) = &mut steering.policy.random else {
-            return (steering.steps.clone().filter(|_| point == Point::Step), 0);
+            return (steering.steps.clone().filter(|_| point != Point::Internal), 0);
         };
         let period = if point == Point::Internal { *period * 8 } else { *period };
         // loom picks who goes next. A second yield passes over that thread's choice of this one.
@@ -185,9 +186,7 @@ fn before(point: Point) {
     if let Some(steps) = steps {
         steps.notify_one();
     }
-    if point != Point::Internal {
-        offer();
-    }
+    offer();
 }
 
 /// Has loom try both that this thread takes a free switch and that it passes it on.

@@ -94,7 +94,7 @@ impl Names {
     }
 
     fn cell(&mut self, address: usize) -> String {
-        let Some((start, kind)) = self.find(address) else { return self.name(address, "atomic") };
+        let Some((start, kind)) = self.find(address) else { return self.name(address, "shared") };
         let (name, offsets) = (self.name(start, kind), &self.offsets[kind]);
         let rank = offsets.range(..address - start).count();
         if offsets.len() > 1 { format!("{name}[{rank}]") } else { name }
@@ -123,7 +123,7 @@ impl Trace {
                 Entry::Event(Event::Allocated { address, size, name }, _) => {
                     names.allocate(address, size, name);
                 }
-                Entry::Event(Event::Atomic { cell, .. }, _) => {
+                Entry::Event(Event::Step { cell, .. }, _) => {
                     if let Some((start, kind)) = names.find(cell) {
                         names.offsets.entry(kind).or_default().insert(cell - start);
                     }
@@ -163,7 +163,7 @@ impl Trace {
                     let text = format!("collects {part}generation {generation}");
                     return Some((thread, text, causes[thread]));
                 }
-                Event::Atomic { cell, method, arguments, result } => {
+                Event::Step { cell, method, arguments, result } => {
                     let cell = names.cell(cell);
                     let arguments = arguments.into_iter().flatten().map(|it| names.value(it));
                     let arguments = Vec::from_iter(arguments).join(", ");

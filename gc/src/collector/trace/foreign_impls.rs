@@ -131,7 +131,7 @@ mod loom {
     use loom::sync::{Arc, Condvar, Mutex, Notify, RwLock, atomic, mpsc};
 
     use crate::collector::trace::leaves;
-    use crate::sys::sync::model::{Atomic, Word};
+    use crate::sys::sync::model::{self, Atomic, Word};
 
     leaves! {
         Condvar, Notify, atomic::AtomicBool, atomic::AtomicUsize, atomic::AtomicIsize,
@@ -141,6 +141,6 @@ mod loom {
     leaves! {
         [T] atomic::AtomicPtr<T>, [T: ?Sized] Arc<T>, [T] Mutex<T>, [T] RwLock<T>,
         [T] mpsc::Sender<T>, [T] mpsc::Receiver<T>, [T] Cell<T>, [T] UnsafeCell<T>,
-        [T: Word] Atomic<T, true>,
+        [T: Word] Atomic<T, true>, [T] model::Mutex<T>, [T] model::RwLock<T>,
     }
 }

@@ -5,9 +5,9 @@ use super::Word;
 /// Something that a thread has done.
 #[derive(Clone, Copy, Debug)]
 pub enum Event {
-    /// An atomic operation of the code under test.
-    Atomic {
-        /// The address of the atomic.
+    /// The code under test has used an atomic or taken a lock.
+    Step {
+        /// The address of the atomic or lock.
         cell: usize,
         /// The name of the operation.
         method: &'static str,
@@ -53,7 +53,7 @@ pub enum Value {
 
 /// What an atomic operation returns.
 pub trait Returned {
-    /// The `result` of an [`Event::Atomic`].
+    /// The `result` of an [`Event::Step`].
     fn result(&self) -> Option<Result<Value, Value>>;
 }
 

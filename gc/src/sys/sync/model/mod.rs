@@ -6,6 +6,7 @@
 
 mod atomic;
 mod event;
+mod locks;
 mod readers;
 
 use std::cell::Cell;
@@ -13,11 +14,12 @@ use std::panic::Location;
 
 pub use atomic::{Atomic, Word};
 pub use event::{Event, Returned, Value};
+pub use locks::{Mutex, RwLock};
 
 /// What a thread of a model is about to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Point {
-    /// An atomic operation of the code under test.
+    /// Use an atomic or take a lock of the code under test.
     Step,
     /// Open a scope.
     Scope,
@@ -86,7 +88,7 @@ pub(crate) fn step<T: Word, R: Returned>(
     reach(Point::Step);
     HAS_STEPPED.set(OBSERVER.get().is_some());
     let returned = operation();
-    record(Event::Atomic {
+    record(Event::Step {
         cell: std::ptr::from_ref(cell).addr(),
         method,
         arguments: [0, 1].map(|index| arguments.get(index).map(|it| it.value())),
