@@ -2,7 +2,8 @@
 //! every visit, and a closed page that a running program still holds.
 //!
 //! `cargo run --example find_leak -- <dir>` also draws the first, as `leak.heapsnapshot` and
-//! `leak.dot` in `<dir>`.
+//! `leak.dot` in `<dir>`. To compare with that snapshot, it saves the heap before the leak as
+//! `before.heapsnapshot`, and after another visit as `later.heapsnapshot`.
 
 use std::cell::RefCell;
 use std::error::Error;
@@ -112,16 +113,17 @@ fn browse(app: &Root<App<'static>>, version: Version) {
     });
 }
 
-fn draw(heap: &Heap, dir: &Path) -> Result<(), Box<dyn Error>> {
-    let snapshot = HeapSnapshot::take(heap)?;
-    let (json, dot) = (dir.join("leak.heapsnapshot"), dir.join("leak.dot"));
+/// Saves the heap as `name.heapsnapshot` and `name.dot`, if there is a directory for them.
+fn draw(heap: &Heap, dir: Option<&Path>, name: &str) -> Result<(), Box<dyn Error>> {
+    let Some(dir) = dir else { return Ok(()) };
+    let (snapshot, path) = (HeapSnapshot::take(heap)?, dir.join(name));
     let write = || {
         fs::create_dir_all(dir)?;
-        snapshot.write_heapsnapshot(File::create(&json)?)?;
-        fs::write(&dot, snapshot.to_dot())
+        snapshot.write_heapsnapshot(File::create(path.with_extension("heapsnapshot"))?)?;
+        fs::write(path.with_extension("dot"), snapshot.to_dot())
     };
     write().map_err(|error| format!("cannot write to {}: {error}", dir.display()))?;
-    println!("Wrote {} and {}\n", json.display(), dot.display());
+    println!("Wrote {0}.heapsnapshot and {0}.dot\n", path.display());
     Ok(())
 }
 
@@ -129,12 +131,17 @@ fn leaked_page(dir: Option<&Path>) -> Result<(), Box<dyn Error>> {
     println!("== A page that is never freed ==\n");
     let heap = Heap::new();
     let app = start(&heap);
+    // This page is freed during the visit, which a comparison of snapshots has to see through.
+    browse(&app, Version::Leaky);
+    draw(&heap, dir, "before")?;
     let before = Checkpoint::take(&heap)?;
     let page = visit_page(&app, Version::Leaky);
 
     let path = testing::retention_path(&page)?.ok_or("the planted leak did not leak")?;
     println!("{path}\n\n{}\n", before.leaks()?);
-    dir.map_or(Ok(()), |dir| draw(&heap, dir))?;
+    draw(&heap, dir, "leak")?;
+    visit_page(&app, Version::Leaky);
+    draw(&heap, dir, "later")?;
 
     let heap = Heap::new();
     let app = start(&heap);

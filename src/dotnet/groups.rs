@@ -37,7 +37,7 @@ pub(super) struct Groups<'gc, M: Mode> {
 }
 
 #[derive(Trace)]
-#[trace(role = Group)]
+#[trace(role = Group { back: "directory" })]
 struct Group<'gc, M: Mode> {
     listeners: ListenerList<'gc, str, M>,
     name: Arc<str>,

@@ -4,16 +4,19 @@ use std::any::type_name;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use super::allowed::{Allowed, AllowedObject};
-use super::error::or_fail;
-use super::{Checkpoint, LifetimeError, ZombieDetector, steady};
+use super::error::{LifetimeError, or_fail};
+use super::graph::allowed::{Allowed, AllowedObject};
+use super::growth;
+use super::leaks::Checkpoint;
+use super::live::ZombieDetector;
 use crate::{Gc, Heap, HeapBuilder, HeapRef, Mode, Pacing, Rebrand, WeakRoot};
 
-/// Runs `body`, and panics with a [`LeakReport`](super::LeakReport) if it leaked.
+/// Runs `body`, and panics with a [`LeakReport`](crate::testing::LeakReport) if it leaked.
 ///
 /// It has leaked if an object that it allocated is still alive, or if one of its lines has added two
-/// or more subscriptions or handles for the same old objects. What `body` returns is alive during
-/// the check, so a returned `Root` of a new object counts. For code that fills a cache, or that
+/// or more subscriptions or handles for the same old objects. A clean-up, handler, effect or task
+/// that only replaces an earlier one is no leak. What `body` returns is alive during the check,
+/// so a returned `Root` of a new object counts. For code that fills a cache, or that
 /// grows by less, see [`assert_steady`].
 ///
 /// ```
@@ -46,7 +49,7 @@ pub fn check_no_leaks<M: Mode, R>(
     LeakCheck::new().check_no_leaks(heap, body)
 }
 
-/// Repeats `action`, and panics with a [`GrowthReport`](super::GrowthReport) if anything keeps
+/// Duplicates `action`, and panics with a [`LeakReport`](crate::testing::LeakReport) if anything keeps
 /// growing: objects, subscriptions, handles, table entries, queued posts or owned bytes.
 ///
 /// What is filled on first use passes, and so does a cache that is full within 128 repeats. The
@@ -99,7 +102,7 @@ pub fn check_steady<M: Mode, R>(
 ///
 /// # Panics
 ///
-/// If `test` does, if a raise reached an unreachable listener, or if anything leaked.
+/// If `test` does, if a handler or an effect ran for an unreachable owner, or if anything leaked.
 #[track_caller]
 pub fn with_checked_heap<M: Mode, R>(test: impl FnOnce(&Heap<M>) -> R) -> R {
     LeakCheck::new().with_checked_heap(test)
@@ -168,7 +171,7 @@ impl LeakCheck {
     /// If `repeats` is under 16.
     #[track_caller]
     pub fn repeats(self, repeats: usize) -> Self {
-        let fewest = steady::FEWEST_REPEATS;
+        let fewest = growth::FEWEST_REPEATS;
         assert!(repeats >= fewest, "a steady check needs at least {fewest} repeats, not {repeats}");
         Self { repeats, ..self }
     }
@@ -199,7 +202,7 @@ impl LeakCheck {
     ) -> Result<R, LifetimeError> {
         let before = Checkpoint::take(heap)?;
         let result = body();
-        before.leaks_but(&self.allowed)?.into_result().map(|()| result)
+        before.check(&self.allowed).map(|()| result)
     }
 
     /// As [`assert_steady`].
@@ -226,14 +229,14 @@ impl LeakCheck {
         heap: &impl AsRef<HeapRef<M>>,
         mut action: impl FnMut() -> R,
     ) -> Result<(), LifetimeError> {
-        steady::check(heap.as_ref(), &self.allowed, self.repeats, &mut || drop(action()))
+        growth::check(heap.as_ref(), &self.allowed, self.repeats, &mut || drop(action()))
     }
 
     /// As [`with_checked_heap`].
     ///
     /// # Panics
     ///
-    /// If `test` does, if a raise reached an unreachable listener, or if anything leaked.
+    /// If `test` does, if a handler or an effect ran for an unreachable owner, or if anything leaked.
     #[track_caller]
     pub fn with_checked_heap<M: Mode, R>(&self, test: impl FnOnce(&Heap<M>) -> R) -> R {
         let heap = HeapBuilder::new().pacing(Pacing::Stress).build_in();
@@ -241,7 +244,7 @@ impl LeakCheck {
         let result = test(&heap);
         detector.assert_none();
         let allowed = Allowed { singletons: true, ..self.allowed.clone() };
-        or_fail(before.leaks_but(&allowed).and_then(super::LeakReport::into_result));
+        or_fail(before.check(&allowed));
         result
     }
 }

@@ -5,8 +5,9 @@ use std::fmt;
 
 use ephemeron_gc::internal::graph::Unavailable;
 
-use super::names::Plain;
-use super::{GrowthReport, LeakReport, RetentionPath};
+use super::graph::names::Plain;
+use super::path::RetentionPath;
+use super::report::LeakReport;
 use crate::HeapDropped;
 
 /// A check that failed, or could not be made.
@@ -34,10 +35,10 @@ pub enum LifetimeError {
     /// The heap has been dropped.
     HeapDropped,
     /// Something kept growing as an action was repeated.
-    Growing(GrowthReport),
+    Growing(LeakReport),
 }
 
-pub(super) fn unavailable(why: Unavailable) -> LifetimeError {
+pub(crate) fn unavailable(why: Unavailable) -> LifetimeError {
     match why {
         Unavailable::InScope => LifetimeError::InScope,
         Unavailable::Busy => LifetimeError::Busy,
@@ -46,7 +47,7 @@ pub(super) fn unavailable(why: Unavailable) -> LifetimeError {
 }
 
 #[track_caller]
-pub(super) fn or_fail<T>(result: Result<T, LifetimeError>) -> T {
+pub(crate) fn or_fail<T>(result: Result<T, LifetimeError>) -> T {
     match result {
         Ok(value) => value,
         Err(error) => panic!("{error}"),
@@ -63,8 +64,7 @@ impl fmt::Display for LifetimeError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Retained(path) => path.fmt(f),
-            Self::Leaked(report) => report.fmt(f),
-            Self::Growing(report) => report.fmt(f),
+            Self::Leaked(report) | Self::Growing(report) => report.fmt(f),
             Self::Collected { type_name, collection } => write!(
                 f,
                 "{} was collected in collection {collection}\nhelp: keep a Root to it, or store \

@@ -36,60 +36,37 @@
 //! let path = retention_path(&page)?.expect("the event keeps the page");
 //! assert_eq!(path.culprit().kind(), StepKind::StrongSubscription);
 //!
-//! page.with(|mc, page| disconnect(mc, page));
+//! page.with(|mc, page| ephemeron::close(mc, page));
 //! assert_collected(&page);
 //! # Ok::<(), ephemeron::testing::LifetimeError>(())
 //! ```
 
-mod allowed;
-mod causes;
 mod check;
-mod checkpoint;
-mod dot;
 mod error;
-mod explorer;
+mod explore;
+mod export;
+mod graph;
 mod growth;
-#[cfg(feature = "heapsnapshot")]
-mod heapsnapshot;
 mod leaks;
-mod log;
-mod model;
-mod names;
+mod live;
 mod path;
-mod piles;
-mod queries;
-mod role;
-mod schedule;
-mod search;
-mod snapshot;
-mod steady;
-mod step;
-mod subscription;
-mod ties;
-mod watched;
-mod watcher;
-mod wording;
-mod zombies;
+mod report;
 
 pub use check::{
     LeakCheck, assert_no_leaks, assert_steady, check_no_leaks, check_steady, with_checked_heap,
 };
-pub use checkpoint::{Checkpoint, TypeChange, TypeDiff};
 pub use ephemeron_weak::Ending;
 pub use error::LifetimeError;
-pub use explorer::{Divergence, Exploration, Explorer, Outcome};
-pub use growth::{Growth, GrowthReport};
-pub use leaks::{LeakCause, LeakKind, LeakReport};
-pub use log::SubscriptionLog;
-pub use path::RetentionPath;
-pub use queries::{listeners_of, subscriptions_of};
-pub use schedule::{ParseScheduleError, Schedule};
-pub use snapshot::HeapSnapshot;
-pub use step::{Step, StepKind};
-pub use subscription::SubscriptionInfo;
-pub use watched::{assert_alive, assert_collected, check_alive, check_collected, retention_path};
-pub use watcher::{LeakWatcher, WatchedLeak};
-pub use zombies::ZombieDetector;
+pub use explore::{Divergence, Exploration, Explorer, ParseScheduleError, Schedule};
+pub use export::HeapSnapshot;
+pub use graph::{LeakKind, SubscriptionInfo};
+pub use leaks::{
+    Checkpoint, TypeDiff, assert_alive, assert_collected, check_alive, check_collected,
+    retention_path,
+};
+pub use live::{LeakWatcher, SubscriptionLog, ZombieDetector, listeners_of, subscriptions_of};
+pub use path::{RetentionPath, Step, StepKind};
+pub use report::{LeakCause, LeakReport};
 
 /// The kit's locks are not loom's, since they would only multiply a model's states.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -45,9 +45,8 @@ fn nested_moments_tell_new_objects_from_their_older_neighbours() {
     for seed in 0..10 {
         let mut random = fastrand::Rng::with_seed(seed);
         let heap = HeapBuilder::new().pacing(Pacing::Manual).verify(seed % 2 == 0).build();
-        let kept: Root<GcRefCell<Vec<Bytes>>> = heap.mutate(|mc| {
-            mc.root(mc.alloc(GcRefCell::new(vec![any_object(mc, &mut random)])))
-        });
+        let kept: Root<GcRefCell<Vec<Bytes>>> =
+            heap.mutate(|mc| mc.root(mc.alloc(GcRefCell::new(vec![any_object(mc, &mut random)]))));
         for _ in 0..4 {
             kept.with(|mc, kept| {
                 let mut objects = kept.borrow_mut(mc);

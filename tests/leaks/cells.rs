@@ -26,7 +26,7 @@ fn rate(result: Result<(), LifetimeError>) -> Option<f64> {
     let LifetimeError::Growing(report) = result.err()? else { panic!("the check was not made") };
     let [cause] = report.causes() else { panic!("{report}") };
     assert_eq!(cause.kind(), LeakKind::Bytes, "{report}");
-    Some(cause.per_repeat().into())
+    Some(cause.per_repeat())
 }
 
 #[derive(Trace, Default)]

@@ -28,11 +28,11 @@ fn a_page_with_a_hundred_children_is_one_cause() {
         cause 1: 1 Page with 100 dependants (100 Child), retaining N bytes
             App   held by a Root made at FILE:LINE
           > Page  target of Page::on_changed, subscribed strongly to App.changed at FILE:LINE
-        help: at FILE:LINE, subscribe with `add_weak`, `listen` or `add_while` instead, or `disconnect` the listener when it closes"#]].assert_eq(&stable(&report));
+        help: at FILE:LINE, subscribe with `add_weak`, `listen` or `add_while` instead, or `close` the listener when you are done with it"#]].assert_eq(&stable(&report));
 
-    let bytes = |heap: &Heap| before.diff(&Checkpoint::take(heap).unwrap()).changes().to_vec();
-    let grown: i64 = bytes(&heap).iter().map(|change| change.bytes).sum();
-    assert_eq!(cause.retained_bytes() as i64, grown);
+    let diff = before.diff(&Checkpoint::take(&heap).unwrap()).to_string();
+    let bytes = |part: &str| part.split_once(" bytes").unwrap().0.parse::<usize>().unwrap();
+    assert_eq!(cause.retained_bytes(), diff.split("(+").skip(1).map(bytes).sum::<usize>());
 
     assert!(watched.iter().all(WeakRoot::is_alive));
     drop(app);
@@ -123,7 +123,7 @@ fn what_the_library_sets_up_on_first_use_is_no_leak() {
         disconnect(mc, page);
     });
     assert_eq!(before.leaks().unwrap().to_string(), "nothing leaked");
-    assert_eq!(before.diff(&Checkpoint::take(&heap).unwrap()).changes(), []);
+    assert!(before.diff(&Checkpoint::take(&heap).unwrap()).is_empty());
 }
 
 #[test]

@@ -41,3 +41,72 @@ fn effects_and_bindings_of_a_dropped_owner_are_zombies() {
         an unreachable Page got 2 runs of its binding, made at FILE:LINE"#]]
     .assert_eq(&zombies.join("\n"));
 }
+
+/// A page whose effect registers one clean-up for each unit of its clock, and calls `also`.
+fn page_with_clean_ups(
+    heap: &Heap,
+    also: impl for<'gc> Fn(Gc<'gc, Page<'gc>>, &Mutation<'gc>) + 'static,
+) -> Root<Page<'static>> {
+    heap.mutate(|mc| {
+        let page = mc.alloc(Page { clock: Property::new(mc, 2), shown: Property::new(mc, 0) });
+        effect(mc, page, move |page, mc| {
+            let name = page.shown.get(mc).to_string();
+            for _ in 0..page.clock.get(mc) {
+                let name = name.clone();
+                on_cleanup(mc, move || drop(name));
+            }
+            also(page, mc);
+        });
+        mc.root(page)
+    })
+}
+
+#[test]
+fn what_only_replaces_the_last_runs_clean_ups_is_no_leak() {
+    let heap = Heap::new();
+    let page = page_with_clean_ups(&heap, |_, mc| {
+        on_cleanup_with(mc, mc.alloc(String::from("connection")), |_, _| {});
+    });
+    assert_no_leaks(&heap, || page.with(|mc, page| page.shown.set(mc, 1)));
+    assert_no_leaks(&heap, || page.with(|mc, page| page.clock.set(mc, 1)));
+}
+
+#[test]
+fn clean_ups_beyond_those_replaced_are_leaks() {
+    let heap = Heap::new();
+    let page = page_with_clean_ups(&heap, |_, _| {});
+    let before = Checkpoint::take(&heap).unwrap();
+    page.with(|mc, page| page.clock.set(mc, 5));
+    assert_eq!(before.leaks().unwrap().objects(), 3);
+}
+
+#[test]
+fn what_a_replacement_holds_is_a_leak_if_something_else_holds_it_too() {
+    let (heap, kept) = (Heap::new(), std::rc::Rc::new(std::cell::RefCell::new(Vec::new())));
+    let roots = kept.clone();
+    let page = page_with_clean_ups(&heap, move |_, mc| {
+        let connection = mc.alloc(7_u64);
+        roots.borrow_mut().push(mc.root(connection));
+        on_cleanup_with(mc, connection, |_, _| {});
+    });
+    let before = Checkpoint::take(&heap).unwrap();
+    page.with(|mc, page| page.shown.set(mc, 1));
+    let report = before.leaks().unwrap();
+    assert_eq!((report.objects(), report.causes()[0].type_name()), (1, "u64"), "{report}");
+}
+
+#[test]
+fn a_handler_that_replaces_one_from_the_same_line_is_no_leak() {
+    let heap = Heap::new();
+    let page = page_with_clean_ups(&heap, |_, _| {});
+    let tick: Root<Event<()>> = heap.mutate(|mc| mc.root(mc.alloc(Event::new())));
+    let subscribe = |name: String| {
+        tick.with(|mc, tick| tick.listen(mc, page.get(mc), move |_, _, _| _ = name.len()))
+    };
+    let first = subscribe("first".into());
+    assert_no_leaks(&heap, || {
+        tick.with(|mc, tick| tick.unsubscribe(mc, first));
+        subscribe("second".into());
+    });
+    assert!(check_no_leaks(&heap, || subscribe("third".into())).is_err());
+}

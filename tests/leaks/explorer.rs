@@ -42,7 +42,7 @@ fn a_forgotten_listener_is_found_and_replayed() {
 fn a_panic_is_an_outcome() {
     let test = |heap: &Heap| assert!(forgets_its_listener(heap) == 1, "it is gone");
     let found = Explorer::new().explore(test).unwrap_err();
-    assert_eq!(found.outcome(), &Outcome::Panicked("it is gone".into()));
+    assert!(found.to_string().contains("it panicked: it is gone"), "{found}");
 }
 
 #[test]

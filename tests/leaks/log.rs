@@ -106,6 +106,7 @@ fn finished_diagnostics_leave_the_collector_no_work() {
         let subscribe =
             || app.with(|mc, app| _ = app.changed.add_strong(mc, page(mc), Page::on_changed));
         (0..50).for_each(|_| subscribe());
+        heap.collect();
         drop((log, is_diagnosed.then(|| Checkpoint::take(&heap))));
         (0..50).for_each(|_| subscribe());
         heap.collect();

@@ -15,8 +15,8 @@ fn a_listener_in_an_rc_leaks_only_while_it_lives() {
     tick.with(|mc, tick| tick.listen_rc(mc, &listener, |_, _, _| {}));
     let report = before.leaks().unwrap();
     let [cause] = report.causes() else { panic!("{report}") };
-    assert_eq!(cause.path().culprit().kind(), StepKind::Foreign);
-    assert_eq!(cause.path().culprit().location().unwrap().file(), file!());
+    assert_eq!(cause.path().unwrap().culprit().kind(), StepKind::Foreign);
+    assert_eq!(cause.path().unwrap().culprit().location().unwrap().file(), file!());
     assert_eq!(listeners_of(&tick.downgrade()).unwrap()[0].listener(), Some("{Rc or Arc}"));
     drop(listener);
     assert!(before.leaks().unwrap().is_empty());

@@ -25,7 +25,7 @@ fn a_strong_subscription_is_blamed_with_its_handler_and_line() {
             App     held by a Root made at FILE:LINE
             Window  in App.windows[2]
           > Page    target of Page::on_changed, subscribed strongly to Window.changed at FILE:LINE
-        help: at FILE:LINE, subscribe with `add_weak`, `listen` or `add_while` instead, or `disconnect` the listener when it closes"#]].assert_eq(&stable(panic_message(|| assert_collected(&page))));
+        help: at FILE:LINE, subscribe with `add_weak`, `listen` or `add_while` instead, or `close` the listener when you are done with it"#]].assert_eq(&stable(panic_message(|| assert_collected(&page))));
     let path = why(&page);
     let at = path.culprit().location().unwrap();
     assert_eq!((at.file(), at.line()), (file!(), line));
@@ -88,7 +88,7 @@ fn captures_are_named() {
             App        held by a Root made at FILE:LINE
           > {closure}  target of a lambda in captures_are_named, subscribed strongly to App.changed at FILE:LINE
             Page       captured as editor
-        help: at FILE:LINE, subscribe with `add_weak`, `listen` or `add_while` instead, or `disconnect` the listener when it closes"#]].assert_eq(&stable(why(&page)));
+        help: at FILE:LINE, subscribe with `add_weak`, `listen` or `add_while` instead, or `close` the listener when you are done with it"#]].assert_eq(&stable(why(&page)));
 }
 
 #[test]

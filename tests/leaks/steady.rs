@@ -45,17 +45,17 @@ fn start() -> (Heap, Root<Service<'static>>) {
 type Request<'a> = dyn for<'gc> FnMut(&Mutation<'gc>, Gc<'gc, Service<'gc>>, u32) + 'a;
 
 /// Checks a new service under numbered requests.
-fn serve_with(check: &LeakCheck, request: &mut Request<'_>) -> Option<GrowthReport> {
+fn serve_with(check: &LeakCheck, request: &mut Request<'_>) -> Option<LeakReport> {
     let ((heap, service), mut numbers) = (start(), 0..);
     let action = || service.with(|mc, service| request(mc, service, numbers.next().unwrap()));
     growth(check.check_steady(&heap, action))
 }
 
-fn serve(request: &mut Request<'_>) -> Option<GrowthReport> {
+fn serve(request: &mut Request<'_>) -> Option<LeakReport> {
     serve_with(&LeakCheck::new(), request)
 }
 
-fn growth(result: Result<(), LifetimeError>) -> Option<GrowthReport> {
+fn growth(result: Result<(), LifetimeError>) -> Option<LeakReport> {
     result.err().map(|error| match error {
         LifetimeError::Growing(report) => report,
         other => panic!("{other}"),
@@ -64,7 +64,7 @@ fn growth(result: Result<(), LifetimeError>) -> Option<GrowthReport> {
 
 /// Checks that there is one cause, and that its line of this file has `code`.
 #[track_caller]
-fn assert_sole(report: Option<GrowthReport>, kind: LeakKind, rate: f64, code: &str) -> String {
+fn assert_sole(report: Option<LeakReport>, kind: LeakKind, rate: f64, code: &str) -> String {
     let report = report.expect("it grows");
     let [cause] = report.causes() else { panic!("{report}") };
     assert_eq!((cause.kind(), cause.per_repeat()), (kind, rate), "{report}");
@@ -292,7 +292,7 @@ fn a_larger_cache_needs_more_repeats() {
     let request: &mut Request<'_> = &mut |mc, service, number| {
         service.sessions.borrow_mut(mc).insert(number % 500, session(mc));
     };
-    assert_eq!(serve(request).unwrap().repeats(), 256);
+    assert!(serve(request).unwrap().to_string().contains("after 256 repeats"));
     assert_eq!(serve_with(&LeakCheck::new().repeats(1000), request), None);
 }
 
@@ -319,8 +319,8 @@ fn types_and_lines_can_be_allowed_and_the_rest_is_still_reported() {
     let kinds = |check: LeakCheck, request: &mut Request<'_>| -> Vec<_> {
         serve_with(&check, request)
             .iter()
-            .flat_map(GrowthReport::causes)
-            .map(Growth::kind)
+            .flat_map(LeakReport::causes)
+            .map(LeakCause::kind)
             .collect()
     };
     let (check, both) = (LeakCheck::new, [LeakKind::Objects, LeakKind::Subscriptions]);
@@ -351,7 +351,7 @@ fn an_allowed_object_excuses_only_what_nothing_else_holds() {
     let Err(LifetimeError::Leaked(report)) = check.check_no_leaks(&heap, || store(true)) else {
         panic!()
     };
-    assert_eq!((report.objects(), report.causes()[0].path().steps().len()), (2, 3));
+    assert_eq!((report.objects(), report.causes()[0].path().unwrap().steps().len()), (2, 3));
 
     let watched = cache.downgrade();
     drop(cache);

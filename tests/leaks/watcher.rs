@@ -9,7 +9,7 @@ use expect_test::expect;
 use super::{Mode, app::*, prelude::*};
 use crate::stable;
 
-fn watch(heap: &Heap) -> (LeakWatcher<Mode>, impl Fn() -> Vec<WatchedLeak> + use<>) {
+fn watch(heap: &Heap) -> (LeakWatcher<Mode>, impl Fn() -> Vec<LeakCause> + use<>) {
     let heard = Arc::new(Mutex::new(Vec::new()));
     let hook = Arc::clone(&heard);
     let watcher = LeakWatcher::start(heap, move |leak| hook.lock().unwrap().push(leak.clone()));
@@ -36,7 +36,10 @@ fn each_cause_is_reported_once_after_a_full_collection() {
     assert_eq!(heard(), []);
     heap.collect();
     let [leak] = &heard()[..] else { panic!("{:?}", watcher.leaks()) };
-    assert_eq!((leak.type_name(), leak.instances(), leak.closed_at().file()), ("Page", 3, file!()));
+    assert_eq!(
+        (leak.type_name(), leak.instances(), leak.closed_at().unwrap().file()),
+        ("Page", 3, file!())
+    );
     expect![[r#"
         Page was closed at FILE:LINE and has survived a full collection, as have 2 more (> marks the likeliest culprit):
             App   held by a Root made at FILE:LINE
@@ -51,7 +54,7 @@ fn each_cause_is_reported_once_after_a_full_collection() {
         close(mc, page);
     });
     heap.collect();
-    assert_eq!(heard()[0].path().culprit().field(), "current");
+    assert_eq!(heard()[0].path().unwrap().culprit().field(), "current");
     assert_eq!(watcher.leaks().len(), 2);
 
     app.with(|mc, app| app.callbacks.borrow_mut(mc).clear());

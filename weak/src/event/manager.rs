@@ -64,7 +64,7 @@ pub struct ManagedEvent<'a, 'gc, S: ?Sized + 'gc, A: ?Sized + 'gc, M: Mode = Loc
 
 /// What connects a list to its source. It lives as long as either does, and holds the source weakly.
 #[derive(Trace)]
-#[trace(role = Attachment)]
+#[trace(role = Attachment { list: "listeners" })]
 struct Attachment<'gc, S: ?Sized + 'gc, A: ?Sized + 'gc, M: Mode> {
     source: GcWeak<'gc, S>,
     listeners: Gc<'gc, ListenerList<'gc, A, M>>,

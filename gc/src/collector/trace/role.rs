@@ -28,10 +28,16 @@ pub enum Role {
     Delegate,
     /// The delegate of a `Callback`, which is called from outside the heap.
     Callback,
-    /// The weak listeners of one property. It may point back at the storage that holds it.
-    Group,
-    /// A manager's record of one source. It holds the source weakly, and the source's list directly.
-    Attachment,
+    /// The weak listeners of one property.
+    Group {
+        /// The field that leads back to what holds it, which reports do not follow.
+        back: &'static str,
+    },
+    /// A manager's record of one source, which it holds weakly.
+    Attachment {
+        /// The field that has the source's listeners.
+        list: &'static str,
+    },
     /// What stands for a listener in an `Rc` or `Arc`.
     StandIn,
     /// An index by owner, whose entries only repeat what other objects say.
