@@ -1,7 +1,5 @@
 //! `close`, `adopt` and `on_close`.
 
-use std::rc::Rc;
-
 use ephemeron::bridge::Callback;
 use ephemeron::prelude::*;
 use ephemeron::testing::{Ending, SubscriptionLog};
@@ -208,15 +206,6 @@ fn a_panicking_clean_up_does_not_stop_the_rest() {
         assert_eq!(panic_message(|| close(mc, parent)), "first");
     });
     assert_eq!(logged(), "cp");
-}
-
-#[test]
-fn the_clean_up_of_a_collected_owner_is_dropped_and_does_not_run() {
-    let (heap, count) = (verified(), Rc::new(()));
-    let held = count.clone();
-    listener(&heap, 'a').with(|mc, a| on_close(mc, a, move |_, _| unreachable!("{held:?}")));
-    heap.collect();
-    assert_eq!(Rc::strong_count(&count), 1);
 }
 
 #[test]

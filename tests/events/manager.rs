@@ -33,7 +33,7 @@ fn one_proxy_serves_from_the_first_listener_to_the_last() {
             source.raise(mc, &());
             manager.on(source).remove_weak(mc, a, Listener::hear);
             source.raise(mc, &());
-            disconnect(mc, b);
+            manager.on(source).remove_owner(mc, b);
             assert_eq!((logged().as_str(), manager.is_listening(mc, source)), ("+abb-", false));
         }
     });

@@ -13,7 +13,7 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 
 use super::compaction::Compaction;
-use super::entry::{Counts, END, Entry, PRESENT, address};
+use super::entry::{Counts, END, Entry, MOVED, PRESENT, address};
 use crate::sys::Allocation;
 use crate::sys::mode::primitives::Atomic;
 use crate::sys::sync::Ordering::{Acquire, Relaxed, Release};
@@ -34,7 +34,7 @@ pub(super) enum Index {
 /// A bit that no capacity has. A field of its own would make every buffer larger.
 const HAS_VALUE_LINKS: u32 = 1 << 31;
 
-/// The cells are written only in a pause, or before any reader has the buffer.
+/// The cell is written only in a pause, or before any reader has the buffer.
 pub(super) struct Header<M: Mode> {
     counts: M::U64,
     /// The capacity, and `HAS_VALUE_LINKS`.
@@ -42,8 +42,6 @@ pub(super) struct Header<M: Mode> {
     buckets: u32,
     /// The collection in progress has scanned the entries before this, and judges no others.
     pub(super) scanned: Cell<u32>,
-    /// The entries before this were there for the last full collection.
-    pub(super) checked: Cell<u32>,
 }
 
 /// Written under the array's latch.
@@ -320,21 +318,27 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Editor<'a, 'gc, K, V, M> {
         self.counts.appended += 1;
     }
 
-    /// Appends the keys and values of `entries`. With no index to keep, it is one plain loop.
-    pub(super) fn append_all(&mut self, entries: &[Entry<'gc, K, V, M>])
+    /// Appends the present ones of another buffer's `entries`, and stamps them there as moved, since a
+    /// snapshot of that buffer will not see later removals.
+    pub(super) fn take_present(&mut self, entries: &[Entry<'gc, K, V, M>])
     where
         V: Copy,
     {
-        let has_room = entries.len() <= self.room() as usize;
-        let Some(buffer) = self.buffer.filter(|it| has_room && it.index() == Index::None) else {
-            return entries.iter().for_each(|entry| self.append(entry.key, entry.value));
-        };
-        for (index, &Entry { key, value, .. }) in (self.counts.appended as usize..).zip(entries) {
+        let Some(buffer) = self.buffer else { return };
+        let present = entries.iter().filter(|entry| entry.is_present());
+        let present = present.inspect(|entry| entry.stamp.store(MOVED, Relaxed));
+        if buffer.index() != Index::None {
+            return present.for_each(|entry| self.append(entry.key, entry.value));
+        }
+        let (mut index, capacity) = (self.counts.appended, buffer.capacity());
+        for &Entry { key, value, .. } in present {
+            assert!(index < capacity, "room was reserved");
             let entry = Entry { key, value, stamp: Atomic::new(PRESENT), next: Atomic::new(END) };
             // SAFETY: I13. As in `append`.
-            unsafe { buffer.first_entry().add(index).write(entry) };
+            unsafe { buffer.first_entry().add(index as usize).write(entry) };
+            index += 1;
         }
-        self.counts.appended += entries.len() as u32;
+        self.counts.appended = index;
     }
 
     /// Stamps the entry at `index` as removed, and says whether it was present.
@@ -370,7 +374,6 @@ impl<'gc, K: ?Sized, V, M: Mode> Draft<'gc, K, V, M> {
             capacity: shape.capacity | if shape.value_links > 0 { HAS_VALUE_LINKS } else { 0 },
             buckets: shape.buckets,
             scanned: Cell::new(0),
-            checked: Cell::new(0),
         };
         // SAFETY: I13. The layout has room for both.
         unsafe {

@@ -13,7 +13,7 @@ use crate::collector::trace::visit::{Label, Visit};
 use crate::collector::trace::{Meter, Role};
 use crate::collector::walker::{Strength, Walker};
 use crate::collector::{Clearing, Marker, Reason, Scan};
-use crate::{MAX_GENERATION, Mode, Trace, Tracer};
+use crate::{Mode, Trace, Tracer};
 
 impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Scan for Storage<'gc, K, V, M> {
     const ROLE: Role = Role::Storage("{entries}");
@@ -129,9 +129,6 @@ impl<K: ?Sized, V: Copy, M: Mode> Locked<'_, '_, K, V, M> {
             let survived = storage.survived.replace(storage.floor(clearing.generation));
             if clearing.generation > 0 {
                 storage.old.set(survived);
-            }
-            if let Some(header) = header.filter(|_| clearing.generation == MAX_GENERATION) {
-                header.checked.set(header.scanned.get());
             }
         }
         let (start, scanned) = (storage.survived.get(), header.map_or(0, |it| it.scanned.get()));

@@ -8,14 +8,12 @@
 
 use std::cell::Cell;
 
-use super::buffer::{Buffer, CHUNK, Draft, Editor, Index, Shape};
-use super::entry::{MOVED, SHORT};
+use super::buffer::{CHUNK, Draft, Editor, Index, Shape};
+use super::entry::SHORT;
 use super::storage::{Locked, Phase};
 use crate::Mode;
 use crate::collector::Clearing;
 use crate::sys::Allocation;
-use crate::sys::mode::primitives::Atomic;
-use crate::sys::sync::Ordering::Relaxed;
 
 /// Links are written in order, so this many cost about a step.
 const LINKS_PER_STEP: usize = 8;
@@ -51,30 +49,20 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Locked<'_, 'gc, K, V, M> {
     pub(super) fn move_to(&mut self, mut draft: Draft<'gc, K, V, M>) -> Option<Allocation> {
         let (storage, entries) = (self.storage, self.entries());
         self.publish();
-        if self.counts().removed == 0 {
-            for chunk in entries.chunks(CHUNK as usize) {
-                draft.edit(|new| new.append_all(chunk));
-                // A snapshot of the old buffer will not see later stamps.
-                chunk.iter().for_each(|entry| entry.stamp.store(MOVED, Relaxed));
-            }
-            return self.install(Some(draft), |at| at);
-        }
-        let header = self.buffer().map(Buffer::header);
-        let [scanned, checked] = header.map_or([0; 2], |it| [it.scanned.get(), it.checked.get()]);
-        let before = [storage.survived.get(), storage.old.get(), scanned, checked];
-        let mut after = before;
+        let scanned = self.buffer().map_or(0, |buffer| buffer.header().scanned.get());
+        let mut positions = [storage.survived.get(), storage.old.get(), scanned].map(|at| (at, 0));
+        positions.sort_unstable();
         draft.edit(|new| {
-            for (index, entry) in (0..).zip(entries) {
-                if entry.is_present() {
-                    new.append(entry.key, entry.value);
-                    entry.stamp.store(MOVED, Relaxed);
-                } else {
-                    after.iter_mut().zip(before).for_each(|(to, at)| *to -= u32::from(index < at));
-                }
+            let mut start = 0;
+            for (before, after) in &mut positions {
+                new.take_present(&entries[start..*before as usize]);
+                (start, *after) = (*before as usize, new.counts().appended);
             }
+            new.take_present(&entries[start..]);
         });
-        let moved = |at| before.iter().position(|&it| it == at).map(|which| after[which]);
-        self.install(Some(draft), |at| moved(at).expect("it is one of the four positions"))
+        let moved =
+            |at| positions.iter().find(|(before, _)| *before == at).map(|&(_, after)| after);
+        self.install(Some(draft), |at| moved(at).expect("it is one of the three positions"))
     }
 
     /// A buffer for the present entries and a few more, if there is the memory.

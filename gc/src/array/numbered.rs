@@ -127,6 +127,7 @@ impl<'gc, K: ?Sized, T: Copy, M: Mode> Writer<'_, 'gc, K, Numbered<T>, M> {
     /// The index of the present entry with `serial`.
     #[inline]
     pub fn find_serial(&self, serial: Serial) -> Option<usize> {
+        self.mc.count_entry_steps(1);
         let index = self.search(serial, self.end());
         self.get(index).filter(|item| item.value.serial == serial).map(|_| index)
     }

@@ -27,7 +27,14 @@ impl<M: Mode> Clone for Unchanged<'_, M> {
 
 impl<M: Mode> Copy for Unchanged<'_, M> {}
 
-impl<M: Mode> Unchanged<'_, M> {
+impl<'a, M: Mode> Unchanged<'a, M> {
+    /// A test that holds until something next ends.
+    #[inline(always)]
+    pub(crate) fn now(mc: &'a Mutation<'_, M>) -> Self {
+        let endings = &mc.core().endings;
+        Self { endings, sum: endings.load(Acquire) }
+    }
+
     /// Whether `entry` is present, with a key that is neither closed nor found dead.
     #[inline(always)]
     pub(crate) fn holds_for<K: ?Sized, V>(self, entry: &Entry<'_, K, V, M>) -> bool {
@@ -81,22 +88,17 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Snapshot<'a, 'gc, K, V, M> {
         Self { entries, ..*self }
     }
 
-    /// Whether it certainly has no entry left.
-    #[inline(always)]
-    pub fn is_exhausted(&self) -> bool {
-        self.entries.is_empty()
-    }
-
     /// The value of the one entry of `storage`, if it has had no other and is certainly present.
+    /// The caller is about to call it.
     #[inline(always)]
     pub(super) fn sole(mc: &Mutation<'gc, M>, storage: &Storage<'gc, K, V, M>) -> Option<V> {
         let (entries, counts) = storage.is_settled(mc).then(|| storage.buffer())??.read();
         let is_sole = counts.word() == Counts { appended: 1, removed: 0 }.word();
-        entries.first().filter(|_| is_sole).map(|entry| entry.value)
+        entries.first().filter(|_| is_sole).map(|entry| entry.value).inspect(|_| mc.note_calls(1))
     }
 
-    /// Some of the next entries, all present when it was taken. It has at least those that are
-    /// certainly present and `wanted`.
+    /// Some of the next entries, all present when it was taken. If the array has gaps, they stop
+    /// before the first that is not `wanted`.
     #[inline(always)]
     pub(crate) fn without_gaps(&self, wanted: impl Fn(&V) -> bool) -> &'a [Entry<'gc, K, V, M>] {
         if self.counts.removed == 0 {
@@ -104,28 +106,17 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Snapshot<'a, 'gc, K, V, M> {
         }
         let is_next =
             |entry: &&Entry<'gc, K, V, M>| self.unchanged.holds_for(entry) && wanted(&entry.value);
-        &self.entries[..self.entries.iter().take_while(is_next).count()]
+        // Few enough that they are still in the cache when they are called.
+        &self.entries[..self.entries.iter().take(128).take_while(is_next).count()]
     }
 
-    /// Takes the next entry, if that is certainly present.
+    /// Tells the pacer that its entries are about to be called. Weak ones may be dead, and a source
+    /// that is raised should pay for finding out.
     #[inline(always)]
-    pub fn next_if_present(&mut self) -> Option<V> {
-        let (entry, rest) = self.entries.split_first()?;
-        self.unchanged.holds_for(entry).then(|| {
-            self.entries = rest;
-            entry.value
-        })
-    }
-
-    /// About how many of its entries have weak keys that no full collection has looked at.
-    #[inline]
-    pub(crate) fn unchecked(&self) -> usize {
-        let Some((storage, buffer)) = self.source else { return 0 };
-        let gained = self.counts.appended - buffer.header().checked.get();
-        if gained == 0 || storage.retention == Retention::Strong {
-            return 0;
+    pub fn note_calls(&self, mc: &Mutation<'gc, M>) {
+        if self.source.is_some_and(|(storage, _)| storage.retention != Retention::Strong) {
+            mc.note_calls(self.counts.present() as usize);
         }
-        gained.min(self.counts.present()) as usize
     }
 }
 

@@ -37,6 +37,8 @@ pub(super) const IS_TRACED: u8 = 1;
 pub(super) const OWES_HOOK: u8 = 2;
 /// All its keys have been read, to find the entries of a few objects that had ended.
 pub(super) const WAS_SEARCHED: u8 = 4;
+/// Its user keeps records elsewhere that have to go with its entries.
+pub(super) const HAS_COMPANIONS: u8 = 8;
 
 /// No array needs both, and a word for each would put every event in a larger size class.
 union Extra<'gc, M: Mode> {
@@ -162,10 +164,15 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Storage<'gc, K, V, M> {
         self.flags.update(|flags| flags | flag);
     }
 
+    #[inline]
+    pub(super) fn has(&self, flag: u8) -> bool {
+        self.flags.get() & flag != 0
+    }
+
     /// Clears `flag`, and says whether it was set.
     #[inline]
     pub(super) fn take(&self, flag: u8) -> bool {
-        let was_set = self.flags.get() & flag != 0;
+        let was_set = self.has(flag);
         if was_set {
             self.flags.update(|flags| flags & !flag);
         }
@@ -272,7 +279,6 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Locked<'_, 'gc, K, V, M> {
             new.edit(|new| {
                 let new = new.buffer().expect("a draft is a buffer").header();
                 new.scanned.set(moved(old.scanned.get()));
-                new.checked.set(moved(old.checked.get()));
             });
         }
         self.publish();

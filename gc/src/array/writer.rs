@@ -2,9 +2,9 @@
 
 #![forbid(unsafe_code)]
 
-use super::buffer::{Buffer, Draft, Index, Shape};
+use super::buffer::{Buffer, CHUNK, Draft, Index, Shape};
 use super::entry::{Entry, Item, SHORT, address};
-use super::storage::{IS_TRACED, Locked, Phase, Storage};
+use super::storage::{HAS_COMPANIONS, IS_TRACED, Locked, Phase, Storage};
 use super::{MAX_ENTRIES, ended_count};
 use crate::heap::or_panic;
 use crate::sys::Allocation;
@@ -29,6 +29,17 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.array.counts().present() == 0
+    }
+
+    /// Whether [`set_has_companions`](Self::set_has_companions) has been called.
+    #[inline]
+    pub fn has_companions(&self) -> bool {
+        self.storage.has(HAS_COMPANIONS)
+    }
+
+    /// Notes that the array's user keeps records elsewhere, which have to go with its entries.
+    pub fn set_has_companions(&mut self) {
+        self.storage.set(HAS_COMPANIONS);
     }
 
     /// Makes room for `more` entries, so that appending them neither fails nor publishes early.
@@ -161,7 +172,8 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
         );
         // An old array may be full of entries that are dead and not yet collected, so it gets less
         // room, and growing it hastens the collection that would find out.
-        let is_old = self.storage.old.get() > 0;
+        // One that is full of removed entries is not growing.
+        let is_old = self.storage.old.get() > 0 && (counts.removed as usize) < present / 8 + 1;
         let spare = if is_old { present / 3 } else { present };
         // A short array that keeps changing should not be rebuilt for each change.
         let least = if counts.removed > 0 { SHORT as usize } else { 0 };
@@ -185,8 +197,9 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
 
     #[cold]
     pub(super) fn compact(&mut self) {
-        // The collector is about to, and in slices.
-        if self.storage.phase.get() == Phase::Clearing {
+        // The collector does it in slices: now, or after the destructors, which may have a time limit.
+        let is_hurried = self.end() > CHUNK as usize && self.mc.is_cleaning_up();
+        if is_hurried || self.storage.phase.get() == Phase::Clearing {
             return;
         }
         let steps = self.end();

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 
 use super::Callee;
-use crate::array::{EphemeronArray, Numbered, Retention, Serials, Snapshot};
+use crate::array::{EphemeronArray, Numbered, Retention, Serials};
 use crate::heap::Identity;
 use crate::space::ObjectPtr;
 use crate::sys::mode::Admitted;
@@ -39,18 +39,6 @@ impl<'gc, A: ?Sized, M: Mode> List<'gc, Callee<'gc, A, (), M>, M> {
     }
 }
 
-impl<'gc, T: Copy, M: Mode> Snapshot<'_, 'gc, Identity, Numbered<T>, M> {
-    /// Tells the pacer that these are about to be called. Those that no full collection has looked
-    /// at may be dead, and a source that is raised should pay for finding out.
-    #[inline]
-    pub fn note_calls(&self, mc: &Mutation<'gc, M>) {
-        let unchecked = self.unchecked();
-        if unchecked > 0 {
-            mc.note_calls(unchecked);
-        }
-    }
-}
-
 /// What a `Gc` from [`EphemeronArray::erase`] points to. As with [`Object`](crate::Object), the
 /// type travels in the pointer.
 #[repr(transparent)]
@@ -69,6 +57,8 @@ trait Tag<'gc, M: Mode>: Send + Sync {
 pub struct Removal {
     /// Whether any of the entries was present.
     pub was_present: bool,
+    /// As [`Writer::has_companions`](crate::array::Writer::has_companions).
+    pub has_companions: bool,
     /// Whether the list has an `on_emptied` hook, which the caller has yet to consider.
     pub has_hook: bool,
 }
@@ -84,8 +74,9 @@ impl<'gc, T: Copy + 'gc, M: Mode> Tag<'gc, M> for TagOf<T> {
     unsafe fn remove(&self, list: ObjectPtr, mc: &Mutation<'gc, M>, serials: Serials) -> Removal {
         // SAFETY: I1. Passed on from the caller.
         let list = unsafe { List::<T, M>::from_object(list) };
-        let was_present = list.write(mc, |entries| entries.remove_serials(serials));
-        Removal { was_present, has_hook: list.has_hook() }
+        let (was_present, has_companions) =
+            list.write(mc, |entries| (entries.remove_serials(serials), entries.has_companions()));
+        Removal { was_present, has_companions, has_hook: list.has_hook() }
     }
 
     unsafe fn notify_if_empty(&self, list: ObjectPtr, mc: &Mutation<'gc, M>) {

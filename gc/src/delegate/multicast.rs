@@ -139,7 +139,7 @@ impl<'gc, A: ?Sized, R, M: Mode> Delegate<'gc, A, R, M> {
     #[inline]
     #[track_caller]
     pub fn invoke(self, mc: &Mutation<'gc, M>, args: &A) -> R {
-        self.deliver(mc, None, args)
+        self.call_all(mc, None, args)
     }
 
     /// Like [`invoke`](Self::invoke), with a [`sender`](Mutation::sender) for the handlers.
@@ -149,7 +149,7 @@ impl<'gc, A: ?Sized, R, M: Mode> Delegate<'gc, A, R, M> {
     where
         S: Rootable<'gc> + ?Sized,
     {
-        self.deliver(mc, Some(Gc::erase(sender)), args)
+        self.call_all(mc, Some(Gc::erase(sender)), args)
     }
 
     /// Calls every entry, whichever panic, and returns each outcome in order.
@@ -161,10 +161,12 @@ impl<'gc, A: ?Sized, R, M: Mode> Delegate<'gc, A, R, M> {
 
     #[inline]
     #[track_caller]
-    fn deliver(self, mc: &Mutation<'gc, M>, sender: Option<AnyGc<'gc>>, args: &A) -> R {
+    fn call_all(self, mc: &Mutation<'gc, M>, sender: Option<AnyGc<'gc>>, args: &A) -> R {
         let (last, rest) = self.callees(mc).split_last().expect("a delegate is never empty");
         deliver(mc, sender, || {
-            rest.iter().for_each(|callee| drop(callee.call(mc, args)));
+            if !rest.is_empty() {
+                Callee::call_each(rest, mc, args);
+            }
             last.call(mc, args)
         })
     }

@@ -23,8 +23,8 @@ impl World {
                 self.object(id).has_dead_listeners &= !is_idle;
             }
             let model = self.model.borrow();
-            let (pending, due) =
-                (stats.pending_finalizers, model.select(|it| it.is_queued).count());
+            let due = model.select(|it| it.is_queued).chain(model.select(|it| it.is_dying)).count();
+            let pending = stats.pending_finalizers;
             assert!(pending == due || (pending < due && !is_idle), "{pending} of {due} queued");
             for (id, root) in self.roots.borrow().iter() {
                 assert_eq!(root.get(mc).id, *id);

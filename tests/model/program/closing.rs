@@ -28,8 +28,20 @@ impl World {
         self.object(owner.id).clean_ups += 1;
         on_close(mc, owner, |owner, mc| {
             assert!(is_closed(mc, owner), "{} was cleaned up while open", owner.id);
-            World::current().object(owner.id).clean_ups -= 1;
+            World::current().clean_up(mc, owner.id);
         });
+    }
+
+    fn clean_up(&self, mc: &Mutation<'_>, id: Id) {
+        if !self.is_closed(id) && !self.is_dropping_heap.get() {
+            self.observe(mc);
+            assert!(self.object(id).is_dying, "{id} was cleaned up while alive");
+            let mut dead = BTreeSet::from_iter(self.model.borrow().select(|it| it.is_dying));
+            dead.retain(|&id| is_closed(mc, self.node(mc, id)));
+            self.mark_closed(&mut dead);
+            dead.into_iter().for_each(|id| self.object(id).was_dying = false);
+        }
+        self.object(id).clean_ups -= 1;
     }
 
     pub fn is_closed(&self, id: Id) -> bool {
@@ -46,22 +58,35 @@ impl World {
             model.parents.retain(|_, parent| *parent != id);
             closed.insert(id);
         }
-        let is_ended = |owner: Option<Id>| owner.is_some_and(|owner| closed.contains(&owner));
-        for (id, object) in &mut model.objects {
-            let loses = |list: usize| object.lists[list].iter().any(|it| is_ended(it.owner));
-            let (weak, managed) = (loses(WEAK), loses(MANAGED));
-            object.has_dead_listeners |= weak;
-            object.may_keep_proxy |= managed;
-            object.is_closed |= closed.contains(id);
-        }
-        closed.retain(|id| model.objects.contains_key(id));
         drop(model);
-        self.tally.borrow_mut().closed_listeners +=
-            self.cancel(|listener| listener.owner.is_some_and(|owner| closed.contains(&owner)));
+        self.mark_closed(&mut closed);
         close();
         for id in closed {
             assert!(is_closed(mc, self.node(mc, id)), "{id} is still open");
             assert_eq!(self.object(id).clean_ups, 0, "the clean-ups of {id}");
         }
+    }
+
+    /// Marks `closed` as such, and leaves in it only those that have not been freed.
+    fn mark_closed(&self, closed: &mut BTreeSet<Id>) {
+        closed.retain(|id| self.model.borrow().objects.contains_key(id));
+        for &id in &*closed {
+            let mut object = self.object(id);
+            (object.is_closed, object.is_dying) = (true, false);
+        }
+        let count = self.end_subscriptions(closed);
+        self.tally.borrow_mut().closed_listeners += count;
+    }
+
+    /// Follows the closing or disconnecting of `owners`, which lists find out for themselves.
+    pub fn end_subscriptions(&self, owners: &BTreeSet<Id>) -> usize {
+        let is_ended = |owner: Option<Id>| owner.is_some_and(|owner| owners.contains(&owner));
+        for object in self.model.borrow_mut().objects.values_mut() {
+            let loses = |list: usize| object.lists[list].iter().any(|it| is_ended(it.owner));
+            let (weak, managed) = (loses(WEAK), loses(MANAGED));
+            object.has_dead_listeners |= weak;
+            object.may_keep_proxy |= managed;
+        }
+        self.cancel(|listener| is_ended(listener.owner))
     }
 }

@@ -168,14 +168,18 @@ impl World {
             }
             // A collection in progress may have more to queue, but none that is suppressed.
             let mut model = self.model.borrow_mut();
-            model.objects.values_mut().for_each(|it| it.is_in_queue &= it.is_queued);
+            for object in model.objects.values_mut() {
+                object.is_in_queue &= object.is_queued;
+                object.was_dying &= object.is_dying;
+            }
         });
     }
 
     pub fn assert_queue_is_empty(&self) {
         for (id, object) in &mut self.model.borrow_mut().objects {
             assert!(!object.is_queued, "the finalizer of {id} did not run");
-            object.is_in_queue = false;
+            assert!(!object.is_dying, "the clean-ups of {id} did not run");
+            (object.is_in_queue, object.was_dying) = (false, false);
         }
     }
 

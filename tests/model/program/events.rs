@@ -286,7 +286,7 @@ impl World {
 
     pub fn disconnect<'gc>(&self, mc: &Mutation<'gc>, source: Ref<'gc>, other: Ref<'gc>) {
         let owner = self.any_owner(mc, source).unwrap_or(other);
-        self.cancel(|listener| listener.owner == Some(owner.id));
+        self.end_subscriptions(&[owner.id].into());
         disconnect(mc, owner);
     }
 

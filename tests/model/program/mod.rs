@@ -73,6 +73,7 @@ struct World {
     prediction: RefCell<Option<Verdict>>,
     /// After a `trace` panics, the next collection may be older than the one asked for.
     is_collection_owed: Cell<bool>,
+    is_dropping_heap: Cell<bool>,
     next_number: Cell<u32>,
     nesting: Cell<u32>,
     tally: RefCell<Tally>,
@@ -127,6 +128,7 @@ pub fn run(bytes: &[u8], tally: &mut Tally) {
         requested: Cell::default(),
         prediction: RefCell::default(),
         is_collection_owed: Cell::default(),
+        is_dropping_heap: Cell::default(),
         next_number: Cell::default(),
         nesting: Cell::new(0),
         tally: RefCell::new(*tally),
@@ -147,7 +149,10 @@ pub fn run(bytes: &[u8], tally: &mut Tally) {
         // The manager makes its table on first use.
         assert!(heap.stats().objects <= objects_at_start + 1, "objects are left with no roots");
     }
+    world.is_dropping_heap.set(true);
     drop(heap);
+    let unfinished = world.model.borrow().select(|object| object.clean_ups > 0).next();
+    assert_eq!(unfinished, None, "a clean-up is left, with the heap gone");
     for (id, drops) in world.drops.take() {
         assert_eq!(drops.load(Relaxed), 1, "drops of {id}, with the heap gone");
     }

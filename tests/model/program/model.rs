@@ -65,6 +65,10 @@ pub struct Object {
     pub may_keep_proxy: bool,
     pub is_closed: bool,
     pub clean_ups: usize,
+    /// It was found dead with clean-ups to run, and waits to be closed.
+    pub is_dying: bool,
+    /// It was dying, and is held until its place in the queue of finalizers is reached.
+    pub was_dying: bool,
     pub is_finalizable: bool,
     pub is_queued: bool,
     /// A suppressed finalizer holds its object until its turn in the queue.
@@ -130,8 +134,8 @@ impl Model {
 
     /// The outcome of a whole collection that takes `roots` as alive.
     pub fn predict(&self, roots: impl Iterator<Item = Id>) -> Verdict {
-        let reached = self.reachable(roots.chain(self.select(|object| object.is_in_queue)));
-        let finalizable = self.select(|object| object.is_finalizable);
+        let reached = self.reachable(roots.chain(self.select(|it| it.is_in_queue || it.was_dying)));
+        let finalizable = self.select(|it| it.is_finalizable || it.clean_ups > 0);
         let kept = self.reachable(reached.iter().copied().chain(finalizable));
         let all_but = |set: BTreeSet<Id>| self.select(|_| true).filter(move |id| !set.contains(id));
         Verdict { unreachable: all_but(reached).collect(), freed: all_but(kept).collect() }
@@ -140,12 +144,13 @@ impl Model {
     /// Checks what any collection must respect, however it was sliced, and then follows it.
     pub fn apply(&mut self, verdict: &Verdict, roots: impl Iterator<Item = Id>) {
         let Verdict { unreachable, freed } = verdict;
-        let reached = self.reachable(roots.chain(self.select(|object| object.is_queued)));
+        let reached = self.reachable(roots.chain(self.select(|it| it.is_queued || it.is_dying)));
         assert_eq!(reached.intersection(unreachable).next(), None, "a reachable object was lost");
         assert!(freed.is_subset(unreachable), "a short handle outlived its object");
         for id in freed {
             let object = self.objects.remove(id).unwrap();
             assert!(!object.is_finalizable, "{id} was freed without being finalized");
+            assert_eq!(object.clean_ups, 0, "{id} was freed without being cleaned up");
         }
         for (id, object) in &mut self.objects {
             object.table.retain(|(key, _)| !freed.contains(key));
@@ -157,6 +162,9 @@ impl Model {
             object.weak.iter_mut().for_each(|weak| verdict.clear(weak));
             if object.is_finalizable && unreachable.contains(id) {
                 (object.is_finalizable, object.is_queued, object.is_in_queue) = (false, true, true);
+            }
+            if object.clean_ups > 0 && unreachable.contains(id) {
+                (object.is_dying, object.was_dying) = (true, true);
             }
             let dangling = object.edges().find(|(_, to)| freed.contains(to));
             assert_eq!(dangling, None, "{id} survives, and holds a freed object");

@@ -107,15 +107,23 @@ impl<'gc, A: ?Sized, M: Mode> Subscribers<'gc, A, M> {
     }
 
     /// Keeps `object` alive while the subscription `id`, just made, lasts and its owner lives. It is
-    /// for lists with a hook on local heaps, where no other serial can have been taken meanwhile.
+    /// for local heaps, where no other serial can have been taken meanwhile.
     pub fn keep_alive(self, mc: &Mutation<'gc, M>, id: SubscriptionId, object: Gc<'gc, Identity>) {
         let value = Callee::opaque::<(), _, _>(object, |_, _, ()| {});
         self.0.write(mc, |entries| {
+            entries.set_has_companions();
             let items = entries.positions_of(id.serials).filter_map(|index| entries.get(index));
             for Item { key, value: Numbered { serial, site, .. } } in items {
                 Kept::of(mc).write(mc, |kept| kept.push(key, Numbered { value, serial, site }));
             }
         });
+    }
+
+    /// Undoes [`keep_alive`](Self::keep_alive), and leaves the subscription.
+    pub fn stop_keeping_alive(mc: &Mutation<'gc, M>, id: SubscriptionId) {
+        for serial in id.serials.iter() {
+            Kept::of(mc).write(mc, |kept| kept.find_serial(serial).map(|at| kept.remove(at)));
+        }
     }
 
     /// Runs `body` with the list locked, and tells it whether the list is empty.
@@ -172,9 +180,13 @@ impl<'gc, A: ?Sized, M: Mode> Subscribers<'gc, A, M> {
     #[inline]
     pub(super) fn remove_id(self, mc: &Mutation<'gc, M>, id: SubscriptionId) -> bool {
         let Some(serials) = id.serials_in(mc) else { return false };
-        let was_there = self.0.write(mc, |entries| entries.remove_serials(serials));
+        let (was_there, has_companions) = self.0.write(
+            mc,
+            #[inline(always)]
+            |entries| (entries.remove_serials(serials), entries.has_companions()),
+        );
         if was_there {
-            note_removed(mc, serials.iter(), self.0.has_hook(), Ending::Removed);
+            note_removed(mc, serials.iter(), has_companions, Ending::Removed);
         }
         self.0.notify_if_empty(mc);
         was_there
@@ -195,7 +207,7 @@ impl<'gc, A: ?Sized, M: Mode> Subscribers<'gc, A, M> {
     pub fn clear(self, mc: &Mutation<'gc, M>) {
         self.0.write(mc, |entries| {
             let serials = (0..entries.end()).filter_map(|at| Some(entries.get(at)?.value.serial));
-            note_removed(mc, serials, self.0.has_hook(), Ending::Removed);
+            note_removed(mc, serials, entries.has_companions(), Ending::Removed);
             entries.clear();
         });
         self.0.notify_if_empty(mc);
@@ -219,7 +231,7 @@ impl<'gc, A: ?Sized, M: Mode> Subscribers<'gc, A, M> {
     #[inline(always)]
     fn remove_at(self, mc: &Mutation<'gc, M>, entries: &mut Entries<'_, 'gc, A, M>, index: usize) {
         let serial = std::iter::once(index).filter_map(|at| Some(entries.get(at)?.value.serial));
-        note_removed(mc, serial, self.0.has_hook(), Ending::Removed);
+        note_removed(mc, serial, entries.has_companions(), Ending::Removed);
         entries.remove(index);
     }
 
@@ -252,7 +264,7 @@ pub(super) fn cancel<'gc, M: Mode>(
 ) {
     let removal = AnyList::remove(list, mc, serials);
     if removal.was_present {
-        note_removed(mc, serials.iter(), removal.has_hook, Ending::GuardDropped);
+        note_removed(mc, serials.iter(), removal.has_companions, Ending::GuardDropped);
     }
     internal::cancel(mc, serials);
     if removal.has_hook {
@@ -264,11 +276,11 @@ pub(super) fn cancel<'gc, M: Mode>(
 fn note_removed<M: Mode>(
     mc: &Mutation<'_, M>,
     mut serials: impl Iterator<Item = Serial>,
-    has_hook: bool,
+    has_companions: bool,
     ending: Ending,
 ) {
-    if has_hook || diagnostics::is_logging(mc) {
-        forget(mc, &mut serials, ending);
+    if has_companions || diagnostics::is_logging(mc) {
+        forget(mc, &mut serials, has_companions, ending);
     }
 }
 
@@ -276,11 +288,14 @@ fn note_removed<M: Mode>(
 fn forget<M: Mode>(
     mc: &Mutation<'_, M>,
     serials: &mut dyn Iterator<Item = Serial>,
+    has_companions: bool,
     ending: Ending,
 ) {
     for serial in serials {
         diagnostics::log_ended(mc, serial, ending);
-        Kept::of(mc).write(mc, |kept| kept.find_serial(serial).map(|index| kept.remove(index)));
+        if has_companions {
+            Kept::of(mc).write(mc, |kept| kept.find_serial(serial).map(|at| kept.remove(at)));
+        }
     }
 }
 
