@@ -8,7 +8,7 @@ pub use crate::event::diagnostics::{
 pub use crate::event::listener_list::{strong_subscribers, subscribers_with_hook};
 pub use crate::event::raise::Raise;
 pub use crate::event::source::{for_each_handler, sole_handler};
-pub use crate::event::storage::{Handler, Subscribers};
+pub use crate::event::storage::{Handler, Subscribers, let_go};
 pub use crate::event::subscribe::{SubscriberLists, listen_as, name_of};
 // For other things that end with an owner.
 pub use crate::owner::hooks::{CleanUp, before_next_clean_ups, is_cleaning_up};

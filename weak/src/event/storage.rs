@@ -119,13 +119,6 @@ impl<'gc, A: ?Sized, M: Mode> Subscribers<'gc, A, M> {
         });
     }
 
-    /// Undoes [`keep_alive`](Self::keep_alive), and leaves the subscription.
-    pub fn stop_keeping_alive(mc: &Mutation<'gc, M>, id: SubscriptionId) {
-        for serial in id.serials.iter() {
-            Kept::of(mc).write(mc, |kept| kept.find_serial(serial).map(|at| kept.remove(at)));
-        }
-    }
-
     /// Runs `body` with the list locked, and tells it whether the list is empty.
     #[inline]
     pub(super) fn while_locked<R>(self, mc: &Mutation<'gc, M>, body: impl FnOnce(bool) -> R) -> R {
@@ -242,7 +235,7 @@ impl<'gc, A: ?Sized, M: Mode> Subscribers<'gc, A, M> {
 
     /// Whether any entry of the subscription `id` is in the list.
     #[inline]
-    pub(super) fn contains(self, mc: &Mutation<'gc, M>, id: SubscriptionId) -> bool {
+    pub fn contains(self, mc: &Mutation<'gc, M>, id: SubscriptionId) -> bool {
         id.serials_in(mc).is_some_and(|serials| self.0.write(mc, |list| list.has_any(serials)))
     }
 }
@@ -294,9 +287,14 @@ fn forget<M: Mode>(
     for serial in serials {
         diagnostics::log_ended(mc, serial, ending);
         if has_companions {
-            Kept::of(mc).write(mc, |kept| kept.find_serial(serial).map(|at| kept.remove(at)));
+            Kept::remove(mc, serial);
         }
     }
+}
+
+/// Undoes [`Subscribers::keep_alive`], and leaves the subscription.
+pub fn let_go(mc: &Mutation<'_, impl Mode>, id: SubscriptionId) {
+    id.serials.iter().for_each(|serial| Kept::remove(mc, serial));
 }
 
 /// What subscriptions [keep alive](Subscribers::keep_alive), under their owners and serials.
@@ -305,6 +303,10 @@ fn forget<M: Mode>(
 struct Kept<'gc, M: Mode>(Array<'gc, (), M>);
 
 impl<'gc, M: Mode> Kept<'gc, M> {
+    fn remove(mc: &Mutation<'gc, M>, serial: Serial) {
+        Self::of(mc).write(mc, |kept| kept.find_serial(serial).map(|at| kept.remove(at)));
+    }
+
     fn of(mc: &Mutation<'gc, M>) -> Array<'gc, (), M> {
         let make = || Self(Array::for_listeners(mc, Retention::UntilUnreachable, None));
         internal::without_limit(mc, || internal::hidden_singleton(mc, 1, make)).0
