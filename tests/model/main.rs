@@ -4,6 +4,7 @@
 
 mod differential;
 mod modes;
+mod nested_values;
 mod regressions;
 mod seeds;
 
