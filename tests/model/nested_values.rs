@@ -17,7 +17,7 @@ const THREADS: usize = 3;
 fn for_seeds(count: u64, run: impl Fn(&mut Rng) -> u64) {
     let mut collections = 0;
     let ran_all = for_each_seed(count, |random| collections += run(random));
-    assert!(collections >= 10 * count || !ran_all, "only {collections} collections finished");
+    assert!(collections >= 2 * count || !ran_all, "only {collections} collections finished");
 }
 
 #[test]

@@ -38,6 +38,14 @@ pub fn replace(report: &Report, scale: usize) {
     });
 }
 
+/// Two parents swap their children, and one of those is replaced. Nothing dies young.
+pub fn renew(report: &Report, scale: usize) {
+    compare(report, scale, |mc, a, b| {
+        let moved = b.child.replace(mc, a.child.get());
+        a.child.set(mc, leaf(mc, moved.unwrap().number));
+    });
+}
+
 /// Runs the same steps without concurrent marking, as `stopping_*`, and with it. Time is by the wall
 /// clock, so this needs two idle cores. `old_pauses` is of generations 1 and 2 together.
 fn compare(report: &Report, scale: usize, step: Step) {

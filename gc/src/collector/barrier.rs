@@ -20,6 +20,9 @@
 //! - A cell that has cells inside is entered all the same, since one of those may be written.
 //! - What a written cell points to is young for one more collection of generation 1 or 2, which has
 //!   to trace it though it is armed again. The *due* bits say which collection that is.
+//!
+//! The due bits also say that a cell was empty. Writing to such a cell makes no garbage, so a queue that
+//! is filled and drained on each tick of a clock does not make an idle program collect.
 
 use std::ptr;
 
@@ -44,8 +47,8 @@ pub(super) struct Due(u8);
 impl Due {
     /// All that the cell points to is as old as its object.
     pub(super) const NEVER: Self = Self(0);
-    /// What no cell has.
-    pub(super) const NOTHING: Self = Self(3);
+    /// The cell holds no pointer, so it is never due either.
+    pub(super) const EMPTY: Self = Self(3);
 
     pub(super) fn in_collection(number: u64) -> Self {
         Self(1 + (number % 2) as u8)

@@ -1,6 +1,11 @@
 //! When a heap collects by itself, and how much memory that takes.
 
 mod bound;
+mod idle;
+mod lingering;
+mod long_work;
+mod pauses;
+mod slices;
 mod unseen;
 
 use std::time::Duration;

@@ -24,7 +24,7 @@ const HEAVY: usize = 4096;
 pub(in crate::collector) struct CellRules {
     /// What the written cells get, and what this collection is due for.
     pub(super) written: Due,
-    due: Due,
+    due: Option<Due>,
     /// An abandoned marking has armed cells whose contents are no longer marked.
     pub(super) follows_abandoned: bool,
 }
@@ -38,8 +38,8 @@ impl CellRules {
     ) -> Self {
         let next = Due::in_collection(finished + 1);
         let (written, due) = match generation {
-            0 => (next, Due::NOTHING),
-            _ => (Due::in_collection(finished + 2), next),
+            0 => (next, None),
+            _ => (Due::in_collection(finished + 2), Some(next)),
         };
         Self { written, due, follows_abandoned }
     }
@@ -54,6 +54,8 @@ pub(super) struct Cells {
     pub(super) skips_armed: bool,
     /// Counts the cells met, to tell whether one has others inside.
     pub(super) seen: usize,
+    /// Whether a pointer has been met since the marker last entered a cell.
+    pub(super) saw_pointer: bool,
     /// Counts the elements put off by `resume_later`.
     pub(super) promised: usize,
     /// The costly objects and elements rescanned since writes last came in.
@@ -100,7 +102,7 @@ impl Marker {
         let is_trusted = !(cells.is_distrusted | cells.rules.follows_abandoned);
         let (due, is_unchanged) = match word.due() {
             _ if !(word.is_armed_for(owner) && is_trusted) => (cells.rules.written, false),
-            due if due == cells.rules.due => (Due::NEVER, false),
+            due if Some(due) == cells.rules.due => (Due::NEVER, false),
             due => (due, true),
         };
         let skipped_armed = cells.skips_armed;
@@ -108,13 +110,16 @@ impl Marker {
             return;
         }
         cells.skips_armed &= is_unchanged;
+        cells.saw_pointer = false;
         let (seen, spent) = (cells.seen, self.budget.spent());
         let was_in_cell = std::mem::replace(&mut self.visits.is_in_cell, true);
 
         contents(self);
 
         (self.cells.skips_armed, self.visits.is_in_cell) = (skipped_armed, was_in_cell);
-        barrier.arm(owner, due, self.cells.seen != seen);
+        let has_inner_cells = self.cells.seen != seen;
+        let is_empty = !(self.cells.saw_pointer | has_inner_cells | self.needs_pause);
+        barrier.arm(owner, if is_empty { Due::EMPTY } else { due }, has_inner_cells);
         if self.budget.spent_since(spent) > HEAVY {
             self.cells.note_heavy(barrier.address(), self.budget.spent_since(spent));
         }

@@ -16,6 +16,7 @@
 #![forbid(unsafe_code)]
 
 mod cells;
+mod distant;
 mod long;
 
 use std::ops::Range;
@@ -30,6 +31,7 @@ use crate::sys::Segmented;
 use crate::{Mode, Trace};
 pub(super) use cells::CellRules;
 use cells::Cells;
+use distant::Distant;
 use long::Visits;
 
 /// The most grey objects on the stack, so that it is never costly to grow or free.
@@ -83,6 +85,7 @@ pub(crate) struct Marker {
     is_reviving: bool,
     pub(super) is_concurrent: bool,
     needs_pause: bool,
+    distant: Distant,
     cells: Cells,
     visits: Visits,
     /// What the objects reached own, by their generation before this collection.
@@ -94,16 +97,8 @@ pub(crate) struct Marker {
 impl Visit for Marker {
     #[inline(always)]
     fn pointer(&mut self, object: ObjectPtr) {
-        if self.has_revived {
-            self.pointer_among_revived(object);
-        } else if object.mark() {
-            // A key has to be loaded even if it is a leaf, for the values that wait in its header.
-            if object.is_leaf() && self.parking.is_empty() {
-                self.spend(1);
-            } else {
-                self.strong.stack.push(object);
-            }
-        }
+        self.cells.saw_pointer = true;
+        if self.distant.is_near(object) { self.reach(object) } else { self.reach_distant(object) }
     }
 
     #[inline]
@@ -245,6 +240,9 @@ impl Marker {
     pub(super) fn drain(&mut self) -> bool {
         loop {
             self.trace_stack();
+            if self.flush_distant() {
+                continue;
+            }
             if self.strong.stack.len() > STACK_LIMIT {
                 self.strong.split_stack();
                 continue;
@@ -324,6 +322,7 @@ impl Marker {
     /// Keeps the unreachable `object` for its finalizer.
     pub(super) fn revive(&mut self, object: ObjectPtr) {
         (self.has_revived, self.is_reviving) = (true, true);
+        self.distant.forget_place();
         self.pointer(object);
         self.is_reviving = false;
     }
@@ -387,8 +386,21 @@ impl Marker {
         if self.is_reviving { &mut self.revived } else { &mut self.strong }
     }
 
-    #[inline(never)]
-    fn pointer_among_revived(&mut self, object: ObjectPtr) {
+    /// Marks `object` and has it traced, while nothing has been revived.
+    #[inline(always)]
+    fn reach(&mut self, object: ObjectPtr) {
+        if object.mark() {
+            // A key has to be loaded even if it is a leaf, for the values that wait in its header.
+            if object.is_leaf() && self.parking.is_empty() {
+                self.spend(1);
+            } else {
+                self.strong.stack.push(object);
+            }
+        }
+    }
+
+    #[inline]
+    fn reach_among_revived(&mut self, object: ObjectPtr) {
         let is_new = object.mark();
         if is_new && self.is_reviving {
             object.set_revived(true);

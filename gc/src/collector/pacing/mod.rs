@@ -220,7 +220,7 @@ impl Pacer {
 
     /// The empty blocks worth keeping: what the program will use before its next full collection.
     pub(crate) fn reserve(&self, now: Totals) -> usize {
-        let growth = self.live.saturating_mul(2).saturating_sub(now.in_use);
+        let growth = (self.live / 4).saturating_mul(9).saturating_sub(now.in_use);
         growth.saturating_add(self.burst.saturating_add(self.burst / 4).max(Self::IDLE_RESERVE))
     }
 

@@ -1,7 +1,7 @@
 //! How long the slices of one collection are.
 //!
 //! A collection has a *runway*: the bytes by which the heap may grow before it should have ended. What
-//! the program does pays for steps, at a rate that normally ends it half way along.
+//! the program does pays for steps, at a rate that normally ends it two thirds of the way along.
 //!
 //! It is *late* once the heap has grown by more than the runway. It is also late once its marking has
 //! taken far more steps than the heap could need if it stood still, which catches a program that
@@ -73,9 +73,10 @@ impl Progress {
     pub(super) fn steps_paid_for(&self, from: Totals, to: Totals) -> usize {
         let (growth, opaque) = (to.growth_since(from), to_usize(to.opaque_made - from.opaque_made));
         let (for_growth, for_opaque) = match self.estimate {
-            // A collection that has outlasted its estimate speeds up.
             Some(Estimate { steps, spare_opaque }) => {
-                let steps = steps.max(self.steps_taken(to)).saturating_mul(2);
+                // A collection that outlasts its estimate speeds up, to cover a heap that has doubled.
+                let beyond = self.steps_taken(to).saturating_sub(steps / 3 * 2);
+                let steps = (steps / 2).saturating_mul(3).max(beyond.saturating_mul(5));
                 (scale(steps, growth, self.runway), scale(steps, opaque, spare_opaque))
             }
             None => {

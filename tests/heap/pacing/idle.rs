@@ -128,6 +128,54 @@ in_both_modes! {
     }
 
     #[test]
+    fn a_clock_whose_ticks_pass_through_a_queue_causes_no_full_collection() {
+        #[derive(Trace)]
+        struct Clock<'gc> {
+            text: GcRefCell<'gc, String>,
+            label: Gc<'gc, u64>,
+            queue: GcRefCell<'gc, Vec<Gc<'gc, u64>>>,
+            current: Slot<'gc>,
+        }
+        let heap = build(clock::builder());
+        let clock: Root<Clock> = heap.mutate(|mc| {
+            let (text, queue, current) = Default::default();
+            mc.root(mc.alloc(Clock { text, label: mc.alloc(0), queue, current }))
+        });
+        (0..2).for_each(|_| _ = heap.collect());
+        let before = heap.stats();
+        for now in 0..20 {
+            clock.with(|mc, clock| {
+                clock.queue.borrow_mut(mc).extend([clock.label, mc.alloc(now)]);
+                while let Some(next) = clock.queue.borrow_mut(mc).pop() {
+                    clock.current.set(mc, Some(next));
+                }
+                clock.current.set(mc, None);
+                *clock.text.borrow_mut(mc) = now.to_string();
+            });
+            go_idle(&heap);
+        }
+        let after = heap.stats();
+        assert_eq!((after.collections[2], after.objects), (before.collections[2], before.objects));
+
+        // What stays in such a cell over a collection is found when it leaves.
+        clock.with(|mc, clock| clock.current.set(mc, Some(mc.alloc(0))));
+        go_idle(&heap);
+        clock.with(|mc, clock| clock.current.set(mc, None));
+        go_idle(&heap);
+        assert_eq!(heap.stats().objects, before.objects);
+    }
+
+    #[test]
+    fn an_idle_heap_gives_its_spare_memory_back() {
+        let heap = build(clock::builder());
+        let _kept = model(&heap, 200_000);
+        let at_rest = heap.stats().reserved_memory;
+        heap.mutate(|mc| (0..8000).for_each(|_| _ = mc.alloc([0_u8; 1000])));
+        go_idle(&heap);
+        assert!(heap.stats().reserved_memory < at_rest + (1 << 20), "{:?}", heap.stats());
+    }
+
+    #[test]
     fn each_way_to_make_garbage_wakes_the_loop_once_and_idle_time_frees_it() {
         type Table<'gc> = ConditionalWeakTable<'gc, u64, Gc<'gc, u64>>;
         let heap = build(clock::builder());
