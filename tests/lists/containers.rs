@@ -120,7 +120,7 @@ fn buffers_count_as_owned_memory() {
         both.1.extend(mc, (0..10_000).map(|n| (n, n)));
         both.1.shrink_to_fit(mc);
     });
-    assert_eq!(owned() - empty, 280_000);
+    assert_eq!(owned() - empty, 320_000);
 }
 
 #[test]

@@ -1,6 +1,10 @@
 //! Scopes against pauses.
 
-use ephemeron::{Collection, HeapBuilder};
+use std::sync::Arc;
+
+use ephemeron::{Collection, HeapBuilder, Mutation, Shared};
+use loom::sync::atomic::AtomicUsize;
+use loom::sync::atomic::Ordering::SeqCst;
 
 use crate::{BOTH, Life, outcomes, spawn};
 
@@ -57,6 +61,61 @@ fn a_background_collector_ends_whenever_it_is_dismissed() {
         heap.mutate(|_| ());
         assert_eq!(life.drops(), 1, "the pause that was due ran on one thread or the other");
         ran_in_background
+    });
+    assert_eq!(seen, BOTH);
+}
+
+/// Catches: `Pass::revoke` overlooking a scope that opened without the lock.
+#[test]
+fn a_collection_never_runs_inside_a_scope_that_opened_without_the_lock() {
+    let seen = outcomes(|heap| {
+        let life = Life::default();
+        heap.mutate(|_| ());
+        let other = heap.downgrade();
+        let collector = spawn(move || other.collect());
+        heap.mutate(|mc| {
+            mc.alloc(life.mortal());
+            heap.mutate(|_| life.assert_goes_on());
+        });
+        collector.join().unwrap() == Collection::Deferred
+    });
+    assert_eq!(seen, BOTH);
+}
+
+/// Catches: `State::sit` not recording the context's new user, which lets both threads have it.
+#[test]
+fn a_context_that_another_thread_has_taken_is_not_used_by_its_last_user_too() {
+    let seen = outcomes(|heap| {
+        let context = |mc: &Mutation<'_, Shared>| std::ptr::from_ref(mc).addr();
+        let first = heap.mutate(context);
+        let (other, user) = (heap.downgrade(), Arc::new(AtomicUsize::new(0)));
+        let occupy = move |mc: &Mutation<'_, Shared>| {
+            if context(mc) == first {
+                assert_eq!(user.fetch_add(1, SeqCst), 0, "two threads have one context");
+                user.fetch_sub(1, SeqCst);
+            }
+            context(mc) == first
+        };
+        let theirs = occupy.clone();
+        let newcomer = spawn(move || other.try_mutate(theirs).unwrap());
+        heap.mutate(occupy);
+        newcomer.join().unwrap()
+    });
+    assert_eq!(seen, BOTH);
+}
+
+/// Catches: `State::is_calm` ignoring that the heap is closed, so that nobody tears it down.
+#[test]
+fn the_last_scope_tears_down_a_heap_that_is_dropped_while_it_ends() {
+    let seen = outcomes(|_| {
+        let (heap, life) = (HeapBuilder::new().build_shared(), Life::default());
+        let (other, mortal) = (heap.downgrade(), life.mortal());
+        other.try_mutate(|mc| _ = mc.alloc(mortal)).unwrap();
+        let dropper = spawn(move || drop(heap));
+        let has_entered = other.try_mutate(|_| life.assert_goes_on()).is_ok();
+        dropper.join().unwrap();
+        assert_eq!(life.drops(), 1);
+        has_entered
     });
     assert_eq!(seen, BOTH);
 }

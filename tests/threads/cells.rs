@@ -93,3 +93,31 @@ fn a_conflicting_borrow_in_a_thread_locals_destructor_panics_as_anywhere_else() 
         assert!(reported.recv_timeout(FOREVER).unwrap().contains("already borrowed"));
     }
 }
+
+#[test]
+fn a_forgotten_borrow_is_not_taken_for_one_of_a_later_cell_at_the_same_address() {
+    let heap = Heap::shared();
+    let (_neighbour, address) = heap.mutate(|mc| {
+        let forgotten = mc.alloc(GcRefCell::new(0_u32));
+        std::mem::forget(forgotten.borrow());
+        (mc.root(mc.alloc(GcRefCell::new(0_u32))), Gc::as_ptr(forgotten).addr())
+    });
+    heap.collect();
+    let cell = heap.mutate(|mc| {
+        let mut cells = (0..1000).map(|_| mc.alloc(GcRefCell::new(0_u32)));
+        mc.root(cells.find(|&cell| Gc::as_ptr(cell).addr() == address).unwrap())
+    });
+    let (is_held, wait_until_held) = channel();
+    thread::scope(|threads| {
+        threads.spawn(|| {
+            cell.with(|mc, cell| {
+                let mut value = cell.borrow_mut(mc);
+                is_held.send(()).unwrap();
+                thread::sleep(Duration::from_millis(100));
+                *value = 1;
+            });
+        });
+        wait_until_held.recv().unwrap();
+        assert_eq!(cell.with(|_, cell| *cell.borrow()), 1);
+    });
+}

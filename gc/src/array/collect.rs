@@ -29,7 +29,7 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Scan for Storage<'gc, K, V, 
         if is_first {
             marker.hold();
         }
-        let Some(buffer) = self.buffer() else { return };
+        let Some(buffer) = self.protected_buffer() else { return };
         let scanned = &buffer.header().scanned;
         if is_first || marker.reason() == Reason::Upgraded {
             scanned.set(self.floor(marker.generation()));
@@ -40,7 +40,7 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Scan for Storage<'gc, K, V, 
     }
 
     fn resume(&self, _: Range<usize>, marker: &mut Marker) {
-        let Some(buffer) = self.buffer() else { return };
+        let Some(buffer) = self.protected_buffer() else { return };
         let ((entries, counts), scanned) = (buffer.read(), &buffer.header().scanned);
         let end = counts.appended.min(scanned.get() + CHUNK);
         let chunk = scanned.replace(end) as usize..end as usize;
@@ -76,7 +76,7 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Scan for Storage<'gc, K, V, 
 
     fn walk(&self, walker: &mut Walker<'_>) {
         walker.field("on_emptied", &self.on_emptied());
-        let entries = self.buffer().map_or(&[][..], |buffer| buffer.read().0).iter();
+        let entries = self.protected_buffer().map_or(&[][..], |buffer| buffer.read().0).iter();
         let is_held = |it: &&Entry<'gc, K, V, M>| it.is_present() && !self.has_ended(it);
         for (index, entry) in entries.filter(is_held).enumerate() {
             walker.enter(Label::Index(index));
@@ -98,7 +98,7 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Scan for Storage<'gc, K, V, 
     fn measure(&self, meter: &mut Meter) {
         // Pacing counts it as external.
         if meter.is_exact() {
-            meter.add(self.buffer().map_or(0, |buffer| buffer.shape().size::<K, V, M>()));
+            meter.add(self.protected_buffer().map_or(0, |buffer| buffer.shape().size::<K, V, M>()));
         }
     }
 

@@ -100,8 +100,8 @@ pub struct EphemeronArray<'gc, K: ?Sized + 'gc, V: 'gc, M: Mode>(Gc<'gc, Storage
 impl<'gc, K: ?Sized, V: Copy, M: Mode> EphemeronArray<'gc, K, V, M> {
     /// The number of entries, including dead ones that the collector has not reached.
     #[inline]
-    pub fn len(self, _: &Mutation<'gc, M>) -> usize {
-        self.0.buffer().map_or(0, |buffer| buffer.counts().present() as usize)
+    pub fn len(self, mc: &Mutation<'gc, M>) -> usize {
+        self.0.buffer(mc).map_or(0, |buffer| buffer.counts().present() as usize)
     }
 
     /// Where it is, as reports know it.
@@ -130,10 +130,10 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> EphemeronArray<'gc, K, V, M> {
     /// The newest value under `key`, without a lock. It is quick if writers [find](Writer::find)
     /// before they append, which keeps an index.
     #[inline]
-    pub fn get(self, _: &Mutation<'gc, M>, key: Gc<'gc, K>) -> Option<V> {
+    pub fn get(self, mc: &Mutation<'gc, M>, key: Gc<'gc, K>) -> Option<V> {
         let wanted = address(Some(key));
         loop {
-            let buffer = self.0.buffer()?;
+            let buffer = self.0.buffer(mc)?;
             let (entries, counts) = buffer.read();
             // The caller holds the key, so an entry under its address is not waiting to be cleared.
             let is_match = |entry: &Entry<'gc, K, V, M>| {

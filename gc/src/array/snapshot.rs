@@ -77,7 +77,7 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Snapshot<'a, 'gc, K, V, M> {
         let sum =
             Some(endings.load(Acquire)).filter(|_| storage.is_some_and(|it| it.is_settled(mc)));
         let unchanged = Unchanged { endings, sum: sum.unwrap_or(u64::MAX) };
-        let source = storage.and_then(|storage| Some((storage, storage.buffer()?)));
+        let source = storage.and_then(|storage| Some((storage, storage.buffer(mc)?)));
         let (entries, counts) = source.map(|(_, buffer)| buffer.read()).unwrap_or_default();
         Self { entries, unchanged, counts, source }
     }
@@ -92,7 +92,7 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Snapshot<'a, 'gc, K, V, M> {
     /// The caller is about to call it.
     #[inline(always)]
     pub(super) fn sole(mc: &Mutation<'gc, M>, storage: &Storage<'gc, K, V, M>) -> Option<V> {
-        let (entries, counts) = storage.is_settled(mc).then(|| storage.buffer())??.read();
+        let (entries, counts) = storage.is_settled(mc).then(|| storage.buffer(mc))??.read();
         let is_sole = counts.word() == Counts { appended: 1, removed: 0 }.word();
         entries.first().filter(|_| is_sole).map(|entry| entry.value).inspect(|_| mc.note_calls(1))
     }

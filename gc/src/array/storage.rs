@@ -145,10 +145,18 @@ impl<'gc, K: ?Sized, V, M: Mode> EphemeronArray<'gc, K, V, M> {
 }
 
 impl<'gc, K: ?Sized, V: Copy, M: Mode> Storage<'gc, K, V, M> {
-    /// The current buffer. Only a scope or a pause has a `&Storage`, and it outlasts neither (I13).
+    /// The current buffer, which stays readable until the scope ends.
     #[inline]
-    pub(super) fn buffer(&self) -> Option<Buffer<'_, 'gc, K, V, M>> {
-        // SAFETY: I13. A replaced buffer is freed only after the scopes that could read it.
+    pub(super) fn buffer(&self, mc: &Mutation<'gc, M>) -> Option<Buffer<'_, 'gc, K, V, M>> {
+        mc.pin();
+        self.protected_buffer()
+    }
+
+    /// The same, for a pause or for a scope that has [pinned](Mutation::pin) itself. Only those have a
+    /// `&Storage`, and it outlasts neither (I13).
+    #[inline]
+    pub(super) fn protected_buffer(&self) -> Option<Buffer<'_, 'gc, K, V, M>> {
+        // SAFETY: I13. A replaced buffer is freed only after the pinned scopes that could read it.
         unsafe { Buffer::at(self.buffer.load(Acquire)) }
     }
 
@@ -156,7 +164,7 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Storage<'gc, K, V, M> {
     pub(super) fn lock(&self) -> Locked<'_, 'gc, K, V, M> {
         let _held = self.latch.acquire();
         // SAFETY: I13. The editor goes with the latch, and publishes before releasing it.
-        Locked { editor: unsafe { Editor::new(self.buffer()) }, storage: self, _held }
+        Locked { editor: unsafe { Editor::new(self.protected_buffer()) }, storage: self, _held }
     }
 
     #[inline]
@@ -285,7 +293,7 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Locked<'_, 'gc, K, V, M> {
         storage.buffer.store(new.map_or(std::ptr::null_mut(), Draft::leak), Release);
         // SAFETY: I13. The latch is held, and the old buffer has just been replaced.
         unsafe {
-            self.editor = Editor::new(storage.buffer());
+            self.editor = Editor::new(storage.protected_buffer());
             old.map(|old| old.into_allocation())
         }
     }

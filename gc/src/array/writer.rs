@@ -22,6 +22,7 @@ pub struct Writer<'a, 'gc, K: ?Sized + 'gc, V: Copy + 'gc, M: Mode> {
 impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
     #[inline]
     pub(super) fn new(mc: &'a Mutation<'gc, M>, storage: Gc<'gc, Storage<'gc, K, V, M>>) -> Self {
+        mc.pin();
         Self { mc, storage, array: Gc::get_ref(storage).lock(), has_removed: false }
     }
 

@@ -103,7 +103,7 @@ where
     let spare = counted_owner(mc, &listener)
         .unwrap_or_else(|| identity(mc.alloc_admitted(RcListener, Admitted::thread_safe())));
     let (address, origin) = (listener.address(), Origin::Handle(Location::caller()));
-    mc.core().handles.lock().lease_anchor(address, spare.object(), origin, || {
+    mc.core().handles.lock().retain_anchor(address, spare.object(), origin, || {
         let listener = listener.clone();
         Box::new(move || listener.is_alive())
     });

@@ -38,6 +38,8 @@ pub(super) struct Ledger {
     pub(super) pass: u64,
     pub(super) unscanned: IndexSet,
     pub(super) written: IndexSet,
+    /// The elements from here on are written too, so that appending one needs no note.
+    tail: usize,
     /// By the parity of the collection.
     pub(super) due: [IndexSet; 2],
     pub(super) has_cells: bool,
@@ -67,6 +69,8 @@ impl Backlog {
     pub(crate) fn note(&mut self, Splice { removed, added, len, has_reallocated }: Splice) {
         let slot = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
         let Some(ledger) = slot else { return };
+        ledger.absorb_tail(len + removed.len() - added);
+        ledger.tail = len;
         let new = removed.start..removed.start + added;
         let has_shifted = new.end < len && new.end != removed.end;
         if len <= SHORT {
@@ -80,9 +84,40 @@ impl Backlog {
             ledger.written.insert(new);
         }
     }
+
+    /// Notes that elements have been taken off the end, which leaves `len`.
+    #[inline(always)]
+    pub(crate) fn note_shorter(&mut self, len: usize) {
+        let slot = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
+        match slot {
+            Some(ledger) if ledger.tail <= len => {}
+            Some(ledger) if len > SHORT => ledger.tail = len,
+            Some(_) => self.forget(),
+            None => {}
+        }
+    }
+
+    #[cold]
+    fn forget(&mut self) {
+        *self = Self::default();
+    }
 }
 
 impl Ledger {
+    /// For a container of `len` elements, of which nothing is known.
+    pub(super) fn new(len: usize) -> Self {
+        Self { tail: len, ..Self::default() }
+    }
+
+    /// Moves the tail of a container of `len` elements into `written`.
+    #[inline]
+    pub(super) fn absorb_tail(&mut self, len: usize) {
+        if self.tail < len {
+            self.written.insert(self.tail..len);
+            self.tail = len;
+        }
+    }
+
     fn shift(&mut self, removed: Range<usize>, added: usize) {
         let sets = [&mut self.unscanned, &mut self.written].into_iter().chain(&mut self.due);
         sets.filter(|set| !set.is_empty()).for_each(|set| set.splice(removed.clone(), added));

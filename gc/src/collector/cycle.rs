@@ -296,6 +296,11 @@ impl Collector {
 
     /// Restores every header, so that a heap can drop its objects in any phase.
     pub(crate) fn shut_down(&mut self) {
+        // One that has never marked has changed no header and holds no memory.
+        if self.counts[0] == 0 && self.in_progress().is_none() && self.owed.is_none() {
+            self.owned = Default::default();
+            return;
+        }
         self.marker.abandon();
         *self = Self { counts: self.counts, ..Self::default() };
     }

@@ -4,7 +4,9 @@
 
 use std::borrow::Borrow;
 use std::fmt;
-use std::hash::{BuildHasher, Hash, RandomState};
+use std::hash::{BuildHasher, Hash};
+
+use foldhash::fast::RandomState;
 
 use super::buckets::Buckets;
 use super::store::{Contents, Editor, Kind, Store};
@@ -16,7 +18,8 @@ use crate::{GcRef, GcRefMut, Local, Mode, Mutation, Trace, Tracer};
 /// As with [`GcVec`](crate::GcVec), the collector traces only the entries that were written, and a
 /// full collection goes through the rest in pieces. It grows an entry at a time, so no insertion
 /// stops to rehash. Entries are in order of insertion, but for a removal, which moves the last one
-/// into the gap. Keys are hashed as by `HashMap`, and held strongly.
+/// into the gap. Keys are held strongly. Each map hashes them with a random seed of its own, but not
+/// cryptographically: one who can watch its timing may find keys that collide.
 ///
 /// ```
 /// use ephemeron::{GcMap, prelude::*};
@@ -80,6 +83,7 @@ impl<K, V> Contents<(K, V), Lookup> {
 }
 
 impl<'a, K, V, M: Mode> Editor<'a, (K, V), M, Lookup> {
+    #[inline]
     #[track_caller]
     fn add_entry(&mut self, hash: u32, entry: (K, V)) -> usize {
         self.extra_mut().buckets.push(hash);
@@ -87,6 +91,7 @@ impl<'a, K, V, M: Mode> Editor<'a, (K, V), M, Lookup> {
         self.len() - 1
     }
 
+    #[inline]
     fn take_entry(&mut self, index: usize) -> (K, V) {
         self.extra_mut().buckets.swap_remove(index);
         self.swap_remove(index)
@@ -252,6 +257,7 @@ impl<'gc, K: Hash + Eq, V, M: Mode> GcMap<'gc, K, V, M> {
     }
 
     /// Whether `key` has a value.
+    #[inline]
     #[track_caller]
     pub fn contains_key<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> bool
     where
@@ -284,6 +290,7 @@ impl<'gc, K: Hash + Eq, V, M: Mode> GcMap<'gc, K, V, M> {
     }
 
     /// Removes `key`, and returns its value.
+    #[inline]
     #[track_caller]
     pub fn remove<Q: Hash + Eq + ?Sized>(&self, mc: &Mutation<'gc, M>, key: &Q) -> Option<V>
     where
@@ -293,6 +300,7 @@ impl<'gc, K: Hash + Eq, V, M: Mode> GcMap<'gc, K, V, M> {
     }
 
     /// Removes `key`, and returns its entry.
+    #[inline]
     #[track_caller]
     pub fn remove_entry<Q: Hash + Eq + ?Sized>(
         &self,

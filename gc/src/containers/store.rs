@@ -105,7 +105,18 @@ unsafe impl<'gc, T: Trace<'gc>, X: Kind<'gc, T>, M: Mode> Trace<'gc> for Store<'
 impl<'a, T, M: Mode, X> Editor<'a, T, M, X> {
     #[inline]
     pub fn push(&mut self, item: T) {
-        self.change(self.len()..self.len(), |items| items.push(item));
+        if self.0.items.len() == self.0.items.capacity() {
+            self.0.grow();
+        }
+        // The backlog takes what is appended in place for written.
+        self.0.items.push(item);
+    }
+
+    #[inline]
+    pub fn pop(&mut self) -> Option<T> {
+        let Contents { items, backlog, .. } = &mut *self.0;
+        backlog.note_shorter(items.len().checked_sub(1)?);
+        items.pop()
     }
 
     pub fn append(&mut self, mut added: Vec<T>) {
@@ -126,11 +137,13 @@ impl<'a, T, M: Mode, X> Editor<'a, T, M, X> {
         self.change(index..index + 1, |items| items.remove(index))
     }
 
+    #[inline]
     #[track_caller]
     pub fn swap_remove(&mut self, index: usize) -> T {
-        let last = self.len().saturating_sub(1);
-        self.swap(index, last);
-        self.remove(last)
+        self.item_mut(index);
+        let Contents { items, backlog, .. } = &mut *self.0;
+        backlog.note_shorter(items.len() - 1);
+        items.swap_remove(index)
     }
 
     #[track_caller]
@@ -225,10 +238,23 @@ impl<'a, T, M: Mode, X> Editor<'a, T, M, X> {
         &mut self.0.extra
     }
 
+    #[inline]
+    fn change<R>(&mut self, removed: Range<usize>, edit: impl FnOnce(&mut Vec<T>) -> R) -> R {
+        self.0.change(removed, edit)
+    }
+}
+
+impl<T, X> Contents<T, X> {
+    #[cold]
+    #[inline(never)]
+    fn grow(&mut self) {
+        self.change(0..0, |items| items.reserve(1));
+    }
+
     /// `edit` replaces the elements at `removed` and no others, and can panic only before it has.
     #[inline]
     fn change<R>(&mut self, removed: Range<usize>, edit: impl FnOnce(&mut Vec<T>) -> R) -> R {
-        let Contents { items, backlog, .. } = &mut *self.0;
+        let Self { items, backlog, .. } = self;
         let (kept, buffer) = (items.len() - removed.len(), items.as_ptr());
         let result = edit(items);
         let (len, has_reallocated) = (items.len(), items.as_ptr() != buffer);

@@ -103,10 +103,10 @@ impl<'gc, T, M: Mode> GcVec<'gc, T, M> {
     }
 
     /// Removes and returns the last item.
+    #[inline]
     #[track_caller]
     pub fn pop(&self, mc: &Mutation<'gc, M>) -> Option<T> {
-        let mut items = edit(mc, self);
-        items.len().checked_sub(1).map(|last| items.remove(last))
+        edit(mc, self).pop()
     }
 
     /// Inserts `item` at `index`, which may be the length.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::core::Core;
 use super::scope::gate::Refusal;
-use crate::collector::trace::leaves;
+use crate::collector::trace::{Meter, leaves};
 use crate::{Local, MAX_GENERATION, Mode};
 
 /// How long a collection on a shared heap waits for other threads' scopes to end.
@@ -107,4 +107,4 @@ impl<M: Mode> fmt::Debug for HeapRef<M> {
 impl<M: Mode> UnwindSafe for HeapRef<M> {}
 impl<M: Mode> RefUnwindSafe for HeapRef<M> {}
 
-leaves!([M: Mode] HeapRef<M>);
+leaves!(with { #[doc(hidden)] fn __measure(&self, _: &mut Meter) {} } [M: Mode] HeapRef<M>);

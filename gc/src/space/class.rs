@@ -11,9 +11,9 @@ pub(super) const CELL_AREA: usize = BLOCK_BYTES - FIRST_PAYLOAD + HEADER_BYTES;
 const MAX_ALIGN: usize = 256;
 
 /// Cell sizes, header included: steps of at most a third, then sizes that divide a block well.
-pub(super) const SIZES: [usize; 32] = [
-    16, 24, 32, 40, 48, 56, 64, 72, 80, 96, 112, 128, 160, 192, 224, 256, 320, 384, 448, 512, 640,
-    768, 896, 1024, 1280, 1536, 1920, 2560, 3072, 3840, 5120, 7808,
+pub(super) const SIZES: [usize; 34] = [
+    16, 24, 32, 40, 48, 56, 64, 72, 80, 88, 96, 104, 112, 128, 160, 192, 224, 256, 320, 384, 448,
+    512, 640, 768, 896, 1024, 1280, 1536, 1920, 2560, 3072, 3840, 5120, 7808,
 ];
 
 const _: () = assert!(FIRST_PAYLOAD.is_multiple_of(MAX_ALIGN));
@@ -94,7 +94,9 @@ impl Class {
         /// A bit for each class of the first kind.
         const FIRST_KIND: u128 = ((1 << Class::COUNT) - 1) / ((1 << KINDS.len()) - 1);
         let needed = self.cell_bytes() + self.align() - HEADER_BYTES;
-        let first = Self::of_size(SIZES.partition_point(|&size| size < needed), self.kind());
+        let too_small =
+            SIZES[self.size_index()..].iter().take_while(|&&size| size < needed).count();
+        let first = Self::of_size(self.size_index() + too_small, self.kind());
         ClassSet(FIRST_KIND << first.index())
     }
 }

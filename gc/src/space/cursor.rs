@@ -129,6 +129,12 @@ impl Cursors {
         self.used.get().for_each(|class| self.by_class[class.index()].commit(class, space));
     }
 
+    /// Gives up every block without offering it to others, for a heap that is going away.
+    pub(crate) fn abandon(&self, space: &mut Space) {
+        self.commit(space);
+        self.used.take();
+    }
+
     /// Hands every block back, as a pause needs.
     pub(crate) fn release(&self, space: &mut Space) {
         self.used.take().for_each(|class| self.by_class[class.index()].release(class, space));

@@ -12,6 +12,7 @@
 
 use std::alloc::Layout;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ops::Range;
 use std::ptr::NonNull;
 
 use super::Budget;
@@ -21,6 +22,9 @@ use crate::sys::{Allocation, Segmented, memory};
 const CHUNK_FRAMES: usize = if cfg!(any(miri, loom)) { 2 } else { 16 };
 const CHUNK_BYTES: usize = CHUNK_FRAMES * BLOCK_BYTES;
 const ALL_FRAMES: u32 = (1 << CHUNK_FRAMES) - 1;
+
+/// A heap that has outgrown its first chunk has the system supply this many frames at a time.
+const POPULATED_FRAMES: usize = 4;
 
 /// The bytes that the system takes back in the time of one step.
 const BYTES_PER_STEP: usize = 256;
@@ -33,6 +37,8 @@ const SPARES_TRIED: usize = 64;
 
 struct Chunk {
     memory: Allocation,
+    /// Where in that its frames start.
+    offset: usize,
     /// A bit for each cold frame, and for each of those that is not resident.
     cold: u32,
     absent: u32,
@@ -68,6 +74,10 @@ fn page_of(frame: usize, frames_per_page: usize) -> u32 {
 }
 
 impl Chunk {
+    fn bytes_of(&self, frames: Range<usize>) -> Range<usize> {
+        self.offset + frames.start * BLOCK_BYTES..self.offset + frames.end * BLOCK_BYTES
+    }
+
     fn resident_cold_frames(&self) -> usize {
         (self.cold & !self.absent).count_ones() as usize
     }
@@ -81,7 +91,7 @@ impl Chunk {
         while left != 0 {
             let first = left.trailing_zeros() as usize;
             let end = first + (left >> first).trailing_ones() as usize;
-            self.memory.discard(first * BLOCK_BYTES..end * BLOCK_BYTES);
+            self.memory.discard(self.bytes_of(first..end));
             left &= u32::MAX << end;
         }
     }
@@ -98,25 +108,38 @@ impl Pool {
 
     fn take_cold(&mut self) -> Option<NonNull<u8>> {
         let address = self.with_cold.first().copied().or_else(|| self.grow())?;
+        let is_growing = self.chunks.len() > 1;
         let chunk = self.chunks.get_mut(&address)?;
         let frame = chunk.cold.trailing_zeros() as usize;
         self.resident_cold_frames -= chunk.resident_cold_frames();
         chunk.cold &= chunk.cold - 1;
+        if is_growing && chunk.absent & 1 << frame != 0 {
+            let count = ((chunk.absent >> frame).trailing_ones() as usize).min(POPULATED_FRAMES);
+            chunk.memory.populate(chunk.bytes_of(frame..frame + count));
+            chunk.absent &= !(((1 << count) - 1) << frame);
+        }
         chunk.absent &= !page_of(frame, frames_per_page());
         self.resident_cold_frames += chunk.resident_cold_frames();
         if chunk.cold == 0 {
             self.with_cold.remove(&address);
         }
-        NonNull::new(chunk.memory.start().as_ptr().wrapping_add(frame * BLOCK_BYTES))
+        NonNull::new(chunk.memory.start().as_ptr().wrapping_add(chunk.offset + frame * BLOCK_BYTES))
     }
 
     fn grow(&mut self) -> Option<usize> {
-        let layout = Layout::from_size_align(CHUNK_BYTES, frames_per_page() * BLOCK_BYTES).ok()?;
-        let memory = Allocation::try_new(layout)?;
-        memory::forbid_access(memory.start(), CHUNK_BYTES);
-        let address = memory.start().addr().get();
+        let align = frames_per_page() * BLOCK_BYTES;
+        // glibc maps every aligned request of this size afresh, which would be most of what a small heap
+        // costs. It reuses plain ones, so the first chunk is aligned here.
+        let layout = match self.chunks.is_empty() {
+            true => Layout::array::<u8>(CHUNK_BYTES + align),
+            false => Layout::from_size_align(CHUNK_BYTES, align),
+        };
+        let memory = Allocation::try_new(layout.ok()?)?;
+        memory::forbid_access(memory.start(), memory.size());
+        let address = memory.start().addr().get().next_multiple_of(align);
+        let offset = address - memory.start().addr().get();
         let absent = if memory::CAN_DISCARD { ALL_FRAMES } else { 0 };
-        let chunk = Chunk { memory, cold: ALL_FRAMES, absent };
+        let chunk = Chunk { memory, offset, cold: ALL_FRAMES, absent };
         self.resident_cold_frames += chunk.resident_cold_frames();
         self.chunks.insert(address, chunk);
         self.with_cold.insert(address);

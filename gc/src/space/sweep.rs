@@ -2,12 +2,15 @@
 
 use super::block::BlockPtr;
 use super::block::bitmap::{self, Words};
+use super::list::Offers;
 use super::{Budget, Class, Kind, ObjectPtr, Space};
 use crate::MAX_GENERATION;
 
 /// Steps, measured against marking one object.
 const RESET_COST: usize = 4;
 const SWEEP_COST: usize = 40;
+/// Most blocks of a full collection are not in the cache.
+const FULL_SWEEP_COST: usize = 120;
 const DESTRUCTOR_COST: usize = 4;
 const MIXING_COST: usize = 3;
 /// The sparse blocks that a class keeps to itself, which hold about one nursery.
@@ -97,7 +100,8 @@ impl Space {
         let live = usize::from(block.objects.get());
         self.usage.objects -= before - live;
         self.usage.bytes -= block.bytes_of(dead, before - live);
-        budget.spend(SWEEP_COST + if block.is_mixed() { before / 2 } else { 0 });
+        budget.spend(if generation == MAX_GENERATION { FULL_SWEEP_COST } else { SWEEP_COST });
+        budget.spend(if block.is_mixed() { before / 2 } else { 0 });
         let doomed = if block.kind == Kind::Dropped { before - live } else { 0 };
         if doomed == 0 {
             block.bury(std::mem::take(&mut dead), self.poison);
@@ -113,8 +117,7 @@ impl Space {
         }
         if doomed > 0 {
             budget.spend(doomed * DESTRUCTOR_COST);
-            block.undropped.set(block.undropped.get() + 1);
-            self.doomed.push(Doomed { block, cells: dead, undropped: dead });
+            self.queue_destructors(block, dead);
         }
         self.by_generation[block.marks.youngest()].insert(block);
         self.refile(block);
@@ -129,11 +132,31 @@ impl Space {
         is_surplus
     }
 
-    /// Treats every object as dead, for a heap that is going away.
+    /// Treats every object as dead, for a heap that is going away. No thread owns a block.
     pub(crate) fn doom_all(&mut self) {
-        self.condemn(MAX_GENERATION);
-        self.condemned.iter().for_each(|block| block.marks.reset(MAX_GENERATION));
-        self.sweep(MAX_GENERATION, &mut Budget::unlimited());
+        self.with_cells.iter_mut().chain(&mut self.with_holes).for_each(Offers::clear);
+        self.verdict.lift();
+        for block in std::mem::take(&mut self.condemned) {
+            self.by_generation[block.marks.youngest()].insert(block);
+        }
+        (self.usage.objects, self.usage.bytes) = (0, 0);
+        for generation in 0..=MAX_GENERATION {
+            for position in (0..self.by_generation[generation].len()).rev() {
+                let block = self.by_generation[generation][position];
+                let dead = block.empty();
+                if block.kind == Kind::Dropped && !bitmap::is_empty(&dead) {
+                    self.queue_destructors(block, dead);
+                } else {
+                    block.bury(dead, self.poison);
+                    self.refile(block);
+                }
+            }
+        }
+    }
+
+    fn queue_destructors(&mut self, block: BlockPtr, cells: Words) {
+        block.undropped.set(block.undropped.get() + 1);
+        self.doomed.push(Doomed { block, cells, undropped: cells });
     }
 
     pub(crate) fn has_doomed(&self) -> bool {
@@ -147,7 +170,7 @@ impl Space {
     /// Takes a batch back, and frees its cells if all of its destructors have run.
     pub(crate) fn return_doomed(&mut self, doomed: Doomed) {
         let Doomed { block, cells, undropped } = doomed;
-        if undropped != Words::default() {
+        if !bitmap::is_empty(&undropped) {
             return self.doomed.push(doomed);
         }
         block.bury(cells, self.poison);

@@ -28,9 +28,18 @@ pub(crate) struct Reclaimer<M: Mode> {
 /// One scope's share in a [`Reclaimer`]. It changes threads only while it is not pinned.
 #[derive(Default)]
 pub(crate) struct Participant {
+    is_pinned: Cell<bool>,
     guard: RefCell<Option<Guard>>,
     handle: RefCell<Option<LocalHandle>>,
     retired: Cell<Vec<Retired>>,
+}
+
+impl Participant {
+    #[inline(never)]
+    fn end_pin(&self) {
+        self.is_pinned.set(false);
+        self.guard.take();
+    }
 }
 
 struct Retired {
@@ -57,19 +66,25 @@ impl<M: Mode> Reclaimer<M> {
     }
 
     /// Keeps what is retired from now on readable, until [`Self::unpin`].
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pin(&self, participant: &Participant) {
-        if Self::USES_EPOCHS {
-            let mut handle = participant.handle.borrow_mut();
-            let register = || self.collector.lock().get_or_insert_default().register();
-            participant.guard.replace(Some(handle.get_or_insert_with(register).pin()));
+        if Self::USES_EPOCHS && !participant.is_pinned.get() {
+            self.begin_pin(participant);
         }
     }
 
-    #[inline]
+    #[inline(never)]
+    fn begin_pin(&self, participant: &Participant) {
+        let mut handle = participant.handle.borrow_mut();
+        let register = || self.collector.lock().get_or_insert_default().register();
+        participant.guard.replace(Some(handle.get_or_insert_with(register).pin()));
+        participant.is_pinned.set(true);
+    }
+
+    #[inline(always)]
     pub(crate) fn unpin(&self, participant: &Participant) {
-        if Self::USES_EPOCHS {
-            participant.guard.take();
+        if Self::USES_EPOCHS && participant.is_pinned.get() {
+            participant.end_pin();
         }
     }
 
@@ -78,8 +93,9 @@ impl<M: Mode> Reclaimer<M> {
         self.bytes.fetch_add(size, Relaxed);
         let retired = Retired { allocation, bytes: Arc::clone(&self.bytes) };
         if Self::USES_EPOCHS {
+            self.pin(participant);
             let guard = participant.guard.borrow();
-            let guard = guard.as_ref().expect("a scope is pinned");
+            let guard = guard.as_ref().expect("it has just been pinned");
             guard.defer(move || drop(retired));
             if size >= FLUSH_BYTES {
                 guard.flush();

@@ -42,17 +42,27 @@ impl Allocation {
 
     /// Hands the whole pages in `range` to the system, which `free` alone may never do. What they
     /// held is lost.
-    pub(crate) fn discard(&self, range: Range<usize>) {
-        assert!(range.start <= range.end && range.end <= self.size());
+    pub(crate) fn discard(&self, _range: Range<usize>) {
         #[cfg(all(target_os = "linux", not(miri)))]
-        {
-            let page = page_bytes();
-            let start = self.start.as_ptr().wrapping_add(range.start);
-            let skip = start.align_offset(page).min(range.len());
-            let length = (range.len() - skip) / page * page;
-            // SAFETY: I5. These whole pages lie inside untyped memory that we own.
-            unsafe { libc::madvise(start.add(skip).cast(), length, libc::MADV_DONTNEED) };
-        }
+        self.advise(_range, libc::MADV_DONTNEED);
+    }
+
+    /// Asks the system for the whole pages in `range` now, which is quicker than a fault for each.
+    pub(crate) fn populate(&self, _range: Range<usize>) {
+        #[cfg(all(target_os = "linux", not(miri)))]
+        self.advise(_range, libc::MADV_POPULATE_WRITE);
+    }
+
+    /// It is only advice, so a refusal changes nothing.
+    #[cfg(all(target_os = "linux", not(miri)))]
+    fn advise(&self, range: Range<usize>, advice: libc::c_int) {
+        assert!(range.start <= range.end && range.end <= self.size());
+        let page = page_bytes();
+        let start = self.start.as_ptr().wrapping_add(range.start);
+        let skip = start.align_offset(page).min(range.len());
+        let length = (range.len() - skip) / page * page;
+        // SAFETY: I5. These whole pages lie inside untyped memory that we own.
+        unsafe { libc::madvise(start.add(skip).cast(), length, advice) };
     }
 }
 

@@ -14,6 +14,10 @@ impl<V> Default for AddressMap<V> {
 }
 
 impl<V> AddressMap<V> {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(super) fn get(&self, address: usize) -> Option<&V> {
         self.0.get(&(address / REGION_BYTES))?.get(&address)
     }

@@ -11,7 +11,7 @@ pub(super) struct Anchor {
     is_alive: IsAlive,
     /// The root, until a collection finds the count at zero.
     root: Option<Key>,
-    leases: usize,
+    users: usize,
 }
 
 /// One anchor for each counted value, however many subscriptions it has.
@@ -22,25 +22,29 @@ pub(super) struct Anchors {
 }
 
 impl Anchors {
+    pub(super) fn is_empty(&self) -> bool {
+        self.by_address.is_empty()
+    }
+
     pub(super) fn root_of(&self, address: usize) -> Option<Key> {
         self.slots.get(*self.by_address.get(address)?)?.root
     }
 
     /// Counts one more user of the anchor at `address`, which `make` supplies if there is none.
-    pub(super) fn lease(&mut self, address: usize, make: impl FnOnce() -> (Key, IsAlive)) {
+    pub(super) fn retain(&mut self, address: usize, make: impl FnOnce() -> (Key, IsAlive)) {
         let key = *self.by_address.get_or_insert_with(address, || {
             let (root, is_alive) = make();
-            self.slots.insert(Anchor { is_alive, root: Some(root), leases: 0 })
+            self.slots.insert(Anchor { is_alive, root: Some(root), users: 0 })
         });
-        self.slots.get_mut(key).expect("an address is listed while it has a slot").leases += 1;
+        self.slots.get_mut(key).expect("an address is listed while it has a slot").users += 1;
     }
 
-    /// Undoes one [`Self::lease`]. The last returns the root, for the caller to remove.
+    /// Undoes one [`Self::retain`]. The last returns the root, for the caller to remove.
     pub(super) fn release(&mut self, address: usize) -> Option<Key> {
         let key = *self.by_address.get(address)?;
         let anchor = self.slots.get_mut(key)?;
-        anchor.leases -= 1;
-        if anchor.leases > 0 {
+        anchor.users -= 1;
+        if anchor.users > 0 {
             return None;
         }
         self.by_address.remove(address);

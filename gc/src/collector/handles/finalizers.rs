@@ -1,85 +1,149 @@
 //! Objects with finalizers: registered, then dying, then queued.
+//!
+//! An object's state is a byte in its block, so no step has to look it up. It has one entry in the
+//! lists here for as long as it is `LISTED`. Suppressing leaves that entry, for the next collection of
+//! its generation to drop. So the byte is zero again before the object can be freed.
 
-use super::address_map::AddressMap;
-use super::slots::{Key, Slots};
+use crate::MAX_GENERATION;
 use crate::collector::{Callback, Marker};
 use crate::space::{Fate, ObjectPtr};
 use crate::sys::Segmented;
 
-pub(super) struct Registration {
-    pub(super) object: ObjectPtr,
-    run: Callback,
-    /// Whether the collection in progress has found the object unreachable.
-    is_dying: bool,
-    /// Whether it was registered again between the end of marking and its turn to be queued.
-    is_renewed: bool,
-}
+const LISTED: u8 = 1;
+const REGISTERED: u8 = 1 << 1;
+/// The collection in progress has found it unreachable.
+const DYING: u8 = 1 << 2;
+/// It was registered again between the end of marking and its turn to be queued.
+const RENEWED: u8 = 1 << 3;
+/// Its finalizer is queued, and has not been suppressed since.
+const QUEUED: u8 = 1 << 4;
+
+/// The entries that are visited together.
+pub(super) const BATCH: usize = if cfg!(any(test, miri, fuzzing)) { 4 } else { 128 };
+
+type Entry = (ObjectPtr, Callback);
+/// An object is of its list's generation, or older.
+type ByGeneration = [Segmented<Entry>; MAX_GENERATION + 1];
 
 #[derive(Default)]
 pub(super) struct Finalizers {
-    pub(super) slots: Slots<Registration>,
-    keys: AddressMap<Key>,
-    dying: Segmented<Key>,
-    /// The objects whose finalizers are queued, and have not been suppressed since.
-    queued: AddressMap<()>,
+    listed: ByGeneration,
+    /// The entries that the marking in progress has visited.
+    reached: ByGeneration,
+    dying: Segmented<Entry>,
+    /// How many of `listed` the marking in progress covers.
+    covered: usize,
+    /// The entries made during it, since this was last taken.
+    new: usize,
     pub(super) pending: usize,
 }
 
 impl Finalizers {
+    #[inline]
     pub(super) fn register(&mut self, object: ObjectPtr, run: Callback) {
-        let new = Registration { object, run, is_dying: false, is_renewed: false };
-        let key = *self.keys.get_or_insert_with(object.addr(), || self.slots.insert(new));
-        if let Some(registration) = self.slots.get_mut(key) {
-            registration.is_renewed = registration.is_dying && object.fate() == Fate::Revived;
+        let old = object.update_finalizing(|state| {
+            let is_renewed = state & DYING != 0 && object.fate() == Fate::Revived;
+            state | LISTED | REGISTERED | if is_renewed { RENEWED } else { 0 }
+        });
+        if old & LISTED == 0 {
+            self.listed[0].push((object, run));
+            self.new = self.new.wrapping_add(1);
         }
     }
 
     pub(super) fn suppress(&mut self, object: ObjectPtr) {
-        self.keys.remove(object.addr()).map(|key| self.slots.remove(key));
-        self.dequeue(object);
+        if object.finalizing() != 0 {
+            // Once marking has ended, registering again has to wait for the next collection.
+            let verdict = if object.fate() == Fate::Revived { DYING } else { 0 };
+            object.update_finalizing(|state| state & !(REGISTERED | RENEWED | verdict));
+            self.dequeue(object);
+        }
     }
 
     /// Says whether the finalizer of `object` was still to run.
+    #[inline]
     pub(super) fn dequeue(&mut self, object: ObjectPtr) -> bool {
-        self.queued.remove(object.addr()).inspect(|()| self.pending -= 1).is_some()
+        let was_queued = object.update_finalizing(|state| state & !QUEUED) & QUEUED != 0;
+        self.pending -= usize::from(was_queued);
+        was_queued
     }
 
-    /// Revives the unreachable objects of one page.
-    pub(super) fn revive_some(&mut self, marker: &mut Marker) {
-        let steps = self.slots.visit_page(|key, registration| {
-            if !registration.is_dying && !marker.has_reached(registration.object) {
-                registration.is_dying = true;
-                self.dying.push(key);
-                marker.revive(registration.object);
+    /// Every object that has an entry.
+    pub(super) fn objects(&self) -> impl Iterator<Item = ObjectPtr> {
+        let lists = self.listed.iter().chain(&self.reached).chain([&self.dying]);
+        lists.flat_map(|list| list.iter().map(|&(object, _)| object))
+    }
+
+    pub(super) fn begin_marking(&mut self, generation: usize) {
+        (self.covered, self.new) = (generation + 1, 0);
+    }
+
+    pub(super) fn has_unvisited(&self) -> bool {
+        self.listed[..self.covered].iter().any(|list| !list.is_empty())
+    }
+
+    /// How many entries have been made since the last call. They are visited next.
+    pub(super) fn take_new(&mut self) -> usize {
+        std::mem::take(&mut self.new)
+    }
+
+    /// Visits up to `most` entries of one generation, and revives their unreachable objects.
+    pub(super) fn revive_some(&mut self, marker: &mut Marker, most: usize) {
+        let mut lists = self.listed[..self.covered].iter_mut().zip(&mut self.reached);
+        let Some((listed, reached)) = lists.find(|(listed, _)| !listed.is_empty()) else { return };
+        marker.spend(listed.len().min(most));
+        for (object, run) in std::iter::from_fn(|| listed.pop_front()).take(most) {
+            let is_reached = marker.has_reached(object);
+            let old = object.update_finalizing(|state| match state & REGISTERED {
+                0 => state & !LISTED,
+                _ => state | if is_reached { 0 } else { DYING },
+            });
+            if old & REGISTERED == 0 {
+                continue;
+            } else if is_reached {
+                reached.push((object, run));
+            } else {
+                self.dying.push((object, run));
+                marker.revive(object);
             }
-        });
-        marker.spend(steps);
+        }
+    }
+
+    pub(super) fn end_marking(&mut self) {
+        self.covered = 0;
+        for (generation, reached) in self.reached.iter_mut().enumerate() {
+            self.listed[MAX_GENERATION.min(generation + 1)].append(reached);
+        }
     }
 
     pub(super) fn has_dying(&self) -> bool {
         !self.dying.is_empty()
     }
 
-    /// Takes one dying object, and returns its finalizer unless it was reached after all.
-    pub(super) fn queue_one(&mut self) -> Option<(ObjectPtr, Callback)> {
-        let key = self.dying.pop_front()?;
-        let &mut Registration { object, run, ref mut is_dying, ref mut is_renewed } =
-            self.slots.get_mut(key)?;
-        if !std::mem::take(is_dying) || object.fate() != Fate::Revived {
-            return None;
+    /// Takes one dying object, and returns its finalizer unless it was reached or suppressed.
+    #[inline]
+    pub(super) fn queue_one(&mut self) -> Option<Entry> {
+        let (object, run) = self.dying.pop_front()?;
+        let is_revived = object.fate() == Fate::Revived;
+        let is_due = |state| is_revived && state & (REGISTERED | DYING) == REGISTERED | DYING;
+        let stays = |state| state & if is_due(state) { RENEWED } else { REGISTERED } != 0;
+        let old = object.update_finalizing(|state| {
+            let queued = if is_due(state) { QUEUED } else { state & QUEUED };
+            queued | if stays(state) { LISTED | REGISTERED } else { 0 }
+        });
+        if stays(old) {
+            self.listed[0].push((object, run));
         }
-        if !std::mem::take(is_renewed) {
-            self.slots.remove(key);
-            self.keys.remove(object.addr());
-        }
-        self.queued.get_or_insert_with(object.addr(), || self.pending += 1);
-        Some((object, run))
+        self.pending += usize::from(is_due(old) && old & QUEUED == 0);
+        is_due(old).then_some((object, run))
     }
 
     pub(super) fn abandon_marking(&mut self) {
-        self.slots.end_visit();
-        while let Some(key) = self.dying.pop() {
-            self.slots.get_mut(key).into_iter().for_each(|it| it.is_dying = false);
+        self.covered = 0;
+        self.listed.iter_mut().zip(&mut self.reached).for_each(|(to, from)| to.append(from));
+        for (object, _) in self.dying.iter() {
+            object.update_finalizing(|state| state & !DYING);
         }
+        self.listed[0].append(&mut self.dying);
     }
 }

@@ -9,12 +9,11 @@ mod slots;
 mod weak;
 
 use std::any::TypeId;
-use std::hash::BuildHasher;
 use std::panic::Location;
 
 use anchors::{Anchors, IsAlive};
 use finalizers::Finalizers;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 pub use slots::Key;
 use slots::Slots;
 use weak::WeakHandles;
@@ -39,8 +38,10 @@ pub struct RootId {
 
 impl RootId {
     /// A word that other roots and other data are most unlikely to hold.
+    #[inline]
     pub(crate) fn fingerprint(self) -> u64 {
-        FxBuildHasher.hash_one((0x9e37_79b9_7f4a_7c15_u64, self)) | 1 << 63
+        const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
+        ((!self.heap).wrapping_mul(MIXER) ^ self.key.bits()).wrapping_mul(MIXER) | 1 << 63
     }
 }
 
@@ -80,11 +81,13 @@ pub(crate) struct Handles {
 
 /// For handles.
 impl Handles {
+    #[inline]
     pub(crate) fn add_root(&mut self, object: ObjectPtr, origin: Origin) -> Key {
         self.roots.insert((object, origin))
     }
 
     /// Returns the object, which stays allocated until the lock is released.
+    #[inline]
     pub(crate) fn remove_root(&mut self, key: Key) -> Option<ObjectPtr> {
         self.roots.remove(key).map(|(object, _)| object).filter(|_| !self.is_shut_down)
     }
@@ -98,15 +101,15 @@ impl Handles {
         Some(self.roots.get(self.anchors.root_of(address)?)?.0)
     }
 
-    /// Roots `object` while `is_alive` and leased, unless `address` has its object already.
-    pub(crate) fn lease_anchor(
+    /// Roots `object` while `is_alive` and until it is released, unless `address` has its object already.
+    pub(crate) fn retain_anchor(
         &mut self,
         address: usize,
         object: ObjectPtr,
         origin: Origin,
         is_alive: impl FnOnce() -> IsAlive,
     ) {
-        self.anchors.lease(address, || (self.roots.insert((object, origin)), is_alive()));
+        self.anchors.retain(address, || (self.roots.insert((object, origin)), is_alive()));
     }
 
     pub(crate) fn release_anchor(&mut self, address: usize) {
@@ -118,7 +121,7 @@ impl Handles {
 
     /// Whether some root may go without the heap being told.
     pub(crate) fn has_anchors(&self) -> bool {
-        !self.anchors.slots.is_empty()
+        !self.anchors.is_empty()
     }
 
     /// The bytes of the pages freed since the last call.
@@ -134,6 +137,7 @@ impl Handles {
         self.weak.add(target, weakness, None)
     }
 
+    #[inline]
     pub(crate) fn add_weak_at(
         &mut self,
         target: WeakTarget,
@@ -143,10 +147,12 @@ impl Handles {
         self.weak.add(target, kind, site)
     }
 
+    #[inline]
     pub(crate) fn weak(&self, key: Key) -> (WeakTarget, Weakness) {
         self.weak.get(key)
     }
 
+    #[inline]
     pub(crate) fn remove_weak(&mut self, key: Key) {
         self.weak.remove(key);
     }
@@ -158,10 +164,11 @@ impl Handles {
     /// Every object that a handle or a finalizer registration points to.
     pub(crate) fn targets(&self) -> impl Iterator<Item = ObjectPtr> {
         let weak = self.weak_handles().filter_map(|(target, _)| target.ok());
-        let finalizable = self.finalizers.slots.iter().map(|(_, registration)| registration.object);
+        let finalizable = self.finalizers.objects();
         self.roots().map(|(_, object, _)| object).chain(weak).chain(finalizable)
     }
 
+    #[inline]
     pub(crate) fn register_finalizer(&mut self, object: ObjectPtr, run: Callback) {
         self.finalizers.register(object, run);
     }
@@ -174,11 +181,13 @@ impl Handles {
         self.finalizers.pending
     }
 
+    #[inline]
     pub(crate) fn has_jobs(&self, finalizers: bool) -> bool {
         !self.hook_jobs.is_empty() || (finalizers && !self.finalizer_jobs.is_empty())
     }
 
     /// The next job, whose root the caller removes.
+    #[inline]
     pub(crate) fn next_job(&mut self, finalizers: bool) -> Option<Job> {
         if let Some(hook) = self.hook_jobs.pop_front() {
             return Some(hook);
@@ -197,8 +206,9 @@ impl Handles {
     pub(crate) fn shut_down(&mut self, collection: u64) {
         self.roots.end_visit();
         self.weak.shut_down(collection);
-        let (roots, weak) = (std::mem::take(&mut self.roots), std::mem::take(&mut self.weak));
-        *self = Self { roots, weak, is_shut_down: true, ..Self::default() };
+        (self.anchors, self.finalizers) = Default::default();
+        (self.finalizer_jobs, self.hook_jobs, self.singletons) = Default::default();
+        (self.hidden_objects, self.has_lost_root, self.is_shut_down) = (0, false, true);
     }
 }
 
@@ -207,7 +217,7 @@ impl Handles {
     pub(super) fn begin_marking(&mut self, generation: usize) {
         self.anchors.slots.begin_visit(generation, false);
         self.roots.begin_visit(generation, true);
-        self.finalizers.slots.begin_visit(generation, true);
+        self.finalizers.begin_marking(generation);
     }
 
     /// Marks the objects rooted since the last pause, which marking may not otherwise reach.
@@ -231,23 +241,22 @@ impl Handles {
     }
 
     pub(super) fn has_unvisited_finalizable(&self) -> bool {
-        self.finalizers.slots.has_unvisited()
+        self.finalizers.has_unvisited()
     }
 
-    /// Revives unreachable finalizable objects. The pages that gain slots are free, as for roots.
+    /// Revives unreachable finalizable objects. Some that are newly registered are free, as roots are.
     pub(super) fn revive_some(&mut self, marker: &mut Marker) {
-        let (before, free) = (marker.budget.spent(), self.finalizers.slots.take_revisits());
-        (0..free.min(FREE_PAGES)).for_each(|_| self.finalizers.revive_some(marker));
+        let (before, new) = (marker.budget.spent(), self.finalizers.take_new());
+        self.finalizers.revive_some(marker, new.min(FREE_PAGES * finalizers::BATCH));
         marker.budget.extend(marker.budget.spent_since(before));
-        self.finalizers.revive_some(marker);
+        self.finalizers.revive_some(marker, finalizers::BATCH);
     }
 
     pub(super) fn end_marking(&mut self, generation: usize, collection: u64) {
         self.roots.end_visit();
         self.roots.age(generation);
         self.anchors.slots.age(generation);
-        self.finalizers.slots.end_visit();
-        self.finalizers.slots.age(generation);
+        self.finalizers.end_marking();
         self.weak.end_marking(generation, collection);
     }
 

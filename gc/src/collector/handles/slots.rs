@@ -4,11 +4,13 @@
 //! a young collection skips the rest. One is filled again only when a quarter of it is free, so that
 //! a new slot costs a few visits at most. An empty one is freed.
 
-use slotmap::{DefaultKey, SlotMap};
+use slotmap::{DefaultKey, Key as _, SlotMap};
 
 use crate::MAX_GENERATION;
 
 const PAGE_SLOTS: usize = if cfg!(any(test, miri, fuzzing)) { 4 } else { 127 };
+
+const NO_PAGE: u32 = u32::MAX;
 
 /// Names a slot for as long as its handle lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -17,23 +19,32 @@ pub struct Key {
     slot: DefaultKey,
 }
 
+impl Key {
+    /// A word that tells apart the keys in use, in all but the largest tables.
+    #[inline]
+    pub(super) fn bits(self) -> u64 {
+        self.slot.data().as_ffi() ^ u64::from(self.page) << 8
+    }
+}
+
 struct Page<T> {
-    slots: Option<Box<SlotMap<DefaultKey, T>>>,
+    slots: Option<SlotMap<DefaultKey, T>>,
     generation: u8,
-    /// Whether it is in `with_room`, and in `unvisited`.
+    /// Whether it is current or in `with_room`, and whether it is in `unvisited`.
     is_offered: bool,
     is_unvisited: bool,
 }
 
 pub(super) struct Slots<T> {
     pages: Vec<Page<T>>,
+    /// The page that is being filled, if that is one of `pages`, and the next ones to be.
+    current: u32,
     with_room: Vec<u32>,
     /// The pages that have been in generations 0 and 1 since those were last collected.
     by_generation: [Vec<u32>; MAX_GENERATION],
     unvisited: Vec<u32>,
     /// Whether a page has to be visited again when it gains a slot, and how many are waiting so.
     revisits: Option<usize>,
-    len: usize,
     freed_pages: usize,
 }
 
@@ -41,29 +52,44 @@ impl<T> Default for Slots<T> {
     fn default() -> Self {
         Self {
             pages: Vec::new(),
+            current: NO_PAGE,
             with_room: Vec::new(),
             by_generation: Default::default(),
             unvisited: Vec::new(),
             revisits: None,
-            len: 0,
             freed_pages: 0,
         }
     }
 }
 
 impl<T> Slots<T> {
-    pub(super) fn is_empty(&self) -> bool {
-        self.len == 0
+    #[inline(always)]
+    pub(super) fn insert(&mut self, value: T) -> Key {
+        if self.current as usize >= self.pages.len() {
+            self.next_page();
+        }
+        let index = self.current;
+        let page = &mut self.pages[index as usize];
+        let slots = page.slots.get_or_insert_with(Self::new_page);
+        let slot = slots.insert(value);
+        if slots.len() == PAGE_SLOTS || page.generation > 0 || self.revisits.is_some() {
+            self.refile_fuller(index);
+        }
+        Key { page: index, slot }
     }
 
-    pub(super) fn insert(&mut self, value: T) -> Key {
-        let index = self.with_room.last().copied().unwrap_or_else(|| self.add_page());
+    #[cold]
+    fn new_page() -> SlotMap<DefaultKey, T> {
+        SlotMap::new()
+    }
+
+    /// Brings the lists up to date for a page that has gained a slot.
+    #[inline(never)]
+    fn refile_fuller(&mut self, index: u32) {
         let page = &mut self.pages[index as usize];
-        let slots = page.slots.get_or_insert_default();
-        let slot = slots.insert(value);
-        if slots.len() == PAGE_SLOTS {
+        if page.slots.as_ref().is_some_and(|slots| slots.len() == PAGE_SLOTS) {
             page.is_offered = false;
-            self.with_room.pop();
+            self.current = NO_PAGE;
         }
         if std::mem::take(&mut page.generation) > 0 {
             self.by_generation[0].push(index);
@@ -74,40 +100,55 @@ impl<T> Slots<T> {
             self.unvisited.push(index);
             *revisits += 1;
         }
-        self.len += 1;
-        Key { page: index, slot }
     }
 
     #[cold]
-    fn add_page(&mut self) -> u32 {
-        let index = u32::try_from(self.pages.len()).expect("a heap has under 2^38 handles");
-        let generation = MAX_GENERATION as u8;
-        self.pages.push(Page { slots: None, generation, is_offered: true, is_unvisited: false });
-        self.with_room.push(index);
-        index
+    fn next_page(&mut self) {
+        self.current = self.with_room.pop().unwrap_or_else(|| {
+            let generation = MAX_GENERATION as u8;
+            self.pages.push(Page {
+                slots: None,
+                generation,
+                is_offered: true,
+                is_unvisited: false,
+            });
+            u32::try_from(self.pages.len()).expect("a heap has under 2^38 handles") - 1
+        });
     }
 
+    #[inline(always)]
     pub(super) fn remove(&mut self, key: Key) -> Option<T> {
         let page = self.pages.get_mut(key.page as usize)?;
         let slots = page.slots.as_mut()?;
         let value = slots.remove(key.slot)?;
-        self.len -= 1;
-        let len = slots.len();
         // A page that has hardly been used is kept, or one handle coming and going would allocate.
-        if len == 0 && slots.capacity() > PAGE_SLOTS / 2 {
-            page.slots = None;
-            self.freed_pages = self.freed_pages.saturating_add(1);
-        }
-        if len <= PAGE_SLOTS * 3 / 4 && !std::mem::replace(&mut page.is_offered, true) {
-            self.with_room.push(key.page);
+        if slots.is_empty() && slots.capacity() > PAGE_SLOTS / 2 {
+            self.free_page(key.page);
+        } else if !page.is_offered && slots.len() <= PAGE_SLOTS * 3 / 4 {
+            self.offer(key.page);
         }
         Some(value)
+    }
+
+    #[cold]
+    fn free_page(&mut self, index: u32) {
+        self.pages[index as usize].slots = None;
+        self.freed_pages = self.freed_pages.saturating_add(1);
+        self.offer(index);
+    }
+
+    #[cold]
+    fn offer(&mut self, index: u32) {
+        if !std::mem::replace(&mut self.pages[index as usize].is_offered, true) {
+            self.with_room.push(index);
+        }
     }
 
     pub(super) fn take_freed_bytes(&mut self) -> usize {
         std::mem::take(&mut self.freed_pages).saturating_mul(PAGE_SLOTS * size_of::<T>())
     }
 
+    #[inline]
     pub(super) fn get(&self, key: Key) -> Option<&T> {
         self.pages.get(key.page as usize)?.slots.as_ref()?.get(key.slot)
     }

@@ -28,6 +28,7 @@ pub(super) struct WeakHandles {
 }
 
 impl WeakSlot {
+    #[inline]
     fn resolve(&self, clearing: Option<u64>) -> WeakTarget {
         let object = self.target?;
         match clearing {
@@ -40,6 +41,7 @@ impl WeakSlot {
 }
 
 impl WeakHandles {
+    #[inline]
     pub(super) fn add(&mut self, target: WeakTarget, weakness: Weakness, site: WeakSite) -> Key {
         // Only a handle to a revived object could be taken for one that the object has lost.
         let is_newer = self.clearing.is_some() && target.is_ok_and(|it| it.is_lost_to(weakness));
@@ -48,11 +50,13 @@ impl WeakHandles {
         key
     }
 
+    #[inline]
     pub(super) fn get(&self, key: Key) -> (WeakTarget, Weakness) {
         let slot = self.slots.get(key).expect("a handle owns its slot");
         (slot.resolve(self.clearing), slot.weakness)
     }
 
+    #[inline]
     pub(super) fn remove(&mut self, key: Key) {
         self.slots.remove(key);
     }

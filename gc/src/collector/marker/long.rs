@@ -89,9 +89,10 @@ impl Marker {
     ) {
         if items.len() > SHORT {
             let mut ledger = backlog.lock();
-            let ledger = &mut **ledger.get_or_insert_default();
+            let ledger = &mut **ledger.get_or_insert_with(|| Box::new(Ledger::new(items.len())));
             if !ledger.is_void && ledger.has_cells && self.is_nested() {
-                *ledger = Ledger { is_void: true, ..Ledger::default() };
+                *ledger = Ledger::new(items.len());
+                ledger.is_void = true;
                 barrier.disarm();
             }
             if !ledger.is_void {
@@ -147,6 +148,7 @@ impl Marker {
     }
 
     fn visit(&mut self, ledger: &mut Ledger, buffer: Range<usize>, len: usize, show: Show<'_>) {
+        ledger.absorb_tail(len);
         self.enroll(ledger, len);
         let is_outermost = !self.is_nested();
         if is_outermost {

@@ -38,6 +38,7 @@ pub trait Finalize<'gc, M: Mode = Local>: 'gc {
 
 impl<'gc, M: Mode> Mutation<'gc, M> {
     /// Allocates `value` and registers its finalizer.
+    #[inline]
     #[track_caller]
     pub fn alloc_finalized<T>(&self, value: T) -> Gc<'gc, T>
     where

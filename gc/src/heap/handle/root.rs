@@ -7,7 +7,7 @@ use super::WeakRoot;
 use super::stored::Stored;
 use crate::collector::handles::{Key, Origin, RootId};
 use crate::heap::pause::garbage;
-use crate::space::Weakness;
+use crate::space::{ObjectPtr, Weakness};
 use crate::{Gc, HeapDropped, HeapRef, Local, Mode, Mutation, Rebrand, Rootable};
 
 /// Keeps an object alive from outside any scope. [`Mutation::root`] makes one.
@@ -36,6 +36,7 @@ pub struct Root<T: ?Sized + 'static, M: Mode = Local> {
 
 impl<'gc, M: Mode> Mutation<'gc, M> {
     /// Keeps `gc` alive after the scope ends. Leak reports name the caller's file and line.
+    #[inline]
     #[track_caller]
     pub fn root<T: Rootable<'gc> + ?Sized>(&self, gc: Gc<'gc, T>) -> Root<T::Static, M> {
         Root::new(self.heap(), Stored::new(gc))
@@ -43,6 +44,7 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
 }
 
 impl<T: ?Sized, M: Mode> Root<T, M> {
+    #[inline]
     #[track_caller]
     fn new(heap: HeapRef<M>, stored: Stored<T>) -> Self {
         let origin = Origin::Handle(Location::caller());
@@ -50,6 +52,7 @@ impl<T: ?Sized, M: Mode> Root<T, M> {
         Self::in_slot(heap, key, stored)
     }
 
+    #[inline]
     pub(super) fn in_slot(heap: HeapRef<M>, key: Key, stored: Stored<T>) -> Self {
         let _fingerprint = RootId { heap: heap.core().id, key }.fingerprint();
         Self { heap, key, stored, _fingerprint }
@@ -78,6 +81,7 @@ impl<T: ?Sized, M: Mode> Root<T, M> {
     /// # Panics
     ///
     /// If the heap has been dropped.
+    #[inline]
     #[track_caller]
     pub fn with<R>(
         &self,
@@ -98,6 +102,7 @@ impl<T: ?Sized, M: Mode> Root<T, M> {
     ///
     /// If the heap has been dropped.
     #[cfg_attr(loom, track_caller)]
+    #[inline]
     pub fn try_with<R>(
         &self,
         body: impl for<'gc> FnOnce(&Mutation<'gc, M>, Gc<'gc, <T as Rebrand<'gc>>::At>) -> R,
@@ -105,7 +110,7 @@ impl<T: ?Sized, M: Mode> Root<T, M> {
     where
         T: for<'gc> Rebrand<'gc>,
     {
-        self.heap.try_mutate(|mc| body(mc, self.get(mc)))
+        self.heap.try_mutate(|mc| body(mc, self.object_in(mc)))
     }
 
     /// A handle that does not keep the object alive. See [`Mutation::weak_root`].
@@ -133,15 +138,32 @@ impl<T: ?Sized, M: Mode> Clone for Root<T, M> {
 }
 
 impl<T: ?Sized, M: Mode> Drop for Root<T, M> {
+    #[inline]
     fn drop(&mut self) {
-        let core = self.heap.core();
+        self.heap.remove_root(self.key);
+    }
+}
+
+impl<M: Mode> HeapRef<M> {
+    #[inline]
+    fn remove_root(&self, key: Key) {
+        let core = self.core();
         let mut handles = core.handles.lock();
-        let Some(object) = handles.remove_root(self.key) else { return };
-        // A collection in progress may have marked it, and will then make it older.
-        let is_old = object.generation() > 0 || core.garbage.has(garbage::COLLECTING);
-        core.garbage.note(if is_old { garbage::OLD } else { garbage::YOUNG });
+        let Some(object) = handles.remove_root(key) else { return };
+        // The collection that old garbage calls for finds young garbage too.
+        if !core.garbage.has(garbage::OLD) {
+            self.note_unrooted(object);
+        }
         drop(handles);
-        self.heap.call_garbage_hooks_if_due();
+        self.call_garbage_hooks_if_due();
+    }
+
+    #[inline(never)]
+    fn note_unrooted(&self, object: ObjectPtr) {
+        let garbage = &self.core().garbage;
+        // A collection in progress may have marked it, and will then make it older.
+        let is_old = object.generation() > 0 || garbage.has(garbage::COLLECTING);
+        garbage.note(if is_old { garbage::OLD } else { garbage::YOUNG });
     }
 }
 

@@ -59,6 +59,7 @@ impl<T: ?Sized, M: Mode> Root<T, M> {
 }
 
 impl<T: ?Sized, M: Mode> WeakRoot<T, M> {
+    #[inline]
     #[track_caller]
     pub(super) fn object_in<'gc>(&self, mc: &Mutation<'gc, M>) -> Option<Gc<'gc, T::At>>
     where
@@ -66,7 +67,7 @@ impl<T: ?Sized, M: Mode> WeakRoot<T, M> {
     {
         mc.assert_owns(&self.heap);
         // SAFETY: I7, I8. The slot has asked for the object's fate, and no pause begins in a scope.
-        self.cleared_in().is_none().then(|| unsafe { self.stored.restore() })
+        self.is_set().then(|| unsafe { self.stored.restore() })
     }
 }
 

@@ -2,11 +2,13 @@
 
 use std::fmt;
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::Root;
 use super::stored::Stored;
 use crate::collector::handles::{Key, Origin};
-use crate::collector::trace::leaves;
+use crate::collector::trace::{Meter, leaves};
 use crate::space::Weakness;
 use crate::{Gc, HeapRef, Local, Mode, Mutation, Rebrand, Rootable};
 
@@ -30,7 +32,12 @@ pub struct WeakRoot<T: ?Sized + 'static, M: Mode = Local> {
     pub(super) heap: HeapRef<M>,
     key: Key,
     pub(super) stored: Stored<T>,
+    /// The heap's count of pauses when a scope last found the object. Only a pause can clear the
+    /// handle, so that answer holds until the count changes. Not loom's: it orders nothing.
+    found_at: AtomicU64,
 }
+
+const NEVER: u64 = u64::MAX;
 
 impl<'gc, M: Mode> Mutation<'gc, M> {
     /// A weak handle that is cleared when `gc` becomes unreachable, before any finalizer runs.
@@ -55,7 +62,22 @@ impl<T: ?Sized, M: Mode> WeakRoot<T, M> {
     pub(super) fn new(heap: HeapRef<M>, stored: Stored<T>, weakness: Weakness) -> Self {
         let site = Some(Location::caller());
         let key = heap.core().handles.lock().add_weak_at(Ok(stored.object), weakness, site);
-        Self { heap, key, stored }
+        Self { heap, key, stored, found_at: AtomicU64::new(NEVER) }
+    }
+
+    /// Whether the handle has its object. Only in a scope of its heap.
+    #[inline]
+    pub(super) fn is_set(&self) -> bool {
+        self.found_at.load(Relaxed) == self.heap.core().gate.pauses() || self.look_up()
+    }
+
+    #[inline(never)]
+    fn look_up(&self) -> bool {
+        let is_set = self.cleared_in().is_none();
+        if is_set {
+            self.found_at.store(self.heap.core().gate.pauses(), Relaxed);
+        }
+        is_set
     }
 
     /// Whether the handle still has its object. The answer is `false` once the heap is dropped.
@@ -75,6 +97,7 @@ impl<T: ?Sized, M: Mode> WeakRoot<T, M> {
     /// # Panics
     ///
     /// If `mc` belongs to another heap.
+    #[inline]
     #[track_caller]
     pub fn get<'gc>(&self, mc: &Mutation<'gc, M>) -> Option<Gc<'gc, T::At>>
     where
@@ -85,6 +108,7 @@ impl<T: ?Sized, M: Mode> WeakRoot<T, M> {
 
     /// Opens a scope and passes it the object, unless the object or its heap is gone.
     #[cfg_attr(loom, track_caller)]
+    #[inline]
     pub fn with<R>(
         &self,
         body: impl for<'gc> FnOnce(&Mutation<'gc, M>, Gc<'gc, <T as Rebrand<'gc>>::At>) -> R,
@@ -120,7 +144,7 @@ impl<T: ?Sized, M: Mode> Clone for WeakRoot<T, M> {
         let mut handles = self.heap.core().handles.lock();
         let (target, weakness) = handles.weak(self.key);
         let key = handles.add_weak_at(target, weakness, Some(Location::caller()));
-        Self { heap: self.heap.clone(), key, ..*self }
+        Self { heap: self.heap.clone(), key, stored: self.stored, found_at: AtomicU64::new(NEVER) }
     }
 }
 
@@ -140,4 +164,4 @@ impl<T: ?Sized, M: Mode> fmt::Debug for WeakRoot<T, M> {
 impl<T: ?Sized, M: Mode> UnwindSafe for WeakRoot<T, M> {}
 impl<T: ?Sized, M: Mode> RefUnwindSafe for WeakRoot<T, M> {}
 
-leaves!([T: ?Sized, M: Mode] WeakRoot<T, M>);
+leaves!(with { #[doc(hidden)] fn __measure(&self, _: &mut Meter) {} } [T: ?Sized, M: Mode] WeakRoot<T, M>);

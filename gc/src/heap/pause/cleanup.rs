@@ -102,7 +102,7 @@ impl<M: Mode> HeapRef<M> {
             core.handles.lock().shut_down(state.collector.counts[0] + 1);
         }
         core.with_space(|space| {
-            world.contexts().for_each(|context| context.cursors.release(space));
+            world.contexts().for_each(|context| context.cursors.abandon(space));
             space.doom_all();
         });
         core.reclaimer.free_all(world.contexts().map(|context| &context.epoch));

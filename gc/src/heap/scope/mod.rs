@@ -6,3 +6,4 @@ mod entry;
 pub(super) mod gate;
 pub(super) mod moment;
 pub(super) mod mutation;
+mod slice;

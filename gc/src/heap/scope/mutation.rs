@@ -143,6 +143,13 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
         }
     }
 
+    /// Keeps the buffers that this scope reads from now on allocated, until the outermost scope ends.
+    /// Most scopes read none, so opening one does not do this.
+    #[inline(always)]
+    pub(crate) fn pin(&self) {
+        self.core().reclaimer.pin(&self.context.epoch);
+    }
+
     /// Frees `allocation`, which counted as external, once no scope can be reading it.
     pub(crate) fn retire(&self, allocation: Allocation) {
         self.news();

@@ -73,10 +73,15 @@ pub(super) fn combine(a: Words, b: Words, operation: impl Fn(u64, u64) -> u64) -
 }
 
 pub(super) fn count(words: Words) -> usize {
-    if words == Words::default() {
+    if is_empty(&words) {
         return 0;
     }
     words.iter().map(|word| word.count_ones() as usize).sum()
+}
+
+#[inline]
+pub(in crate::space) fn is_empty(words: &Words) -> bool {
+    words.iter().fold(0, |all, word| all | word) == 0
 }
 
 /// Clears the lowest set bit, and returns its position.

@@ -72,6 +72,7 @@ pub(in crate::space) struct Marks {
 }
 
 impl Marks {
+    #[inline(always)]
     pub(in crate::space) fn new(verdict: &Verdict) -> Self {
         Self {
             marked: Bitmap::default(),

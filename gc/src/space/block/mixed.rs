@@ -47,7 +47,7 @@ impl Mixed {
     pub(super) fn extent(&self, index: usize) -> Range<usize> {
         let entry = self.table[index].get();
         let start = index * GRANULE + usize::from(entry & IS_LATE) * GRANULE / 2;
-        start..start + SIZES[usize::from(entry >> 1) % SIZES.len()]
+        start..start + SIZES[usize::from(entry >> 1)]
     }
 
     /// Records the objects of the current run, up to `end`.

@@ -121,15 +121,15 @@ impl BlockPtr {
     pub(super) fn small(frame: NonNull<u8>, class: Class, verdict: &Verdict) -> Self {
         memory::allow_access(frame, size_of::<Block>());
         let (bytes, kind) = (class.cell_bytes(), class.kind());
-        let block = Block {
-            reciprocal: reciprocal(bytes),
-            class: Some(class),
-            cells: class.cells() as u16,
-            ..Block::single(Backing::Frame, FIRST_PAYLOAD, bytes, kind, verdict)
-        };
+        let mut block = Self(frame.cast());
         // SAFETY: I5. The frame is an unused, aligned block.
-        unsafe { frame.cast().write(block) };
-        Self(frame.cast())
+        let header = unsafe {
+            block.0.write(Block::single(Backing::Frame, FIRST_PAYLOAD, bytes, kind, verdict));
+            block.0.as_mut()
+        };
+        (header.reciprocal, header.class) = (reciprocal(bytes), Some(class));
+        header.cells = class.cells() as u16;
+        block
     }
 
     /// A block whose one cell is allocated.
@@ -173,8 +173,13 @@ impl BlockPtr {
     /// Ends a block that is empty and in no list, and gives back its memory.
     pub(super) fn release(self) -> Backing {
         assert!(self.objects.get() == 0 && self.undropped.get() == 0);
-        // SAFETY: I6. Nothing refers to it any more, so the header is moved out once.
-        unsafe { self.0.read() }.backing
+        // SAFETY: I6. Nothing refers to it any more, so the header is dropped once. Its memory
+        // outlives that.
+        unsafe {
+            let backing = std::mem::replace(&mut (*self.0.as_ptr()).backing, Backing::Frame);
+            self.0.drop_in_place();
+            backing
+        }
     }
 
     /// The block of an object, and the index of its cell.
@@ -237,7 +242,7 @@ impl BlockPtr {
 }
 
 impl Block {
-    #[inline]
+    #[inline(always)]
     fn single(
         backing: Backing,
         first_payload: usize,
@@ -329,6 +334,14 @@ impl Block {
 
     pub(super) fn allocated(&self) -> Words {
         self.allocated.get()
+    }
+
+    /// Frees every cell, for a heap that is going away, and returns those that were in use.
+    pub(super) fn empty(&self) -> Words {
+        self.objects.set(0);
+        let cells = self.allocated.get();
+        self.allocated.set(Words::default());
+        cells
     }
 
     /// Frees the unmarked cells and returns them. The survivors of `generation` grow older.

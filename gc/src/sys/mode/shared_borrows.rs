@@ -7,9 +7,10 @@
 //!   waiting for that one.
 //! - A thread that would wait for a lock that it holds gets an error.
 //!
-//! So a forgotten guard, which leaves the list wrong, cannot break exclusion.
+//! So a forgotten guard, which stays in the list, cannot break exclusion. The list has ids, which are
+//! never used again, so it cannot be taken for a guard of a later lock at the same address either.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 
@@ -24,11 +25,34 @@ const WRITER_WAITS: u32 = 1 << 29;
 const SOMEONE_SLEEPS: u32 = 1 << 28;
 const READERS: u32 = SOMEONE_SLEEPS - 1;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct BorrowLock {
+    id: u64,
     state: AtomicU32,
     sleepers: Mutex<()>,
     released: Condvar,
+}
+
+impl Default for BorrowLock {
+    #[inline]
+    fn default() -> Self {
+        let (state, sleepers, released) = Default::default();
+        Self { id: new_id(), state, sleepers, released }
+    }
+}
+
+/// Each thread takes ids a batch at a time. These are not loom's primitives: ids order nothing.
+#[inline]
+fn new_id() -> u64 {
+    const BATCH: u64 = 1 << 16;
+    static NEXT_BATCH: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
+    std::thread_local!(static NEXT: Cell<u64> = const { Cell::new(0) });
+    let id = match NEXT.get() {
+        id if id.is_multiple_of(BATCH) => NEXT_BATCH.fetch_add(BATCH, Relaxed),
+        id => id,
+    };
+    NEXT.set(id + 1);
+    id
 }
 
 /// A borrow, which like a lock's guard stays on its thread.
@@ -92,16 +116,12 @@ impl BorrowLock {
         self.state.compare_exchange(from, to, Acquire, Relaxed).is_ok()
     }
 
-    fn address(&self) -> usize {
-        std::ptr::from_ref(self).addr()
-    }
-
     fn is_ours(&self) -> bool {
-        held(|held| held.position(self.address()).is_some())
+        held(|held| held.position(self.id).is_some())
     }
 
     fn hold(&self, part: u32) -> Held<'_> {
-        held(|held| held.push(self.address()));
+        held(|held| held.push(self.id));
         Held { _share: Share(self, part), on_one_thread: PhantomData }
     }
 
@@ -130,16 +150,16 @@ impl Drop for Share<'_> {
 impl Drop for Held<'_> {
     fn drop(&mut self) {
         sync::before_lock();
-        held(|held| held.remove(self._share.0.address()));
+        held(|held| held.remove(self._share.0.id));
     }
 }
 
-/// The addresses of the locks that a thread holds. It owns memory only while it is long.
+/// The ids of the locks that a thread holds. It owns memory only while it is long.
 #[derive(Default)]
 struct HeldLocks {
     count: usize,
-    first: [usize; 8],
-    rest: Vec<usize>,
+    first: [u64; 8],
+    rest: Vec<u64>,
 }
 
 fn held<R: Default>(access: impl FnOnce(&mut HeldLocks) -> R) -> R {
@@ -151,18 +171,18 @@ fn held<R: Default>(access: impl FnOnce(&mut HeldLocks) -> R) -> R {
 }
 
 impl HeldLocks {
-    fn slot(&mut self, index: usize) -> &mut usize {
+    fn slot(&mut self, index: usize) -> &mut u64 {
         match index.checked_sub(self.first.len()) {
             None => &mut self.first[index],
             Some(index) => &mut self.rest[index],
         }
     }
 
-    fn position(&mut self, lock: usize) -> Option<usize> {
+    fn position(&mut self, lock: u64) -> Option<usize> {
         (0..self.count).rfind(|&index| *self.slot(index) == lock)
     }
 
-    fn push(&mut self, lock: usize) {
+    fn push(&mut self, lock: u64) {
         match self.first.get_mut(self.count) {
             Some(slot) => *slot = lock,
             None => self.rest.push(lock),
@@ -170,7 +190,7 @@ impl HeldLocks {
         self.count += 1;
     }
 
-    fn remove(&mut self, lock: usize) {
+    fn remove(&mut self, lock: u64) {
         let Some(index) = self.position(lock) else { return };
         self.count -= 1;
         *self.slot(index) = *self.slot(self.count);

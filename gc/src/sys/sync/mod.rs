@@ -100,11 +100,11 @@ impl Deadline {
     }
 }
 
-/// Tells running threads apart. Unlike `thread::current`, it works in thread-local destructors.
+/// Tells running threads apart, and is a multiple of four. Unlike `thread::current`, it works in thread-local destructors.
 pub fn thread_token() -> usize {
     #[cfg(not(loom))]
-    std::thread_local!(static ANCHOR: u8 = const { 0 });
+    std::thread_local!(static ANCHOR: u32 = const { 0 });
     #[cfg(loom)]
-    loom::thread_local!(static ANCHOR: u8 = 0);
+    loom::thread_local!(static ANCHOR: u32 = 0);
     ANCHOR.with(|anchor| std::ptr::from_ref(anchor).addr())
 }

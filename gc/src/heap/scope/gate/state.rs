@@ -1,5 +1,7 @@
 //! The gate's states and transitions, with no lock and no waiting.
 
+#![forbid(unsafe_code)]
+
 use super::turnstile::Turnstile;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,14 +13,16 @@ pub(super) enum Life {
 }
 
 /// A context, and the thread whose outermost scope has it.
-pub(super) struct Seat<C> {
+pub(super) struct Slot<C> {
     pub(super) thread: Option<usize>,
+    /// The thread that has had it last.
+    pub(super) user: usize,
     pub(super) context: C,
 }
 
 /// The right to run a pause, with every context. [`Gate::resume`](super::Gate::resume) ends it.
 pub(in crate::heap) struct World<C> {
-    seats: Vec<Seat<C>>,
+    slots: Vec<Slot<C>>,
     /// A collection that was asked for and put off.
     pub(in crate::heap) requested: Option<usize>,
     /// Whether the pausing thread is inside a destructor or finalizer.
@@ -27,7 +31,7 @@ pub(in crate::heap) struct World<C> {
 
 impl<C> World<C> {
     pub(in crate::heap) fn contexts(&self) -> impl Iterator<Item = &C> {
-        self.seats.iter().map(|seat| &seat.context)
+        self.slots.iter().map(|slot| &slot.context)
     }
 }
 
@@ -42,8 +46,10 @@ pub(super) enum Leaving<C> {
 
 pub(super) struct State<C> {
     pub(super) life: Life,
-    pub(super) seats: Vec<Seat<C>>,
-    /// How many seats are taken.
+    /// Whether the [passes](super::passes) are revoked. If not, `slots` and `scopes` are out of date.
+    pub(super) is_exact: bool,
+    pub(super) slots: Vec<Slot<C>>,
+    /// How many slots are taken.
     pub(super) scopes: usize,
     /// Threads that are running destructors and finalizers.
     pub(super) cleaners: Vec<usize>,
@@ -52,7 +58,7 @@ pub(super) struct State<C> {
     /// Threads waiting to pause the heap, and to enter it.
     pub(super) stoppers: usize,
     pub(super) entrants: usize,
-    /// Entrants that sat out the last pause. They get in before the next, so they cannot starve.
+    /// Entrants that waited for the last pause. They get in before the next, so they cannot starve.
     pub(super) admitted: usize,
     pub(super) requested: Option<usize>,
     /// The debt at which a pause is due, and at which it can wait no longer.
@@ -67,7 +73,8 @@ impl<C> State<C> {
     pub(super) fn new(due_at: (u64, u64)) -> Self {
         Self {
             life: Life::Open,
-            seats: Vec::new(),
+            is_exact: true,
+            slots: Vec::new(),
             scopes: 0,
             cleaners: Vec::new(),
             is_paused: false,
@@ -84,37 +91,35 @@ impl<C> State<C> {
     }
 
     #[inline]
-    pub(super) fn seat_of(&self, thread: Option<usize>) -> Option<usize> {
-        self.seats.iter().position(|seat| seat.thread == thread)
+    pub(super) fn slot_of(&self, thread: Option<usize>) -> Option<usize> {
+        self.slots.iter().position(|slot| slot.thread == thread)
     }
 
     #[inline]
-    pub(super) fn sit(&mut self, thread: usize, make: impl FnOnce() -> C) -> usize {
-        let index = self.seat_of(None).unwrap_or_else(|| {
-            self.seats.push(Seat { thread: None, context: make() });
-            self.seats.len() - 1
+    pub(super) fn enter(&mut self, thread: usize, make: impl FnOnce() -> C) -> usize {
+        let own = self.slots.iter().position(|slot| slot.thread.is_none() && slot.user == thread);
+        let index = own.or_else(|| self.slot_of(None)).unwrap_or_else(|| {
+            self.slots.push(Slot { thread: None, user: thread, context: make() });
+            self.slots.len() - 1
         });
-        self.seats[index].thread = Some(thread);
+        (self.slots[index].thread, self.slots[index].user) = (Some(thread), thread);
         self.scopes += 1;
         index
     }
 
-    /// Takes the only seat, if it is free. A pause has taken all seats away.
-    #[inline(always)]
-    pub(super) fn sit_alone(&mut self, thread: usize) -> Option<C>
-    where
-        C: Copy,
-    {
-        let seat =
-            self.seats.first_mut().filter(|_| self.scopes == 0 && self.life == Life::Open)?;
-        (seat.thread, self.scopes) = (Some(thread), 1);
-        Some(seat.context)
+    /// Whether a scope that opens or ends now would have nothing to wait for, and nobody to tell.
+    pub(super) fn is_calm(&self) -> bool {
+        self.life == Life::Open
+            && !self.is_paused
+            && self.stoppers + self.entrants + self.admitted == 0
+            && self.requested.is_none()
+            && self.turnstile.closed_until().is_none()
     }
 
-    /// Ends the outermost scope in seat `index`, and says whether it may have something to do.
+    /// Ends the outermost scope in slot `index`, and says whether it may have something to do.
     #[inline(always)]
-    pub(super) fn stand(&mut self, index: usize, debt: u64) -> bool {
-        self.seats[index].thread = None;
+    pub(super) fn leave(&mut self, index: usize, debt: u64) -> bool {
+        self.slots[index].thread = None;
         self.scopes -= 1;
         debt >= self.due_at.0
             || self.requested.is_some()
@@ -163,11 +168,11 @@ impl<C> State<C> {
         self.is_summoned = false;
         self.turnstile.succeed();
         let (requested, is_cleaning) = (self.requested.take(), self.cleaners.contains(&thread));
-        World { seats: std::mem::take(&mut self.seats), requested, is_cleaning }
+        World { slots: std::mem::take(&mut self.slots), requested, is_cleaning }
     }
 
     pub(super) fn resume(&mut self, world: World<C>, due_at: (u64, u64)) {
-        self.seats = world.seats;
+        self.slots = world.slots;
         self.is_paused = false;
         self.pauses += 1;
         self.admitted = self.entrants;
@@ -192,13 +197,13 @@ mod tests {
 
     fn with_scopes(threads: usize) -> State<()> {
         let mut state = State::new((DUE, URGENT));
-        (0..threads).for_each(|thread| _ = state.sit(thread, || ()));
+        (0..threads).for_each(|thread| _ = state.enter(thread, || ()));
         state
     }
 
     fn leave(state: &mut State<()>, thread: usize, debt: u64) -> Leaving<()> {
-        let seat = state.seat_of(Some(thread)).unwrap();
-        if state.stand(seat, debt) { state.duty(thread, debt, false) } else { Leaving::Nothing }
+        let slot = state.slot_of(Some(thread)).unwrap();
+        if state.leave(slot, debt) { state.duty(thread, debt, false) } else { Leaving::Nothing }
     }
 
     #[test]
@@ -228,9 +233,9 @@ mod tests {
         let Leaving::Pause(world) = leave(&mut state, 1, DUE) else { panic!("no pause") };
         state.entrants = 1;
         state.resume(world, (DUE, URGENT));
-        state.turnstile.rest_for_ever();
+        state.turnstile.stay_open_for_ever();
 
-        state.sit(1, || ());
+        state.enter(1, || ());
         assert!(matches!(leave(&mut state, 1, URGENT), Leaving::Nothing));
         assert!(state.turnstile.closed_until().is_some());
     }
@@ -239,7 +244,7 @@ mod tests {
     fn an_urgent_pause_holds_newcomers_back_for_a_stopper_that_has_yet_to_wake() {
         let mut state = with_scopes(1);
         state.stoppers = 1;
-        state.turnstile.rest_for_ever();
+        state.turnstile.stay_open_for_ever();
         assert!(matches!(leave(&mut state, 0, URGENT), Leaving::WakeStoppers));
         assert!(state.turnstile.closed_until().is_some());
     }
@@ -250,7 +255,7 @@ mod tests {
             let mut state = with_scopes(threads);
             state.cleaners.extend((!is_unwinding).then_some(0));
             (1..threads).for_each(|other| _ = leave(&mut state, other, URGENT));
-            state.stand(0, URGENT);
+            state.leave(0, URGENT);
             let pauses = matches!(state.duty(0, URGENT, is_unwinding), Leaving::Pause(_));
             assert_eq!(pauses, threads > 1);
         }

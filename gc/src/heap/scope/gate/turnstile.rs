@@ -1,9 +1,11 @@
 //! Holds new scopes back while a pause is overdue, for a bounded share of the time.
 //!
-//! It starts with a short hold, and doubles that while scopes outlast it. After each hold it rests,
-//! so a pause that is merely due costs the threads a tenth of their time at most. An urgent pause
-//! cuts the rest short, unless the last urgent hold failed too: some scope is then blocked, and
-//! holding the others back would not help.
+//! It closes for 1 ms at first, and doubles that while scopes outlast it. After each time it stays open
+//! for ten times as long, so a pause that is merely due costs the threads a tenth of their time at
+//! most. An urgent pause closes it at once, unless that failed last time too: some scope is then
+//! blocked, and holding the others back would not help.
+
+#![forbid(unsafe_code)]
 
 use std::time::Duration;
 
@@ -13,11 +15,11 @@ const SHORTEST_HOLD: Duration = Duration::from_millis(1);
 /// Collection makes progress whenever scopes are shorter than this.
 const LONGEST_HOLD: Duration = Duration::from_millis(50);
 /// It stays open for this many times as long as it was closed.
-const REST: u32 = 10;
+const OPEN_FOR: u32 = 10;
 
 pub(super) struct Turnstile {
     closed: Option<(Instant, Deadline)>,
-    resting_until: Option<Deadline>,
+    open_until: Option<Deadline>,
     hold: Duration,
     /// Whether the longest hold has failed since the last pause.
     is_blocked: bool,
@@ -27,13 +29,7 @@ pub(super) struct Turnstile {
 
 impl Turnstile {
     pub(super) fn new() -> Self {
-        Self {
-            closed: None,
-            resting_until: None,
-            hold: SHORTEST_HOLD,
-            is_blocked: false,
-            stalls: 0,
-        }
+        Self { closed: None, open_until: None, hold: SHORTEST_HOLD, is_blocked: false, stalls: 0 }
     }
 
     #[inline]
@@ -41,10 +37,10 @@ impl Turnstile {
         self.closed.map(|(_, deadline)| deadline)
     }
 
-    /// Closes, unless it is resting.
+    /// Closes, unless it was closed too recently.
     pub(super) fn close(&mut self) {
         self.give_up_if_late();
-        if self.closed.is_none() && self.resting_until.is_none_or(Deadline::has_passed) {
+        if self.closed.is_none() && self.open_until.is_none_or(Deadline::has_passed) {
             self.closed = Some((Instant::now(), Deadline::after(self.hold)));
         }
     }
@@ -77,12 +73,12 @@ impl Turnstile {
     }
 
     #[cfg(test)]
-    pub(super) fn rest_for_ever(&mut self) {
-        self.resting_until = Some(Deadline::after(Duration::MAX));
+    pub(super) fn stay_open_for_ever(&mut self) {
+        self.open_until = Some(Deadline::after(Duration::MAX));
     }
 
     fn open(&mut self) {
-        let rest = |(since, _): (Instant, _)| since.elapsed().min(self.hold) * REST;
-        self.resting_until = self.closed.take().map(rest).map(Deadline::after);
+        let open_for = |(since, _): (Instant, _)| since.elapsed().min(self.hold) * OPEN_FOR;
+        self.open_until = self.closed.take().map(open_for).map(Deadline::after);
     }
 }
