@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::event_loop::{Attachment, Chore, EventLoop, When};
+use super::event_loop::{Attachment, EventLoop, Job, When};
 use super::failure::Reporter;
 use super::wake::{Bell, StopOnDrop};
 use crate::threads::Dispatcher;
@@ -68,7 +68,7 @@ struct Driver {
 impl Driver {
     fn collect_when_idle(&self) {
         let Self { heap, reporter, site, .. } = self.clone();
-        let collect = Chore::new(&self.event_loop, move |collect| {
+        let collect = Job::new(&self.event_loop, move |collect| {
             match reporter.isolate("a collection", site, || heap.collect_idle(IDLE_SLICE)) {
                 Some(Collection::Done) => {}
                 Some(Collection::Resting(wait)) => collect.request(When::After(wait)),
@@ -87,7 +87,7 @@ impl Driver {
         let posts = (dispatcher, StopOnDrop(Arc::clone(&bell)));
         _ = heap.try_mutate(|mc| _ = mc.singleton::<Posts>().0.set(posts));
 
-        let drain = Chore::new(&self.event_loop, move |_| {
+        let drain = Job::new(&self.event_loop, move |_| {
             reporter.isolate("a port's handler", site, || weak.upgrade().map(|it| it.drain()));
         });
         self.event_loop.spawn(Box::pin(bell.listen(move || drain.request(When::Idle))));
@@ -97,7 +97,7 @@ impl Driver {
         let Self { heap, reporter, site, .. } = self.clone();
         let next = Rc::new(Cell::new(When::BeforeFrame));
         let when = Rc::clone(&next);
-        let flush = Chore::new(&self.event_loop, move |_| {
+        let flush = Job::new(&self.event_loop, move |_| {
             // An effect that makes itself due again would otherwise keep the frame from being drawn.
             next.set(When::After(FRAME));
             reporter.isolate("a deferred effect", site, || heap.try_mutate(reactive::flush));

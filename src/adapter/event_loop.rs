@@ -21,7 +21,8 @@ pub trait EventLoop: 'static {
 pub enum When {
     /// After pending input, and before the next layout and drawing.
     BeforeFrame,
-    /// Once there is neither input nor drawing to do.
+    /// Once there is neither input nor drawing to do. A loop that stays busy, as in a slow animation,
+    /// must still run the work within a frame or two.
     Idle,
     /// After this long.
     After(Duration),
@@ -42,16 +43,16 @@ impl Attachment {
 }
 
 /// Recurring work, which is in the loop's queue once at most.
-pub(super) struct Chore {
+pub(super) struct Job {
     /// The heap owns the loop, whose queue may hold this.
     event_loop: Weak<dyn EventLoop>,
     is_queued: Cell<bool>,
     work: Work,
 }
 
-type Work = Box<dyn Fn(&Rc<Chore>)>;
+type Work = Box<dyn Fn(&Rc<Job>)>;
 
-impl Chore {
+impl Job {
     pub(super) fn new(
         event_loop: &Rc<dyn EventLoop>,
         work: impl Fn(&Rc<Self>) + 'static,
@@ -65,10 +66,10 @@ impl Chore {
         if self.is_queued.replace(true) {
             return;
         }
-        let chore = Rc::clone(self);
+        let job = Rc::clone(self);
         let run = move || {
-            chore.is_queued.set(false);
-            (chore.work)(&chore);
+            job.is_queued.set(false);
+            (job.work)(&job);
         };
         event_loop.schedule(when, Box::new(run));
     }

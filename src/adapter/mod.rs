@@ -3,7 +3,7 @@
 //! | To | Use |
 //! |---|---|
 //! | collect, dispatch, flush and run tasks on the toolkit's loop | [`EventLoop`], [`attach`] |
-//! | keep a view alive while its widget is in a window | [`Widget`], [`Views`] |
+//! | keep a view alive while its widget can be shown | [`Widget`], [`Views`] |
 //! | give the toolkit a closure that neither leaks nor unwinds | [`callback`], [`isolate`] |
 //! | feed a list widget | [`ShownList`] |
 //!
@@ -13,6 +13,7 @@ mod driver;
 mod event_loop;
 mod failure;
 mod list;
+mod registry;
 mod views;
 mod wake;
 
@@ -20,4 +21,5 @@ pub use driver::{attach, dispatcher};
 pub use event_loop::{EventLoop, When};
 pub use failure::{Failure, callback, isolate, on_failure};
 pub use list::{RowChange, ShownList};
-pub use views::{KeepOpen, Views, Widget};
+pub use registry::Widget;
+pub use views::{KeepOpen, Views};

@@ -58,15 +58,27 @@ impl Loop {
 }
 
 #[derive(Clone, Default)]
-pub struct Node(Rc<(RefCell<Option<Node>>, Cell<bool>)>);
+pub struct Node(Rc<State>);
+
+#[derive(Default)]
+struct State {
+    parent: RefCell<Option<Node>>,
+    is_window: Cell<bool>,
+    is_forgotten: Cell<bool>,
+}
 
 impl Node {
     pub fn set_parent(&self, parent: Option<&Self>) {
-        self.0.0.replace(parent.cloned());
+        self.0.parent.replace(parent.cloned());
     }
 
     pub fn set_is_window(&self, is_window: bool) {
-        self.0.1.set(is_window);
+        self.0.is_window.set(is_window);
+    }
+
+    /// Has the node say that nothing but its view holds it.
+    pub fn forget(&self) {
+        self.0.is_forgotten.set(true);
     }
 
     pub fn holders(&self) -> usize {
@@ -76,11 +88,15 @@ impl Node {
 
 impl Widget for Node {
     fn parent(&self) -> Option<Self> {
-        self.0.0.borrow().clone()
+        self.0.parent.borrow().clone()
     }
 
     fn is_in_window(&self) -> bool {
-        self.0.1.get() || self.parent().is_some_and(|parent| parent.is_in_window())
+        self.0.is_window.get() || self.parent().is_some_and(|parent| parent.is_in_window())
+    }
+
+    fn is_held(&self) -> bool {
+        !self.0.is_forgotten.get()
     }
 }
 

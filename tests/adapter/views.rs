@@ -112,3 +112,53 @@ fn a_view_that_moves_into_one_yet_to_be_shown_shares_its_fate() {
     ui.run();
     assert!(!tab.is_open() && !never_shown.is_open());
 }
+
+#[test]
+fn a_view_that_came_and_went_before_the_toolkit_reported_it_is_freed() {
+    let (mut ui, heap) = Loop::new();
+    let toast = View::new(&heap, None);
+    toast.views.moved(&toast.widget);
+    ui.run();
+    assert!(!toast.object.is_alive());
+}
+
+#[test]
+fn a_view_that_nothing_else_can_show_lives_with_its_parts_while_it_is_reachable() {
+    let (mut ui, heap) = Loop::new();
+    let page = View::new(&heap, None);
+    let (part, cache) = (View::new(&heap, Some(&page.widget)), page.object.upgrade());
+    page.widget.forget();
+    page.views.changed_outside();
+    ui.run();
+    assert!(page.is_open() && part.is_open());
+    drop(cache);
+    ui.run();
+    assert!(!page.object.is_alive() && !part.object.is_alive());
+    assert_eq!(part.widget.holders(), 1);
+}
+
+#[test]
+fn a_cached_view_that_is_shown_at_last_needs_its_cache_no_more() {
+    let (mut ui, heap) = Loop::new();
+    let page = View::new(&heap, None);
+    let cache = page.object.upgrade();
+    page.widget.forget();
+    ui.run();
+    page.move_to(Some(&window()));
+    drop(cache);
+    ui.run();
+    assert!(page.is_open());
+}
+
+#[test]
+fn closing_all_views_runs_every_clean_up_newest_first() {
+    let ((_ui, heap), order) = (Loop::new(), Rc::new(Cell::new(0)));
+    let views = [Some(&window()), None].map(|parent| View::new(&heap, parent));
+    for (view, digit) in views.iter().zip(1..) {
+        let order = Rc::clone(&order);
+        view.object
+            .with(|mc, it| on_close(mc, it, move |_, _| order.set(order.get() * 10 + digit)));
+    }
+    views[0].views.close_all();
+    assert_eq!(order.get(), 21);
+}
