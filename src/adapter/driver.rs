@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::event_loop::{Attachment, EventLoop, Job, When};
-use super::failure::Reporter;
 use super::wake::{Bell, StopOnDrop};
+use crate::task::{Failure, Reporter};
 use crate::threads::Dispatcher;
 use crate::{Collection, Gc, Heap, HeapBuilder, HeapRef, Mutation, Subscribe, Trace};
 use crate::{reactive, task};
@@ -114,8 +114,7 @@ impl Driver {
     fn run_tasks(&self) {
         let Self { event_loop, reporter, .. } = self.clone();
         task::set_executor(&self.heap, move |task| event_loop.spawn(Box::pin(task)));
-        task::on_failure(&self.heap, move |error, site| {
-            reporter.report("a task", site, error.to_string());
-        });
+        // Without a hook, an error that nobody awaits would be a panic on the loop.
+        reporter.set_hook(Failure::print);
     }
 }

@@ -15,7 +15,7 @@ use std::rc::{Rc, Weak};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::event_loop::{Attachment, Job, When};
-use super::failure::Reporter;
+use crate::task::Reporter;
 use crate::{AnyGc, ConditionalWeakTable, Gc, GcRefCell, HeapRef, Leaf, Mutation, Object};
 use crate::{Root, Trace, WeakRoot, close};
 

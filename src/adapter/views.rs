@@ -5,8 +5,9 @@ use std::fmt;
 use std::rc::{Rc, Weak};
 
 use super::event_loop::{Job, When};
+use super::owner::on_stop;
 use super::registry::{Entry, Registry, Stored, Widget};
-use crate::{Gc, Leaf, Mutation, Rootable, Trace, on_close};
+use crate::{Gc, Leaf, Mutation, Rootable, Trace};
 
 /// The views of an [attached](super::attach) heap: it keeps each alive while its widget can be shown,
 /// and [closes](crate::close) it when the widget has left its window for good.
@@ -46,7 +47,7 @@ impl<W: Widget> Views<W> {
         assert!(is_new, "this view has a widget already: put both in one container");
 
         let registration = registry.add(mc, view, widget);
-        on_close(mc, view, move |_, _| drop(registration));
+        on_stop(mc, view, move |_, _| drop(registration));
         Self(Rc::downgrade(&registry))
     }
 
