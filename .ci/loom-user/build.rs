@@ -9,7 +9,7 @@ fn main() {
     println!("cargo::rerun-if-changed={PAGE}");
     let page = fs::read_to_string(PAGE).unwrap();
     let blocks = page.split("```rust,ignore").skip(1).filter_map(|it| it.split("```").next());
-    let [recipe, faulty] = Vec::from_iter(blocks)[..] else { panic!("expected two models") };
+    let [faulty, recipe] = Vec::from_iter(blocks)[..] else { panic!("expected two models") };
     let is_kept = |line: &&str| !line.contains("the added line") && !line.contains("should_panic");
     let mended = Vec::from_iter(faulty.lines().filter(is_kept)).join("\n");
     let code = format!("mod recipe {{{recipe}}} mod faulty {{{faulty}}} mod mended {{{mended}}}");

@@ -109,7 +109,7 @@ impl Checker {
             random_schedules: None,
             seed: 0,
             replay: None,
-            scenarios: 10,
+            scenarios: 5,
             threads: 2,
             operations_per_thread: 2,
         }
@@ -172,8 +172,8 @@ impl Checker {
         Self { replay: Some(run.trim().to_owned()), ..self }
     }
 
-    /// Has [`check_linearizable`] check `count` scenarios. The default is 10. Unless its schedules are
-    /// random, it first tries ten times as many with one preemption and no collector.
+    /// Has [`check_linearizable`] check `count` scenarios. The default is 5. Unless its schedules are
+    /// random, it first tries twenty times as many with one preemption and no collector.
     ///
     /// # Panics
     ///

@@ -60,7 +60,7 @@ fn rows(message: &str) -> Vec<[&str; 3]> {
 #[test]
 fn the_table_has_each_operation_in_its_threads_column_with_its_value_and_line() {
     let message = failure(|| model::check(lose_an_update));
-    let source = format!("failures.rs:{BUMP_LINE}");
+    let source = format!("{}:{BUMP_LINE}", file!());
     let of_bumps = rows(&message).into_iter().filter(|row| row[2] == source);
     let (atomics, scopes): (Vec<_>, Vec<_>) = of_bumps.partition(|row| row[1].contains('#'));
     let (load, store) = ("Counter#1.load() -> 0", "Counter#1.store(1)");
@@ -99,7 +99,7 @@ fn the_table_names_objects_tags_and_collections() {
         ("Pair#1[0].compare_exchange(None, None) -> Err(u8#1+5)", 7),
         ("scope ends", 4),
     ];
-    let expected = expected.map(|(text, line)| format!("{text} failures.rs:{}", first_line + line));
+    let expected = expected.map(|(text, line)| format!("{text} {}:{}", file!(), first_line + line));
     assert_eq!(Vec::from_iter(rows(&message).iter().map(|row| row[1..].join(" "))), expected);
 }
 

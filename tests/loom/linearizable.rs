@@ -11,7 +11,7 @@ use crate::kit::{failure, replay_string};
 use crate::lock_free::example::{Bag, Queue, Stack};
 
 fn brief() -> Checker {
-    Checker::new().preemptions(1).scenarios(3)
+    Checker::new().preemptions(1).scenarios(2)
 }
 
 /// Checks a counter whose one operation returns how many came before it.

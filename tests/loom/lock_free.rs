@@ -5,7 +5,7 @@
 pub mod example;
 
 use ephemeron::model;
-use ephemeron::sync::{AtomicGc, prelude::*};
+use ephemeron::sync::{AtomicGc, Tagged, prelude::*};
 use example::{Bag, Queue, Stack};
 
 use crate::{outcomes, spawn};
@@ -58,4 +58,46 @@ fn an_object_is_whole_when_another_thread_loads_its_pointer() {
         read
     });
     assert_eq!(seen, [None, Some(7)]);
+}
+
+/// Catches: `AtomicGc::fetch_or_tag` storing without an exchange.
+#[test]
+fn a_tag_either_stops_a_racing_exchange_or_lands_on_its_pointer() {
+    let seen = outcomes(|heap| {
+        let link = heap.mutate(|mc| mc.root(mc.alloc(AtomicGc::<u32>::default())));
+        let theirs = link.clone();
+        let tagger = spawn(move || theirs.with(|_, link| link.fetch_or_tag(1).tag()));
+        let is_linked =
+            link.with(|mc, it| it.compare_exchange(mc, None, Some(mc.alloc(7))).is_ok());
+        assert_eq!(tagger.join().unwrap(), 0);
+        link.with(|_, link| (is_linked, link.load().map(|it| *it), link.load_tagged().tag()))
+    });
+    assert_eq!(seen, [(false, None, 1), (true, Some(7), 1)]);
+}
+
+/// Catches: `AtomicGc::swap_tagged` without its barrier.
+#[test]
+fn every_tag_keeps_its_young_object_alive_from_an_old_cell() {
+    let heap = ephemeron::Heap::new();
+    let cell = heap.mutate(|mc| mc.root(mc.alloc(ephemeron::AtomicGc::<u8>::default())));
+    for (tag, way) in (0..=Tagged::<u8>::MAX_TAG).flat_map(|tag| (0..3).map(move |it| (tag, it))) {
+        (0..2).for_each(|_| _ = heap.collect());
+        cell.with(|mc, cell| {
+            let (old, new) = (cell.load_tagged(), Tagged::new(Some(mc.alloc(way)), tag));
+            match way {
+                0 => cell.store_tagged(mc, new),
+                1 => assert_eq!(cell.swap_tagged(mc, new), old),
+                _ => assert_eq!(cell.compare_exchange_tagged(mc, old, new), Ok(old)),
+            }
+            assert_eq!(cell.compare_exchange_tagged(mc, new.with_tag(tag ^ 1), old), Err(new));
+        });
+        heap.collect_generation(0);
+        assert_eq!(cell.with(|_, it| (*it.load().unwrap(), it.load_tagged().tag())), (way, tag));
+    }
+}
+
+#[test]
+#[should_panic = "a tag from 0 to 7, and not for 8"]
+fn a_tag_that_does_not_fit_is_refused() {
+    Tagged::<u8>::new(None, 8);
 }

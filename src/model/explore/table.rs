@@ -42,10 +42,6 @@ pub(super) fn is_ours(site: &Location<'_>) -> bool {
     Path::new(file!()).ancestors().nth(2).is_some_and(|kit| Path::new(site.file()).starts_with(kit))
 }
 
-fn file_name(site: Site) -> &'static str {
-    site.file().rsplit(['/', '\\']).next().unwrap_or_default()
-}
-
 /// Stands in for addresses, which differ from one process to the next.
 #[derive(Default)]
 struct Names {
@@ -201,7 +197,7 @@ impl fmt::Display for Trace {
         for (thread, text, site) in &rows[omitted..] {
             let cell = |column| if column == thread { text.clone() } else { String::new() };
             let site = site.filter(|site| !is_ours(site));
-            let source = site.map(|site| format!("{}:{}", file_name(site), site.line()));
+            let source = site.map(|site| format!("{}:{}", site.file(), site.line()));
             table.push(order.iter().map(cell).chain([source.unwrap_or_default()]).collect());
         }
         f.write_str(&draw(&table))

@@ -18,7 +18,7 @@ use crate::sync::{Heap, Mutation};
 
 /// A scenario with one preemption and no collector takes a small fraction of the runs, and shows most
 /// bugs. So this many times more scenarios are tried in that way first.
-const QUICK_SCENARIOS: usize = 10;
+const QUICK_SCENARIOS: usize = 20;
 
 /// The arguments of [`Checker::check_linearizable`].
 pub(super) struct Subject<O, C, S, R> {
