@@ -83,7 +83,7 @@ impl<'gc, A: Send + 'static, R: Send + 'static> BeginInvoke<'gc, A, R> for Deleg
             });
             outcome
         };
-        begin(pool, call, in_scope_of(mc.heap(), callback), Some(invoked), state)
+        begin(Some(mc.heap()), pool, call, in_scope_of(mc.heap(), callback), Some(invoked), state)
     }
 }
 

@@ -156,6 +156,8 @@ pub trait TaskOutput: sealed::Sealed + 'static {}
 
 pub(super) mod sealed {
     pub trait Sealed: Sized {
+        const CAN_FAIL: bool = false;
+
         fn into_error(self) -> Option<super::BoxError> {
             None
         }
@@ -184,6 +186,8 @@ never_errors!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize);
 
 impl<T: TaskOutput> TaskOutput for Option<T> {}
 impl<T: TaskOutput> sealed::Sealed for Option<T> {
+    const CAN_FAIL: bool = T::CAN_FAIL;
+
     fn into_error(self) -> Option<BoxError> {
         self?.into_error()
     }
@@ -191,6 +195,8 @@ impl<T: TaskOutput> sealed::Sealed for Option<T> {
 
 impl<T: 'static, E: Into<BoxError> + 'static> TaskOutput for Result<T, E> {}
 impl<T, E: Into<BoxError>> sealed::Sealed for Result<T, E> {
+    const CAN_FAIL: bool = true;
+
     fn into_error(self) -> Option<BoxError> {
         self.err().map(E::into)
     }

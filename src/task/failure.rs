@@ -3,8 +3,10 @@
 use std::error::Error;
 use std::fmt;
 use std::io::{self, Write};
-use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+use std::panic::Location;
 use std::sync::Arc;
+
+use ephemeron_gc::internal::catch;
 
 use super::runtime::Runtime;
 use super::{Site, TaskError, TaskFn, TaskMode};
@@ -95,21 +97,16 @@ impl<M: TaskMode> Report<M> {
     /// Calls the hook. If there is none, or it panics, this prints the failure.
     pub(super) fn deliver_or_print(self) {
         let Self { failure, error, hook } = self;
-        if hook.is_none_or(|hook| panics(|| hook(&failure, error))) {
+        if hook.is_none_or(|hook| catch(|| hook(&failure, error)).is_err()) {
             failure.print();
         }
     }
-}
-
-fn panics(code: impl FnOnce()) -> bool {
-    catch_unwind(AssertUnwindSafe(code)).is_err()
 }
 
 /// How the rest of the library reaches the failure hook, inside a scope or outside.
 #[derive(Clone, Trace)]
 pub(crate) struct Reporter<M: Mode + TaskMode = Local>(#[trace(skip)] Runtime<M>);
 
-#[allow(dead_code, reason = "the adapter is about to use it")]
 impl<M: TaskMode> Reporter<M> {
     pub(crate) fn of(mc: &Mutation<'_, M>) -> Self {
         Self(Runtime::of(mc).clone())
@@ -131,17 +128,16 @@ impl<M: TaskMode> Reporter<M> {
         let report = |payload| {
             self.report(what, site, TaskError::Panicked(HandlerPanic::new(what, payload)));
         };
-        catch_unwind(AssertUnwindSafe(work)).map_err(report).ok()
+        catch(work).map_err(report).ok()
     }
 }
 
-#[allow(dead_code, reason = "the adapter is about to use it")]
 impl Reporter {
     /// As [`on_failure`], for a hook that takes the description. If the hook panics, the failure is
     /// printed, and the panic goes no further.
     pub(crate) fn set_hook(&self, hook: impl Fn(&Failure) + 'static) {
         self.0.replace_hook(Arc::new(move |failure: &Failure, _| {
-            if panics(|| hook(failure)) {
+            if catch(|| hook(failure)).is_err() {
                 failure.print();
             }
         }));

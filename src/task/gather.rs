@@ -24,8 +24,15 @@ use crate::{Event, Local, Mutation};
 /// It is for whatever raises on your behalf, such as a property's `set`. For an event, there is
 /// [`raise_async`](RaiseAsync::raise_async).
 pub fn gather<M: TaskMode>(mc: &Mutation<'_, M>, raise: impl FnOnce()) -> Handlers<M> {
-    let gathering = Gathering { heap: internal::heap_id(mc), handles: VecDeque::new() };
-    let _outer = Restore(M::ambient(|ambient| ambient.gathering.replace(gathering)).flatten());
+    let heap = internal::heap_id(mc);
+    let outer = M::ambient(|ambient| {
+        ambient.gathering.replace(Gathering {
+            heap,
+            polls: ambient.polls,
+            handles: VecDeque::new(),
+        })
+    });
+    let _outer = Restore(outer.flatten());
     raise();
     let inner = M::ambient(|ambient| ambient.gathering.take()).flatten();
     let running = inner.map(|inner| inner.handles).unwrap_or_default();
@@ -117,6 +124,8 @@ impl<M: TaskMode> Unpin for Handlers<M> {}
 /// The runs that a call of [`gather`] has collected so far.
 pub(super) struct Gathering<M: TaskMode> {
     heap: u64,
+    /// What a task raises is not gathered, even if a handler's nested event loop polls it.
+    polls: usize,
     handles: VecDeque<Handle<M>>,
 }
 
@@ -134,6 +143,7 @@ pub(super) fn offer<M: TaskMode>(mc: &Mutation<'_, M>, run: &TaskCell<M>) {
     M::ambient(|ambient| {
         if let Some(gathering) = &mut ambient.gathering
             && gathering.heap == internal::heap_id(mc)
+            && gathering.polls == ambient.polls
         {
             gathering.handles.push_back(Handle::of(run.clone()));
         }

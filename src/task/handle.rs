@@ -8,11 +8,12 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use ephemeron_gc::internal::{self, Identity};
+use ephemeron_weak::internal::is_cleaning_up;
 
-use super::error::BoxError;
+use super::error::{BoxError, sealed::Sealed};
 use super::runtime::Runtime;
 use super::state::{Origin, Stop, TaskCell};
-use super::{HandlerOutput, Runnable, Site, TaskError, TaskFuture, TaskMode, TaskOutput};
+use super::{HandlerOutput, Runnable, Site, TaskError, TaskFuture, TaskMode, TaskOutput, owner};
 use crate::{Gc, Local, Mode, Mutation, Rootable, Trace, WeakRoot};
 
 /// Runs the future that `start` returns on the heap's executor, for as long as `owner` lives.
@@ -55,8 +56,10 @@ pub fn spawn<'gc, T: Rootable<'gc> + ?Sized, F: TaskFuture<M, Output: TaskOutput
     fn error_in<R: TaskOutput>(output: Box<dyn Any>) -> Option<BoxError> {
         output.downcast::<R>().ok()?.into_error()
     }
-    let origin =
-        Origin { error_in: Some(error_in::<F::Output>), ..origin::<F>(Location::caller()) };
+    let origin = Origin {
+        error_in: <F::Output as Sealed>::CAN_FAIL.then_some(error_in::<F::Output>),
+        ..origin::<F>(Location::caller())
+    };
     let future = start(mc.weak_root(owner)).into_task();
     Task::of(Handle::spawn(mc, internal::identity(owner), origin, future))
 }
@@ -153,8 +156,8 @@ impl<M: TaskMode> Handle<M> {
         origin: Origin,
         future: Pin<Box<M::Future>>,
     ) -> (Self, bool) {
-        let handle = Self::of(TaskCell::new(runtime.clone(), origin, future));
-        let is_open = runtime.attach(mc, owner, &handle.0);
+        let handle = Self::of(TaskCell::new(runtime, origin, future));
+        let is_open = owner::attach(mc, runtime, owner, &handle.0);
         (handle, is_open)
     }
 
@@ -170,6 +173,8 @@ impl<M: TaskMode> Handle<M> {
         let (handle, is_open) = Self::attach(mc, runtime, owner, origin, future);
         if is_open {
             executor(Runnable::of(handle.0.clone()));
+        } else if is_cleaning_up(mc) {
+            runtime.report(TaskError::OwnerClosing, origin.site);
         }
         handle
     }

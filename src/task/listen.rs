@@ -8,7 +8,7 @@ use ephemeron_gc::internal::{self, Identity};
 use super::lane::Lane;
 use super::runtime::Runtime;
 use super::state::{Origin, Stop, TaskCell};
-use super::{HandlerOutput, Runnable, Site, TaskFn, TaskFuture, TaskMode, gather, handle};
+use super::{HandlerOutput, Runnable, Site, TaskFn, TaskFuture, TaskMode, gather, handle, owner};
 use crate::{Gc, Mutation, Rootable, Subscribe, SubscriptionId, WeakRoot};
 
 /// What an async handler does about a raise that comes while it is still busy with an earlier one.
@@ -74,12 +74,12 @@ impl<M: TaskMode> Listener<M> {
         origin: Origin,
         future: Pin<Box<M::Future>>,
     ) {
-        let run = TaskCell::new(self.runtime.clone(), origin, future);
+        let run = TaskCell::new(&self.runtime, origin, future);
         // From here on, a panic abandons the run, which would otherwise block its lane.
         let runnable = Runnable::of(run.clone());
         gather::offer(mc, &run);
         let earlier = self.lane.as_ref().and_then(|lane| lane.join(&run));
-        let is_open = self.runtime.attach(mc, owner, &run);
+        let is_open = owner::attach(mc, &self.runtime, owner, &run);
         if let Some(earlier) = earlier.filter(|_| self.overlap == Overlap::Latest) {
             earlier.stop(Stop::Cancelled);
         }

@@ -50,8 +50,9 @@ mod runtime;
 mod state;
 mod waiting;
 
+use ephemeron_gc::internal::Site;
+
 pub use error::{Failures, HandlerOutput, TaskError, TaskOutput};
-#[allow(unused_imports, reason = "the adapter is about to use it")]
 pub(crate) use failure::Reporter;
 pub use failure::{Failure, on_failure};
 pub use gather::{Handlers, RaiseAsync, gather};
@@ -64,5 +65,3 @@ pub use runtime::{Runnable, set_executor};
 
 #[doc(no_inline)]
 pub use crate::bridge::SubscribeExt as ListenAsync;
-
-type Site = &'static std::panic::Location<'static>;

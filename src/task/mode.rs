@@ -16,7 +16,7 @@ use ephemeron_weak::internal::{listen_as, name_of};
 
 use super::error::sealed::Sealed;
 use super::listen::Listener;
-use super::owner::TaskObject;
+use super::owner::{Sentinel, TaskObject};
 use super::runtime::RuntimeObject;
 use super::state::{Outcome, State, TaskCell};
 use super::waiting::Ambient;
@@ -69,6 +69,8 @@ pub(super) mod sealed {
 
         fn address<T: 'static>(locked: &Self::Locked<T>) -> usize;
 
+        fn is_unique<T: 'static>(locked: &Self::Locked<T>) -> bool;
+
         fn traced_state(task: &TaskCell<Self>) -> Self::TracedState
         where
             Self: TaskMode;
@@ -81,6 +83,10 @@ pub(super) mod sealed {
             Self: TaskMode;
 
         fn admit_task() -> Admitted<TaskObject<Self>, Self>
+        where
+            Self: TaskMode;
+
+        fn admit_sentinel() -> Admitted<Sentinel<Self>, Self>
         where
             Self: TaskMode;
 
@@ -156,6 +162,10 @@ macro_rules! task_mode {
                 $Counted::as_ptr(locked).addr()
             }
 
+            fn is_unique<T: 'static>(locked: &Self::Locked<T>) -> bool {
+                $Counted::strong_count(locked) == 1
+            }
+
             fn traced_state(task: &TaskCell<$M>) -> $Traced {
                 $Traced(task.0.clone())
             }
@@ -164,6 +174,7 @@ macro_rules! task_mode {
                 value
             }
 
+            #[inline]
             fn ambient<R>(access: impl FnOnce(&mut Ambient<$M>) -> R) -> Option<R> {
                 sync::thread_local! {
                     #[allow(clippy::missing_const_for_thread_local, reason = "loom has no such form")]
@@ -173,6 +184,10 @@ macro_rules! task_mode {
             }
 
             fn admit_task() -> Admitted<TaskObject<$M>, $M> {
+                Admitted::checked()
+            }
+
+            fn admit_sentinel() -> Admitted<Sentinel<$M>, $M> {
                 Admitted::checked()
             }
 

@@ -1,15 +1,17 @@
-//! What the tasks of one heap share: the executor and the failure hook.
+//! What the tasks of one heap share: the executor, the failure hook and the nursery.
 
 use std::fmt;
+use std::ops::DerefMut;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use ephemeron_gc::internal::{self, Identity};
+use ephemeron_gc::internal;
 
 use super::failure::{Failure, Report};
+use super::owner::Nursery;
 use super::state::{Stop, TaskCell};
-use super::{Site, TaskError, TaskFn, TaskMode, owner};
+use super::{Site, TaskError, TaskFn, TaskMode};
 use crate::{AnyGc, Gc, HeapRef, Local, Mode, Mutation, Trace};
 
 /// Has the tasks of `heap` run by `spawn`, which passes each to an executor. It replaces any earlier
@@ -29,14 +31,16 @@ pub fn set_executor<M: TaskMode>(
 ) {
     let executor = spawn.into_executor();
     let _replaced =
-        heap.as_ref().try_mutate(|mc| M::lock(&Runtime::of(mc).0).executor.replace(executor));
+        heap.as_ref().try_mutate(|mc| Runtime::of(mc).lock().executor.replace(executor));
 }
 
 /// Executors and hooks are users' values, so neither is called or dropped under the lock.
 #[derive(Clone)]
 pub(super) struct Runtime<M: TaskMode>(M::Locked<State<M>>);
 
-struct State<M: TaskMode> {
+pub(super) struct State<M: TaskMode> {
+    pub(super) heap: HeapRef<M>,
+    pub(super) nursery: Nursery<M>,
     executor: Option<M::Executor>,
     hook: Option<Arc<M::Hook>>,
 }
@@ -51,7 +55,7 @@ struct Owned<M: TaskMode>(Runtime<M>);
 impl<M: TaskMode> Drop for Owned<M> {
     /// An executor may own its tasks, which own the runtime.
     fn drop(&mut self) {
-        let _executor = M::lock(&self.0.0).executor.take();
+        let _executor = self.0.lock().executor.take();
     }
 }
 
@@ -63,34 +67,27 @@ impl<M: TaskMode> Runtime<M> {
         struct Tasks<'gc>(AnyGc<'gc>);
 
         let tasks = internal::hidden_singleton(mc, 1, || {
-            let object =
-                RuntimeObject(Owned(Self(M::locked(State { executor: None, hook: None }))));
+            let state =
+                State { heap: mc.heap(), nursery: Nursery::EMPTY, executor: None, hook: None };
+            let object = RuntimeObject(Owned(Self(M::locked(state))));
             Tasks(Gc::erase(internal::alloc(mc, object, M::admit_runtime())))
         });
         let object = tasks.0.downcast::<RuntimeObject<M>>(mc).expect("a heap has one mode");
         &Gc::get_ref(object).0.0
     }
 
+    pub(super) fn lock(&self) -> impl DerefMut<Target = State<M>> {
+        M::lock(&self.0)
+    }
+
     /// The executor, which the heap must have.
     #[track_caller]
     pub(super) fn executor(&self) -> M::Executor {
-        let executor = M::lock(&self.0).executor.clone();
+        let executor = self.lock().executor.clone();
         let Some(executor) = executor else {
             panic!("this heap has no executor: call `task::set_executor` first")
         };
         executor
-    }
-
-    /// Has `task` end with `owner`, and says whether that is still to come.
-    #[track_caller]
-    pub(super) fn attach<'gc>(
-        &self,
-        mc: &Mutation<'gc, M>,
-        owner: Gc<'gc, Identity>,
-        task: &TaskCell<M>,
-    ) -> bool {
-        owner::register(mc, owner, task);
-        !task.lock().has_ended()
     }
 
     /// Passes on an error that nobody awaits.
@@ -101,7 +98,7 @@ impl<M: TaskMode> Runtime<M> {
     pub(super) fn report(&self, error: TaskError, site: Site) {
         let report = Box::new(self.prepare_report("a task", site, error));
         let (runnable, executor) =
-            (Runnable(Some(Job::Failure(report))), M::lock(&self.0).executor.clone());
+            (Runnable(Some(Job::Failure(report))), self.lock().executor.clone());
         if let Some(executor) = executor {
             executor(runnable);
         }
@@ -113,12 +110,12 @@ impl<M: TaskMode> Runtime<M> {
         site: Site,
         error: TaskError,
     ) -> Report<M> {
-        let hook = M::lock(&self.0).hook.clone();
+        let hook = self.lock().hook.clone();
         Report { failure: Failure::new(what, site, &error), error, hook }
     }
 
     pub(super) fn replace_hook(&self, hook: Arc<M::Hook>) -> Option<Arc<M::Hook>> {
-        M::lock(&self.0).hook.replace(hook)
+        self.lock().hook.replace(hook)
     }
 }
 

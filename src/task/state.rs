@@ -22,16 +22,19 @@
 use std::any::Any;
 use std::mem;
 use std::ops::DerefMut;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
+
+use ephemeron_gc::internal::catch;
+use ephemeron_gc::internal::graph::working;
+use ephemeron_weak::internal::CleanUp;
 
 use super::error::BoxError;
 use super::lane::Ticket;
 use super::runtime::Runtime;
 use super::waiting::{self, Ambient};
 use super::{Site, TaskError, TaskMode};
-use crate::{HandlerPanic, Mode, Subscription, Trace};
+use crate::{HandlerPanic, HeapRef, Mode, Trace};
 
 /// Where a task came from, for messages and reports.
 #[derive(Clone, Copy)]
@@ -97,8 +100,8 @@ pub(super) struct State<M: Mode + TaskMode> {
 
 /// The part of the state that a short task never needs.
 pub(super) struct Links<M: TaskMode> {
-    /// The entry among the owner's clean-ups, which is withdrawn when this is dropped.
-    pub(super) clean_up: Option<Subscription<M>>,
+    /// The entry among the owner's clean-ups, once the task is registered.
+    pub(super) clean_up: Option<CleanUp>,
     /// The tasks whose handles this one awaited in its last poll.
     pub(super) awaited: Vec<TaskCell<M>>,
     /// Whether the task that awaits this one has been found to hold it up.
@@ -111,9 +114,17 @@ pub(super) struct Links<M: TaskMode> {
 pub(super) struct TaskCell<M: TaskMode>(pub(super) M::Locked<State<M>>);
 
 impl<M: TaskMode> TaskCell<M> {
-    /// A task with no handle yet.
-    pub(super) fn new(runtime: Runtime<M>, origin: Origin, future: Pin<Box<M::Future>>) -> Self {
-        Self::in_phase(Phase::Idle(future), runtime, origin)
+    /// A task with no handle yet. It reuses the memory of one that has ended, if there is any.
+    #[inline]
+    pub(super) fn new(runtime: &Runtime<M>, origin: Origin, future: Pin<Box<M::Future>>) -> Self {
+        let spare = if M::SHARED { None } else { runtime.lock().nursery.spare.pop() };
+        let Some(task) = spare else {
+            return Self::in_phase(Phase::Idle(future), runtime.clone(), origin);
+        };
+        let mut state = task.lock();
+        (state.phase, state.origin) = (Phase::Idle(future), origin);
+        drop(state);
+        task
     }
 
     fn in_phase(phase: Phase<M>, runtime: Runtime<M>, origin: Origin) -> Self {
@@ -150,13 +161,31 @@ impl<M: TaskMode> TaskCell<M> {
         M::lock(&self.0)
     }
 
+    fn heap(&self) -> HeapRef<M> {
+        self.lock().runtime.lock().heap.clone()
+    }
+
+    /// Runs `work`, which may poll or drop the future. A leak check on another thread waits for it,
+    /// since the future may be about to drop a `Root`.
+    #[inline(always)]
+    fn at_work<R>(&self, work: impl FnOnce() -> R) -> R {
+        let heap = M::SHARED.then(|| self.heap());
+        let _working = heap.as_ref().and_then(working);
+        work()
+    }
+
     /// The executor's poll.
     pub(super) fn run(&self, context: &mut Context<'_>) -> Poll<()> {
+        self.at_work(|| self.poll(context))
+    }
+
+    fn poll(&self, context: &mut Context<'_>) -> Poll<()> {
         let Some(mut future) = std::task::ready!(self.begin_poll(context.waker())) else {
             return Poll::Ready(());
         };
-        let poll = || catch_unwind(AssertUnwindSafe(|| future.as_mut().poll(context)));
-        let (polled, awaited) = Ambient::during_poll(poll);
+        let start = Ambient::<M>::begin_poll();
+        let polled = catch(|| future.as_mut().poll(context));
+        let awaited = start.and_then(Ambient::end_poll);
         if let Poll::Ready(outcome) = polled.unwrap_or_else(|it| Poll::Ready(self.panicked(it))) {
             self.end(future, outcome);
             return Poll::Ready(());
@@ -171,7 +200,7 @@ impl<M: TaskMode> TaskCell<M> {
         }
         state.phase = Phase::Idle(future);
         state.executor = Some(waker);
-        if !awaited.is_empty() {
+        if let Some(awaited) = awaited {
             state.links().awaited = awaited;
             drop(state);
             waiting::break_deadlock(self);
@@ -180,8 +209,19 @@ impl<M: TaskMode> TaskCell<M> {
     }
 
     /// Takes the future out once it may be polled, or gives `None` if the task has ended.
-    #[inline]
+    #[inline(always)]
     fn begin_poll(&self, waker: &Waker) -> Poll<Option<Pin<Box<M::Future>>>> {
+        let mut state = self.lock();
+        if state.is_plain()
+            && let Some(future) = state.take_future()
+        {
+            return Poll::Ready(Some(future));
+        }
+        drop(state);
+        self.begin_linked_poll(waker)
+    }
+
+    fn begin_linked_poll(&self, waker: &Waker) -> Poll<Option<Pin<Box<M::Future>>>> {
         // A waker is cloned and dropped outside the lock, and most polls need no clone here.
         let mut own_waker = None;
         loop {
@@ -214,25 +254,34 @@ impl<M: TaskMode> TaskCell<M> {
 
     /// Drops the future: now, or when the poll that is under way returns.
     pub(super) fn stop(&self, stop: Stop) {
-        let mut state = self.lock();
-        if let Some(future) = state.take_future() {
-            drop(state);
-            self.end(future, Outcome::Stopped(stop));
-        } else if let Phase::Busy(reason) = &mut state.phase {
-            reason.get_or_insert(stop);
-        }
+        self.at_work(|| {
+            let mut state = self.lock();
+            if let Some(future) = state.take_future() {
+                drop(state);
+                self.end(future, Outcome::Stopped(stop));
+            } else if let Phase::Busy(reason) = &mut state.phase {
+                reason.get_or_insert(stop);
+            }
+        });
     }
 
+    #[inline]
     fn end(&self, future: Pin<Box<M::Future>>, mut outcome: Outcome<M>) {
-        if let Err(payload) = catch_unwind(AssertUnwindSafe(|| drop(future))) {
+        if let Err(payload) = catch(|| drop(future)) {
             self.discard(mem::replace(&mut outcome, self.panicked(payload)));
         }
+        let mut state = self.lock();
+        let has_no_taker = !state.has_handle && state.origin.error_in.is_none();
+        if has_no_taker && state.is_plain() && matches!(outcome, Outcome::Returned(_)) {
+            state.phase = Phase::Ended(None);
+            return drop(state);
+        }
+        drop(state);
         self.settle(outcome);
     }
 
     fn settle(&self, outcome: Outcome<M>) {
         let mut state = self.lock();
-        // Withdrawing the clean-up opens a scope, whose end may panic, so this is dropped last.
         let links = state.links.take();
         let followers = links.as_ref().filter(|links| !links.followers.is_empty());
         if let Some(links) = followers {
@@ -250,6 +299,11 @@ impl<M: TaskMode> TaskCell<M> {
         executor.into_iter().for_each(Waker::wake);
         handle.into_iter().for_each(Waker::wake);
         outcome.into_iter().for_each(|outcome| self.discard(outcome));
+        // The end of a scope may collect and panic, so this comes last.
+        if let Some(clean_up) = links.and_then(|links| links.clean_up).filter(|_| !has_owner_ended)
+        {
+            _ = self.heap().try_mutate(|mc| clean_up.withdraw(mc));
+        }
     }
 
     /// The handle's poll.
@@ -324,6 +378,12 @@ impl<M: TaskMode> State<M> {
         matches!(self.phase, Phase::Ended(_))
     }
 
+    /// Whether it has never waited and is tied to nothing, as is true of most short tasks.
+    #[inline]
+    fn is_plain(&self) -> bool {
+        self.executor.is_none() && self.ticket.is_none() && self.links.is_none()
+    }
+
     pub(super) fn links(&mut self) -> &mut Links<M> {
         self.links.get_or_insert_with(|| {
             let (awaited, followers) = (Vec::new(), Vec::new());
@@ -333,12 +393,12 @@ impl<M: TaskMode> State<M> {
 
     /// Makes an idle task busy.
     fn take_future(&mut self) -> Option<Pin<Box<M::Future>>> {
-        match mem::replace(&mut self.phase, Phase::Busy(None)) {
-            Phase::Idle(future) => Some(future),
-            other => {
-                self.phase = other;
-                None
-            }
+        if !matches!(self.phase, Phase::Idle(_)) {
+            return None;
         }
+        let Phase::Idle(future) = mem::replace(&mut self.phase, Phase::Busy(None)) else {
+            return None;
+        };
+        Some(future)
     }
 }

@@ -5,7 +5,6 @@
 //! that task searches for one. It records its waits first, so of two threads that close a cycle
 //! together at least one sees it.
 
-use std::mem;
 use std::task::Waker;
 
 use rustc_hash::FxHashSet;
@@ -17,30 +16,43 @@ use super::state::TaskCell;
 /// What a thread is doing that handles and async handlers need to know of.
 pub(super) struct Ambient<M: TaskMode> {
     pub(super) gathering: Option<Gathering<M>>,
-    /// During a task's poll, the tasks that it has awaited.
-    awaited: Option<Vec<TaskCell<M>>>,
+    /// How many polls of tasks are under way. A handler's nested event loop can make it several.
+    pub(super) polls: usize,
+    /// The tasks that those polls have awaited, the innermost's last.
+    awaited: Vec<TaskCell<M>>,
 }
 
 impl<M: TaskMode> Ambient<M> {
-    pub(super) const OUTSIDE: Self = Self { gathering: None, awaited: None };
+    pub(super) const OUTSIDE: Self = Self { gathering: None, polls: 0, awaited: Vec::new() };
 
-    /// Calls `poll`, which does not panic, and also returns the tasks that it awaited.
-    ///
-    /// A handler's nested event loop may poll a task, and what that raises is not gathered.
+    /// Notes the start of a poll, and returns what [`end_poll`](Self::end_poll) needs.
     #[inline]
-    pub(super) fn during_poll<R>(poll: impl FnOnce() -> R) -> (R, Vec<TaskCell<M>>) {
-        let inner = Self { gathering: None, awaited: Some(Vec::new()) };
-        let outer = M::ambient(|ambient| mem::replace(ambient, inner));
-        let result = poll();
-        let inner = outer.and_then(|outer| M::ambient(|ambient| mem::replace(ambient, outer)));
-        let mut awaited = inner.and_then(|inner| inner.awaited).unwrap_or_default();
+    pub(super) fn begin_poll() -> Option<usize> {
+        M::ambient(|ambient| {
+            ambient.polls += 1;
+            ambient.awaited.len()
+        })
+    }
+
+    /// Notes the end of a poll, and returns the tasks that it awaited.
+    #[inline]
+    pub(super) fn end_poll(start: usize) -> Option<Vec<TaskCell<M>>> {
+        let has_awaited = M::ambient(|ambient| {
+            ambient.polls -= 1;
+            ambient.awaited.len() > start
+        });
+        if has_awaited? { Self::take_awaited(start) } else { None }
+    }
+
+    fn take_awaited(start: usize) -> Option<Vec<TaskCell<M>>> {
+        let mut awaited = M::ambient(|ambient| ambient.awaited.split_off(start))?;
         // A handle that was polled and then dropped holds nothing up.
         awaited.retain(|task| task.lock().has_handle);
-        (result, awaited)
+        Some(awaited)
     }
 
     pub(super) fn note_awaited(task: &TaskCell<M>) {
-        M::ambient(|ambient| ambient.awaited.iter_mut().for_each(|all| all.push(task.clone())));
+        M::ambient(|ambient| ambient.awaited.extend((ambient.polls > 0).then(|| task.clone())));
     }
 }
 

@@ -40,6 +40,8 @@ struct Progress<R> {
     outcome: Option<Result<R, InvokeError>>,
     wakers: FxHashMap<u64, Waker>,
     last_waker_key: u64,
+    /// Whether a thread has blocked on the call. If none has, a signal's system call is saved.
+    has_waiter: bool,
 }
 
 impl<R> Progress<R> {
@@ -50,7 +52,12 @@ impl<R> Progress<R> {
 
 impl<R, S> AsyncResult<R, S> {
     pub(super) fn new(task: Arc<Task>, invoked: Option<Root<Object, Shared>>, state: S) -> Self {
-        let progress = Progress { outcome: None, wakers: FxHashMap::default(), last_waker_key: 0 };
+        let progress = Progress {
+            outcome: None,
+            wakers: FxHashMap::default(),
+            last_waker_key: 0,
+            has_waiter: false,
+        };
         let (progress, invoked) = (Mutex::new(progress), Mutex::new(invoked));
         let call = Call { progress, completed: Condvar::new(), task, invoked, state };
         Self { call: Arc::new(call), waker_key: None }
@@ -59,9 +66,11 @@ impl<R, S> AsyncResult<R, S> {
     pub(super) fn complete(&self, outcome: Result<R, InvokeError>) {
         let mut progress = sync::lock(&self.call.progress);
         progress.outcome = Some(outcome);
-        let wakers = mem::take(&mut progress.wakers);
+        let (wakers, has_waiter) = (mem::take(&mut progress.wakers), progress.has_waiter);
         drop(progress);
-        self.call.completed.notify_all();
+        if has_waiter {
+            self.call.completed.notify_all();
+        }
         wakers.into_values().for_each(|waker| contain(|| waker.wake()));
     }
 
@@ -87,6 +96,7 @@ impl<R, S> AsyncResult<R, S> {
         let deadline = Deadline::after(timeout);
         let mut progress = sync::lock(mutex);
         while HAS_THREADS && progress.outcome.is_none() {
+            progress.has_waiter = true;
             progress = sync::wait_until(completed, mutex, progress, deadline);
             if deadline.has_passed() {
                 break;
@@ -117,7 +127,10 @@ impl<R, S> AsyncResult<R, S> {
         loop {
             match progress.take_outcome() {
                 Some(outcome) => return outcome,
-                None if HAS_THREADS => progress = sync::wait(&self.call.completed, progress),
+                None if HAS_THREADS => {
+                    progress.has_waiter = true;
+                    progress = sync::wait(&self.call.completed, progress);
+                }
                 None => {
                     panic!("`end_invoke` cannot block on a target without threads: use `await`")
                 }

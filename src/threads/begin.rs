@@ -1,8 +1,9 @@
 //! Starting asynchronous calls.
 
-use std::any::type_name;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::any::{Any, type_name};
 
+use ephemeron_gc::internal::catch;
+use ephemeron_gc::internal::graph::working;
 use ephemeron_gc::internal::sync::Arc;
 
 #[cfg(feature = "thread-pool")]
@@ -53,7 +54,15 @@ pub trait BeginWork: sealed::Sealed + AsRef<HeapRef<Shared>> {
         callback: impl FnOnce(&Mutation<'_, Shared>, &AsyncResult<R, S>) + Send + 'static,
         state: S,
     ) -> AsyncResult<R, S> {
-        begin(pool, catching(work), in_scope_of(self.as_ref().clone(), callback), None, state)
+        let heap = self.as_ref();
+        begin(
+            Some(heap.clone()),
+            pool,
+            catching(work),
+            in_scope_of(heap.clone(), callback),
+            None,
+            state,
+        )
     }
 }
 
@@ -104,19 +113,15 @@ impl<M: Mode> Dispatcher<M> {
         callback: impl FnOnce(&Mutation<'_, M>, &AsyncResult<R, S>) + 'static,
         state: S,
     ) -> AsyncResult<R, S> {
-        begin(
-            pool,
-            catching(work),
-            self.router.park(move |mc, call| callback(mc, &call)),
-            None,
-            state,
-        )
+        let shared_heap = (&self.router.heap as &dyn Any).downcast_ref().cloned();
+        let then = self.router.park(move |mc, call| callback(mc, &call));
+        begin(shared_heap, pool, catching(work), then, None, state)
     }
 }
 
 fn catching<R, F: FnOnce() -> R>(work: F) -> impl FnOnce() -> Result<R, InvokeError> {
     || {
-        catch_unwind(AssertUnwindSafe(work))
+        catch(work)
             .map_err(|payload| InvokeError::Panicked(HandlerPanic::new(type_name::<F>(), payload)))
     }
 }
@@ -130,6 +135,7 @@ pub(crate) fn in_scope_of<R, S>(
 
 /// Has `pool` make `call`, which does not panic, and pass the completed handle to `then`.
 pub(crate) fn begin<R: Send + 'static, S: Send + Sync + 'static>(
+    shared_heap: Option<HeapRef<Shared>>,
     pool: &(impl Pool + ?Sized),
     call: impl FnOnce() -> Result<R, InvokeError> + Send + 'static,
     then: impl FnOnce(AsyncResult<R, S>) + Send + 'static,
@@ -140,15 +146,19 @@ pub(crate) fn begin<R: Send + 'static, S: Send + Sync + 'static>(
     let handle = AsyncResult::new(task.clone(), invoked, state);
     let jobs_handle = handle.clone();
     task.fill(move |turn| {
-        jobs_handle.complete(match turn {
+        let outcome = match turn {
             Turn::Run => call(),
             Turn::Abandon => {
                 contain(|| drop(call));
                 Err(InvokeError::Abandoned)
             }
-        });
+        };
+        // Whoever sees the result may begin a leak check, which has to wait for the call's roots.
+        let _working = shared_heap.as_ref().and_then(working);
+        jobs_handle.complete(outcome);
         contain(|| then(jobs_handle.clone()));
         jobs_handle.release_delegate();
+        drop(jobs_handle);
     });
     pool.spawn(Job(task));
     handle

@@ -2,8 +2,8 @@
 
 use std::cell::Cell;
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use ephemeron_gc::internal::catch;
 use ephemeron_gc::internal::sync::{self, Arc, Mutex};
 
 /// Runs jobs on other threads. Any `Fn(Job)` is a pool, so adapting one takes a line.
@@ -128,8 +128,8 @@ impl Task {
 /// Runs code whose panic has no caller to go to. The panic hook has reported it, as for a detached
 /// thread.
 pub(crate) fn contain(code: impl FnOnce()) {
-    if let Err(payload) = catch_unwind(AssertUnwindSafe(code)) {
+    if let Err(payload) = catch(code) {
         // A payload's own `Drop` may panic too.
-        catch_unwind(AssertUnwindSafe(|| drop(payload))).unwrap_or_else(std::mem::forget);
+        catch(|| drop(payload)).unwrap_or_else(std::mem::forget);
     }
 }

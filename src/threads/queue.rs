@@ -10,9 +10,9 @@
 use std::any::Any;
 use std::collections::VecDeque;
 use std::mem;
-use std::panic::Location;
 use std::time::Duration;
 
+use ephemeron_gc::internal::Site;
 use ephemeron_gc::internal::sync::Ordering::Relaxed;
 use ephemeron_gc::internal::sync::{self, Arc, AtomicU64, Condvar, Deadline, Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
@@ -24,17 +24,23 @@ pub(super) type RouteId = u64;
 /// A `VecDeque` of the values of one route.
 pub(super) type Buffer = dyn Any + Send;
 pub(super) type Hook = std::sync::Arc<dyn Fn() + Send + Sync>;
-pub(super) type Site = &'static Location<'static>;
 
 /// The entries that an empty buffer keeps room for. The rest of a burst's memory is given back.
 pub(super) const SPARE_ROOM: usize = 1024;
 
 /// Consecutive posts from one line to one route.
+#[derive(Clone, Copy)]
 pub(super) struct Posts {
-    /// Keeps the route open though its port is dropped.
-    pub(super) lease: Arc<Lease>,
+    /// The route's place among those that have been posted to since the last drain.
+    pub(super) place: usize,
     pub(super) count: u64,
     site: Site,
+}
+
+struct OpenRoute {
+    buffer: Box<Buffer>,
+    /// Its place in `State::posted_to`, if it is there.
+    place: Option<usize>,
 }
 
 /// What a post does about a full queue.
@@ -64,8 +70,9 @@ struct State {
     order: Vec<Posts>,
     /// The sum of the counts in `order`.
     queued: u64,
-    /// Each open route has one.
-    buffers: FxHashMap<RouteId, Box<Buffer>>,
+    /// The routes in `order`. Their leases keep them open though their ports are dropped.
+    posted_to: Vec<Arc<Lease>>,
+    open_routes: FxHashMap<RouteId, OpenRoute>,
     is_closed: bool,
     hook: Option<Hook>,
     /// Whether the hook has run since the last drain began.
@@ -119,7 +126,7 @@ impl Queue {
         when_full: WhenFull,
     ) -> Option<Guard<'_>> {
         let mut state = self.lock();
-        while self.pending(&state) >= capacity && state.buffers.contains_key(&route) {
+        while self.pending(&state) >= capacity && state.open_routes.contains_key(&route) {
             match (when_full, sync::thread_token() == self.home) {
                 (WhenFull::Overflow, _) | (WhenFull::WaitOrOverflow, true) => break,
                 (WhenFull::Refuse, _) | (WhenFull::Wait, true) => return None,
@@ -133,14 +140,14 @@ impl Queue {
     }
 
     /// Records a post whose value is in its route's buffer.
-    #[inline]
-    fn posted(&self, mut state: Guard<'_>, lease: &Arc<Lease>, site: Site) {
+    #[inline(always)]
+    fn posted(&self, mut state: Guard<'_>, place: usize, site: Site) {
         state.queued += 1;
         match state.order.last_mut() {
-            Some(last) if Arc::ptr_eq(&last.lease, lease) && std::ptr::eq(last.site, site) => {
+            Some(last) if last.place == place && std::ptr::eq(last.site, site) => {
                 last.count += 1;
             }
-            _ => state.order.push(Posts { lease: lease.clone(), count: 1, site }),
+            _ => state.order.push(Posts { place, count: 1, site }),
         }
         if state.waiters > 0 {
             self.has_posts.notify_one();
@@ -167,18 +174,30 @@ impl Queue {
         self.wake(state);
     }
 
-    /// Gives all the posts to `take`, in order, each with its route's buffer if that is open.
+    /// Moves all the posts to the end of `taken`, with `first_place` added to their places. It gives
+    /// `take_route` each of their routes in order of place, with its buffer if it is open.
+    ///
     /// Later posts run the hook again.
-    pub(super) fn begin_drain(&self, mut take: impl FnMut(Posts, Option<&mut Buffer>)) {
+    pub(super) fn begin_drain(
+        &self,
+        taken: &mut VecDeque<Posts>,
+        first_place: usize,
+        mut take_route: impl FnMut(Arc<Lease>, Option<&mut Buffer>),
+    ) {
         let state = &mut *self.lock();
         state.is_woken = false;
         self.undelivered.store(self.pending(state), Relaxed);
         state.queued = 0;
-        for posts in state.order.drain(..) {
-            let buffer = state.buffers.get_mut(&posts.lease.route);
-            take(posts, buffer.map(|buffer| &mut **buffer));
+        taken.extend(state.order.drain(..).map(|it| Posts { place: first_place + it.place, ..it }));
+        for lease in state.posted_to.drain(..) {
+            let buffer = state.open_routes.get_mut(&lease.route).map(|route| {
+                route.place = None;
+                &mut *route.buffer
+            });
+            take_route(lease, buffer);
         }
         state.order.shrink_to(SPARE_ROOM);
+        state.posted_to.shrink_to(SPARE_ROOM);
     }
 
     /// Makes room for one post, as the drain begins to deliver one.
@@ -225,7 +244,7 @@ impl Queue {
     /// Refuses later posts, and drops the values that no drain has taken.
     pub(super) fn close_route(&self, route: RouteId) {
         let mut state = self.lock();
-        let Some(_unheard) = state.buffers.remove(&route) else { return };
+        let Some(_unheard) = state.open_routes.remove(&route) else { return };
         state.closed_routes.push(route);
         if state.waiters > 0 {
             self.has_room.notify_all();
@@ -239,9 +258,9 @@ impl Queue {
 
     pub(super) fn close(&self) {
         let mut state = self.lock();
-        (state.is_closed, state.queued) = (true, 0);
+        (state.is_closed, state.queued, state.order) = (true, 0, Vec::new());
         let unwanted =
-            (mem::take(&mut state.order), mem::take(&mut state.buffers), state.hook.take());
+            (mem::take(&mut state.posted_to), mem::take(&mut state.open_routes), state.hook.take());
         drop(state);
         self.has_room.notify_all();
         self.has_posts.notify_all();
@@ -266,7 +285,7 @@ impl Lease {
         state.last_route += 1;
         let route = state.last_route;
         if !state.is_closed {
-            state.buffers.insert(route, buffer);
+            state.open_routes.insert(route, OpenRoute { buffer, place: None });
         }
         Self { queue: queue.clone(), route }
     }
@@ -288,16 +307,21 @@ impl Lease {
         let Some(mut state) = this.queue.lock_with_room(this.route, when_full) else {
             return Err(PostError::Full(value));
         };
-        let Some(buffer) = state.buffers.get_mut(&this.route) else {
+        let State { open_routes, posted_to, .. } = &mut *state;
+        let Some(route) = open_routes.get_mut(&this.route) else {
             return Err(PostError::Closed(value));
         };
-        values_in(&mut **buffer).push_back(convert(value));
-        this.queue.posted(state, this, site);
+        values_in(&mut *route.buffer).push_back(convert(value));
+        let place = *route.place.get_or_insert_with(|| {
+            posted_to.push(this.clone());
+            posted_to.len() - 1
+        });
+        this.queue.posted(state, place, site);
         Ok(())
     }
 
     pub(super) fn is_closed(&self) -> bool {
-        !self.queue.lock().buffers.contains_key(&self.route)
+        !self.queue.lock().open_routes.contains_key(&self.route)
     }
 
     pub(super) fn close(&self) {

@@ -3,7 +3,6 @@
 //! A route is a closure that stays on the dispatcher's thread. The queue knows it by number, and a
 //! [`Lease`] closes it when dropped: the port has one, and so has whatever its owner keeps alive.
 
-use std::any::TypeId;
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::convert::identity;
@@ -11,12 +10,12 @@ use std::mem;
 use std::panic::Location;
 use std::rc::Rc;
 
-use ephemeron_gc::internal;
 use ephemeron_gc::internal::sync::{self, Arc, Mutex};
+use ephemeron_gc::internal::{self, Site};
 use rustc_hash::FxHashMap;
 
-use super::queue::{Buffer, Lease, Posts, Queue, RouteId, SPARE_ROOM, Site, WhenFull, values_in};
-use crate::{Gc, HeapRef, Mode, Mutation, Shared, Trace};
+use super::queue::{Buffer, Lease, Posts, Queue, RouteId, SPARE_ROOM, WhenFull, values_in};
+use crate::{Gc, HeapRef, Mode, Mutation, Trace};
 
 /// The value of a call port's post.
 pub(super) type Call<M> = Box<dyn FnOnce(&Mutation<'_, M>) + Send>;
@@ -57,22 +56,31 @@ pub(super) struct Router<M: Mode> {
     /// The route of every call port.
     pub(super) calls: Arc<Lease>,
     routes: RefCell<FxHashMap<RouteId, Rc<dyn Route<M>>>>,
-    /// What drains have taken and not delivered. A nested drain, or the one after a panic, goes on
-    /// with it. Posts whose route had closed have none here.
-    taken: RefCell<VecDeque<(Posts, Option<Rc<dyn Route<M>>>)>>,
+    taken: RefCell<Taken<M>>,
+}
+
+/// What drains have taken and not delivered. A nested drain, or the one after a panic, goes on with it.
+struct Taken<M: Mode> {
+    posts: VecDeque<Posts>,
+    /// By place. A route that had closed is `None`.
+    routes: Vec<(Arc<Lease>, Option<Rc<dyn Route<M>>>)>,
 }
 
 impl<M: Mode> Router<M> {
     pub(super) fn new(heap: &HeapRef<M>, capacity: Option<usize>) -> Self {
         // A shared heap's routes own closures that only this thread can drop.
-        let is_shared = TypeId::of::<M>() == TypeId::of::<Shared>();
-        let (heap, queue) = (heap.clone(), Arc::new(Queue::new(capacity, is_shared)));
+        let (heap, queue) = (heap.clone(), Arc::new(Queue::new(capacity, M::SHARED)));
         if heap.try_mutate(|mc| HeapQueues::enrol(mc, &queue)).is_err() {
             queue.close();
         }
         let calls = Arc::new(Lease::of_new_route::<Call<M>>(&queue));
-        let router =
-            Self { heap, queue, calls, routes: RefCell::default(), taken: RefCell::default() };
+        let router = Self {
+            heap,
+            queue,
+            calls,
+            routes: RefCell::default(),
+            taken: RefCell::new(Taken { posts: VecDeque::new(), routes: Vec::new() }),
+        };
         router.add_route(&router.calls, |mc, call: Call<M>| {
             call(mc);
             true
@@ -94,13 +102,13 @@ impl<M: Mode> Router<M> {
     }
 
     fn take_posts(&self) {
-        let (routes, mut taken) = (self.routes.borrow(), self.taken.borrow_mut());
-        self.queue.begin_drain(|posts, buffer| {
-            let route = buffer.zip(routes.get(&posts.lease.route)).map(|(buffer, route)| {
+        let (routes, taken) = (self.routes.borrow(), &mut *self.taken.borrow_mut());
+        self.queue.begin_drain(&mut taken.posts, taken.routes.len(), |lease, buffer| {
+            let route = buffer.zip(routes.get(&lease.route)).map(|(buffer, route)| {
                 route.take_values(buffer);
                 Rc::clone(route)
             });
-            taken.push_back((posts, route));
+            taken.routes.push((lease, route));
         });
     }
 
@@ -108,13 +116,18 @@ impl<M: Mode> Router<M> {
     #[inline]
     fn deliver_next(&self) -> Option<bool> {
         let mut taken = self.taken.borrow_mut();
-        let Some((posts, route)) = taken.front_mut() else {
-            taken.shrink_to(SPARE_ROOM);
+        let Some(posts) = taken.posts.front_mut() else {
+            taken.posts.shrink_to(SPARE_ROOM);
+            let _finished = mem::take(&mut taken.routes);
+            drop(taken);
             return None;
         };
         posts.count -= 1;
-        let (id, route) = (posts.lease.route, route.clone());
-        let _lease = if posts.count == 0 { taken.pop_front() } else { None };
+        let place = posts.place;
+        if posts.count == 0 {
+            taken.posts.pop_front();
+        }
+        let (id, route) = (taken.routes[place].0.route, taken.routes[place].1.clone());
         drop(taken);
         self.queue.make_room();
 

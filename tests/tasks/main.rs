@@ -8,24 +8,28 @@ mod support;
 
 #[path = "."]
 mod local {
-    use ephemeron::prelude as api;
+    use ephemeron::{Local as Mode, prelude as api};
 
     fn heap() -> api::Heap {
         crate::support::settings().build()
     }
 
+    mod contracts;
+    mod failures;
     mod handlers;
     mod owned;
 }
 
 #[path = "."]
 mod shared {
-    use ephemeron::sync::prelude as api;
+    use ephemeron::{Shared as Mode, sync::prelude as api};
 
     fn heap() -> api::Heap {
         crate::support::settings().build_shared()
     }
 
+    mod contracts;
+    mod failures;
     mod handlers;
     mod owned;
 }

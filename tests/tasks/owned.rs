@@ -229,3 +229,66 @@ fn every_task_and_stream_has_ended_before_the_first_clean_up_runs() {
     });
     assert_eq!(log.take(), ["dropped", "dropped", "read None"]);
 }
+
+#[test]
+fn each_of_many_tasks_ends_with_its_own_owner_whatever_has_become_of_the_others() {
+    let (heap, mut pool, _, log) = setup();
+    let spawn = |number: u32| {
+        let owner = heap.mutate(|mc| {
+            let (owner, held) = (mc.alloc(number), log.on_drop(number));
+            task::spawn(mc, owner, |_| async {});
+            task::spawn(mc, owner, |_| async move { (pending::<()>().await, drop(held)).0 });
+            mc.root(owner)
+        });
+        if number < 400 && number % 50 == 0 {
+            pool.run_until_stalled();
+        }
+        owner
+    };
+    let mut owners = Vec::from_iter((0..1000).map(spawn));
+    let ended = || {
+        let mut numbers = Vec::from_iter(log.take().iter().map(|it| it.parse::<u32>().unwrap()));
+        numbers.sort();
+        numbers
+    };
+    owners.retain(|owner| owner.with(|_, number| *number % 3 > 0));
+    heap.collect();
+    assert_eq!(ended(), Vec::from_iter((0..1000).step_by(3)));
+    for owner in owners {
+        owner.with(|mc, owner| close(mc, owner));
+        assert_eq!(ended(), [owner.with(|_, number| *number)]);
+    }
+}
+
+#[test]
+fn a_future_whose_destructor_closes_another_owner_sees_that_owners_task_end() {
+    struct Closes(Root<u32>, Log);
+    impl Drop for Closes {
+        fn drop(&mut self) {
+            self.0.with(|mc, other| close(mc, other));
+            self.1.push("closed");
+        }
+    }
+    let (_heap, _pool, other, log) = setup();
+    other.with(|mc, other| {
+        let (owner, closes) = (mc.alloc(1_u32), Closes(mc.root(other), log.clone()));
+        task::spawn(mc, other, |_| endless(&log, ()));
+        task::spawn(mc, owner, |_| async move { drop(closes) });
+        close(mc, owner);
+    });
+    assert_eq!(log.take(), ["dropped", "closed"]);
+}
+
+#[test]
+fn the_waiting_tasks_of_dropped_owners_do_not_pile_up() {
+    let (heap, mut pool, log) = (ephemeron::Heap::new(), support::pool(), Log::default());
+    task::set_executor(&heap, spawn_here);
+    let mut dropped = 0;
+    for spawned in 1..=3000 {
+        heap.mutate(|mc| task::spawn(mc, mc.alloc(0), |_| endless(&log, ())));
+        pool.run_until_stalled();
+        dropped += log.take().iter().filter(|line| *line == "dropped").count();
+        // Each might hold a file, and a process may have only 1,024.
+        assert!(spawned - dropped < 1000, "{spawned} spawned and {dropped} dropped");
+    }
+}

@@ -241,3 +241,40 @@ fn closing_the_owner_closes_its_port_at_once_and_frees_a_blocked_poster() {
     let late = log.with(|mc, log| dispatcher.port(mc, log, |_, _, &()| {}));
     assert!(late.is_closed());
 }
+
+#[test]
+fn a_handler_finds_room_for_each_post_that_the_drain_has_begun_and_no_more() {
+    let heap = Heap::new();
+    let dispatcher = Dispatcher::bounded(&heap, 3);
+    let ((log, port), calls) = (log(&heap, &dispatcher), dispatcher.call_port());
+    let theirs = port.clone();
+    let post_two = move |_: &Mutation<'_>| {
+        theirs.try_post(3).unwrap();
+        assert_eq!(theirs.try_post(4), Err(PostError::Full(4)));
+    };
+    calls.post(post_two).unwrap();
+    [1, 2].into_iter().for_each(|number| port.post(number).unwrap());
+    assert_eq!((dispatcher.drain(), dispatcher.pending()), (3, 1));
+    assert_eq!((dispatcher.drain(), seen(&log)), (1, vec![1, 2, 3]));
+}
+
+#[test]
+fn closing_one_port_in_a_drain_leaves_the_others_posts_in_order() {
+    let heap = Heap::new();
+    let dispatcher = Dispatcher::new(&heap);
+    let [(kept, first), (closed, second)] = [(); 2].map(|()| log(&heap, &dispatcher));
+    let target = closed.clone();
+    let (_owner, closer) = heap.mutate(|mc| {
+        let close = move |_: Gc<'_, u8>, _: &Mutation<'_>, (): &()| {
+            target.with(|mc, log| ephemeron::close(mc, log));
+        };
+        let owner = mc.alloc(0);
+        (mc.root(owner), dispatcher.port(mc, owner, close))
+    });
+    for number in 0..4 {
+        [&first, &second].into_iter().for_each(|port| port.post(number).unwrap());
+        (number == 1).then(|| closer.post(()).unwrap());
+    }
+    assert_eq!((dispatcher.drain(), dispatcher.pending()), (7, 0));
+    assert_eq!((seen(&kept), seen(&closed)), (vec![0, 1, 2, 3], vec![0, 1]));
+}

@@ -1,0 +1,205 @@
+//! Work is never lost in silence, and a wait that could never end is an error.
+
+use std::future::pending;
+use std::sync::{Arc, Mutex};
+
+use ephemeron::task::{self, Overlap, TaskError};
+use ephemeron::{adopt, close, on_close};
+use futures::FutureExt;
+use futures::executor::LocalPool;
+
+use super::api::*;
+use crate::support::{self, Gates, Log, spawn_here};
+
+/// The log gets what the failure hook hears.
+fn setup() -> (Heap, LocalPool, Root<Event<'static, u32>>, Log) {
+    let (heap, pool, log) = (super::heap(), support::pool(), Log::default());
+    task::set_executor(&heap, spawn_here);
+    let heard = log.clone();
+    task::on_failure(&heap, move |error, site| {
+        assert_eq!(site.file(), file!());
+        heard.push(error);
+    });
+    let event = heap.mutate(|mc| mc.root(mc.alloc(Event::new())));
+    (heap, pool, event, log)
+}
+
+#[test]
+fn an_error_in_a_tasks_output_goes_to_the_handle_or_else_to_the_hook() {
+    let (_heap, mut pool, owner, log) = setup();
+    let (awaited, unread) = owner.with(|mc, owner| {
+        task::spawn(mc, owner, |_| async { Ok::<_, &str>(vec![1]) });
+        task::spawn(mc, owner, |_| async { Err::<(), _>("detached") });
+        task::spawn(mc, owner, |owner| async move { owner.with(|_, _| Err::<u8, _>("inside")) });
+        task::spawn(mc, owner, |_| async {
+            loop {
+                pending::<()>().await;
+            }
+        });
+        let failing = |text| task::spawn(mc, owner, |_| async move { Err::<(), &str>(text) });
+        (failing("awaited"), failing("unread"))
+    });
+    pool.run_until_stalled();
+    assert_eq!(log.take(), ["detached", "inside"]);
+    assert_eq!(awaited.now_or_never().unwrap().unwrap(), Err("awaited"));
+    drop(unread);
+    pool.run_until_stalled();
+    assert_eq!(log.take(), ["unread"]);
+}
+
+#[test]
+fn a_task_that_a_clean_up_spawns_for_a_closing_owner_is_reported_however_the_owner_ends() {
+    for end in ["closed", "collected", "dropped with the heap"] {
+        let (heap, mut pool, _, log) = setup();
+        let editor = heap.mutate(|mc| {
+            let editor = mc.alloc(0_u32);
+            on_close(mc, editor, |editor, mc| _ = task::spawn(mc, editor, |_| async {}));
+            mc.root(editor)
+        });
+        match end {
+            "closed" => editor.with(|mc, editor| close(mc, editor)),
+            "collected" => _ = (drop(editor), heap.collect()),
+            _ => drop(heap),
+        }
+        pool.run_until_stalled();
+        assert_eq!(log.take(), [TaskError::OwnerClosing.to_string()], "{end}");
+    }
+}
+
+#[test]
+fn a_clean_up_can_spawn_for_an_open_owner_but_not_for_its_closing_parent() {
+    let (_heap, mut pool, app, log) = setup();
+    app.with(|mc, parent| {
+        let (child, app, saved) = (mc.alloc(0_u32), mc.singleton::<u8>(), log.clone());
+        adopt(mc, parent, child);
+        let (parent, app) = (mc.weak_root(parent), mc.weak_root(app));
+        on_close(mc, child, move |_, mc| {
+            task::spawn(mc, app.get(mc).unwrap(), |_| async move { saved.push("saved") });
+            task::spawn(mc, parent.get(mc).unwrap(), |_| async {});
+        });
+    });
+    app.with(|mc, parent| close(mc, parent));
+    // This one comes after the closing, as a task that loses a race with it does.
+    app.with(|mc, parent| task::spawn(mc, parent, |_| async {}));
+    pool.run_until_stalled();
+    assert_eq!(log.take(), ["saved".into(), TaskError::OwnerClosing.to_string()]);
+}
+
+#[test]
+fn a_raiser_is_told_of_each_run_whose_owner_ended_first() {
+    for (overlap, lost) in [(Overlap::All, 2), (Overlap::InTurn, 2), (Overlap::Latest, 1)] {
+        for (has_started, closes) in [(false, false), (false, true), (true, false), (true, true)] {
+            let (heap, mut pool, event, log) = setup();
+            let (owner, raised) = event.with(|mc, event| {
+                let owner = mc.alloc(0_u32);
+                event.listen_async(mc, owner, overlap, |_, _| pending::<()>());
+                (mc.root(owner), task::gather(mc, || (0..2).for_each(|n| event.raise(mc, &n))))
+            });
+            if has_started {
+                pool.run_until_stalled();
+            }
+            match closes {
+                true => owner.with(|mc, owner| close(mc, owner)),
+                false => _ = (drop(owner), heap.collect()),
+            }
+            let failures = raised.now_or_never().unwrap().unwrap_err();
+            assert!(failures.iter().all(|failure| matches!(failure, TaskError::Cancelled)));
+            assert_eq!(failures.len(), lost);
+            pool.run_until_stalled();
+            assert_eq!(log.take(), [""; 0]);
+        }
+    }
+}
+
+type Weak = WeakRoot<Event<'static, u32>>;
+
+/// Whether raising `event` and awaiting its handlers is found to be a deadlock.
+async fn deadlocks(event: Weak, number: u32) -> bool {
+    let raised = event.with(|mc, event| event.raise_async(mc, &number)).unwrap().await;
+    raised.is_err_and(|failures| matches!(failures[..], [TaskError::Deadlock]))
+}
+
+#[test]
+fn an_in_turn_handler_that_awaits_its_own_event_gets_an_error_and_the_raise_still_runs() {
+    for is_through_a_task in [false, true] {
+        let (_heap, mut pool, event, log) = setup();
+        let theirs = log.clone();
+        let raised = event.with(|mc, event| {
+            event.listen_async(mc, event, Overlap::InTurn, move |event, number| {
+                let log = theirs.clone();
+                async move {
+                    if number == 0 && is_through_a_task {
+                        let task = event.with(|mc, it| task::spawn(mc, it, |it| deadlocks(it, 1)));
+                        assert!(task.unwrap().await.unwrap());
+                    } else if number == 0 {
+                        assert!(deadlocks(event, 1).await);
+                    }
+                    log.push(number);
+                }
+            });
+            event.raise_async(mc, &0)
+        });
+        pool.run_until_stalled();
+        raised.now_or_never().unwrap().unwrap();
+        assert_eq!(log.take(), ["0", "1"]);
+    }
+}
+
+#[test]
+fn of_two_in_turn_handlers_that_await_each_other_one_gets_an_error() {
+    let (heap, mut pool, first, _) = setup();
+    let second = heap.mutate(|mc| mc.root(mc.alloc(Event::new())));
+    let verdicts = Arc::new(Mutex::new(Vec::new()));
+    for (event, other) in [(&first, second.downgrade()), (&second, first.downgrade())] {
+        let verdicts = verdicts.clone();
+        event.with(|mc, event| {
+            event.listen_async(mc, event, Overlap::InTurn, move |_, number| {
+                let (other, verdicts) = (other.clone(), verdicts.clone());
+                async move {
+                    if number == 0 {
+                        let verdict = deadlocks(other, 1).await;
+                        verdicts.lock().unwrap().push(verdict);
+                    }
+                }
+            });
+            event.raise(mc, &0);
+        });
+    }
+    pool.run_until_stalled();
+    assert_eq!(*verdicts.lock().unwrap(), [true, false]);
+}
+
+#[test]
+fn waiting_behind_a_run_that_has_stopped_waiting_for_you_is_no_deadlock() {
+    let (_heap, mut pool, event, _) = setup();
+    let gates = Gates::default();
+    let theirs = gates.clone();
+    let waiter = event.with(|mc, event| {
+        let waiter = task::spawn(mc, event, |event| {
+            let gate = gates.pass(1);
+            async move {
+                gate.await;
+                deadlocks(event, 1).await
+            }
+        });
+        let waiter = Arc::new(Mutex::new(waiter));
+        let polled = waiter.clone();
+        event.listen_async(mc, event, Overlap::InTurn, move |_, number| {
+            let (polled, gates) = (polled.clone(), theirs.clone());
+            async move {
+                if number == 0 {
+                    assert!((&mut *polled.lock().unwrap()).now_or_never().is_none());
+                    gates.pass(0).await;
+                    gates.pass(2).await;
+                }
+            }
+        });
+        event.raise(mc, &0);
+        waiter
+    });
+    for gate in [9, 0, 1, 2] {
+        gates.open(gate);
+        pool.run_until_stalled();
+    }
+    assert!(!(&mut *waiter.lock().unwrap()).now_or_never().unwrap().unwrap());
+}
