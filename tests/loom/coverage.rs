@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
 
 use ephemeron::model::sync::Mutex;
-use ephemeron::model::sync::atomic::{AtomicU32, Ordering, Ordering::*};
+use ephemeron::model::sync::atomic::{Ordering, Ordering::*};
 use ephemeron::model::{self, Checker};
 use ephemeron::sync::{AtomicGc, prelude::*};
 use ephemeron_gc::internal::sync::model::Atomic;
@@ -198,9 +199,8 @@ fn so_have_the_heaps_cells() {
     compare((5, 3, 2), alone(), true, on_cells);
 }
 
-/// The collector is one more thread, whose one operation the others can see.
-///
-/// Catches: opening a scope not being a step.
+/// The collector is one more thread, whose one operation the others can see. loom does not see the count
+/// of turns, so only the scopes themselves can be reordered.
 #[test]
 fn a_collection_falls_between_any_two_scopes() {
     for preemptions in 0..=2 {

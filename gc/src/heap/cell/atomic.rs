@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::ptr::{self, NonNull};
 
 use crate::collector::Barrier;
 use crate::collector::trace::visit::nested;
@@ -102,7 +103,7 @@ impl<'gc, T, M: Mode> AtomicGc<'gc, T, M> {
     #[inline]
     #[cfg_attr(loom, track_caller)]
     pub fn store_tagged(&self, mc: &Mutation<'gc, M>, value: Tagged<'gc, T>) {
-        self.step("store", &[value.raw()], || self.pointer.store(value.raw(), SeqCst));
+        self.step("store", &[Self::raw(value)], || self.pointer.store(Self::raw(value), SeqCst));
         mc.after_atomic_write(&self.barrier);
     }
 
@@ -110,7 +111,7 @@ impl<'gc, T, M: Mode> AtomicGc<'gc, T, M> {
     #[inline]
     #[cfg_attr(loom, track_caller)]
     pub fn swap_tagged(&self, mc: &Mutation<'gc, M>, value: Tagged<'gc, T>) -> Tagged<'gc, T> {
-        let old = self.step("swap", &[value.raw()], || self.pointer.swap(value.raw()));
+        let old = self.step("swap", &[Self::raw(value)], || self.pointer.swap(Self::raw(value)));
         mc.after_atomic_write(&self.barrier);
         Self::typed(old)
     }
@@ -162,7 +163,7 @@ impl<'gc, T, M: Mode> AtomicGc<'gc, T, M> {
     #[inline]
     #[cfg_attr(loom, track_caller)]
     pub fn store_release(&self, mc: &Mutation<'gc, M>, value: Option<Gc<'gc, T>>) {
-        let raw = Tagged::from(value).raw();
+        let raw = Self::raw(value.into());
         self.step("store_release", &[raw], || self.pointer.store(raw, Release));
         mc.after_atomic_write(&self.barrier);
     }
@@ -171,7 +172,7 @@ impl<'gc, T, M: Mode> AtomicGc<'gc, T, M> {
     #[inline]
     #[cfg_attr(loom, track_caller)]
     fn exchange(&self, current: Tagged<'gc, T>, new: Tagged<'gc, T>) -> Result<(), Tagged<'gc, T>> {
-        let (current, new) = (current.raw(), new.raw());
+        let (current, new) = (Self::raw(current), Self::raw(new));
         let exchange = || self.pointer.replace_if(current, new);
         self.step("compare_exchange", &[current, new], exchange).map(drop).map_err(Self::typed)
     }
@@ -194,11 +195,22 @@ impl<'gc, T, M: Mode> AtomicGc<'gc, T, M> {
         if M::SHARED { model::step(self, method, arguments, operation) } else { operation() }
     }
 
+    /// A payload is aligned to 8 bytes, which leaves the low bits of its address for the tag.
+    #[inline]
+    fn raw(value: Tagged<'gc, T>) -> *mut u8 {
+        let payload =
+            value.pointer().map_or(ptr::null_mut(), |gc| gc.pointer().as_ptr().cast::<u8>());
+        debug_assert_eq!(payload.addr() & Tagged::<T>::MAX_TAG, 0);
+        payload.map_addr(|address| address | value.tag())
+    }
+
     /// `raw` was read from a cell.
     #[inline]
     fn typed(raw: *mut u8) -> Tagged<'gc, T> {
-        // SAFETY: I1. Only a `Tagged` is stored, and tracing keeps its object alive.
-        unsafe { Tagged::from_raw(raw) }
+        let payload = NonNull::new(raw.map_addr(|address| address & !Tagged::<T>::MAX_TAG));
+        // SAFETY: I1. Only such a pointer is stored, and tracing keeps its object alive.
+        let pointer = payload.map(|payload| unsafe { Gc::from_pointer(payload.cast()) });
+        Tagged::new(pointer, raw.addr() & Tagged::<T>::MAX_TAG)
     }
 }
 
@@ -234,7 +246,11 @@ impl<'gc, T, M: Mode> From<Gc<'gc, T>> for AtomicGc<'gc, T, M> {
 impl<'gc, T, M: Mode> From<Tagged<'gc, T>> for AtomicGc<'gc, T, M> {
     #[inline]
     fn from(value: Tagged<'gc, T>) -> Self {
-        Self { pointer: Atomic::new(value.raw()), barrier: Barrier::new(), target: PhantomData }
+        Self {
+            pointer: Atomic::new(Self::raw(value)),
+            barrier: Barrier::new(),
+            target: PhantomData,
+        }
     }
 }
 
