@@ -4,7 +4,6 @@
 
 mod closing;
 mod cost;
-
 mod delivery;
 mod lifetimes;
 mod manager;

@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::Retention;
 use super::buffer::CHUNK;
 use super::entry::Entry;
-use super::storage::{Hook, IS_TRACED, Locked, OWES_HOOK, Phase, Storage};
+use super::storage::{Hook, IS_TRACED, LOST_KEYS, Locked, OWES_HOOK, Phase, Storage};
 use crate::collector::trace::visit::{Label, Visit};
 use crate::collector::trace::{Meter, Role};
 use crate::collector::walker::{Strength, Walker};
@@ -34,7 +34,7 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Scan for Storage<'gc, K, V, 
         if is_first || marker.reason() == Reason::Upgraded {
             scanned.set(self.floor(marker.generation()));
         }
-        if scanned.get() < buffer.counts().appended {
+        if scanned.get() < buffer.counts().appended() {
             marker.defer();
         }
     }
@@ -42,15 +42,21 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Scan for Storage<'gc, K, V, 
     fn resume(&self, _: Range<usize>, marker: &mut Marker) {
         let Some(buffer) = self.protected_buffer() else { return };
         let ((entries, counts), scanned) = (buffer.read(), &buffer.header().scanned);
-        let end = counts.appended.min(scanned.get() + CHUNK);
+        let end = counts.appended().min(scanned.get() + CHUNK);
         let chunk = scanned.replace(end) as usize..end as usize;
-        if end < counts.appended {
+        if end < counts.appended() {
             marker.defer();
         }
         marker.spend(chunk.len());
+        // One hold of the latch serves all the removals.
+        let mut array = None;
         for (index, entry) in chunk.clone().zip(&entries[chunk]).filter(|(_, it)| it.is_present()) {
             match entry.key.map(|key| key.object()) {
-                _ if self.has_ended(entry) => self.remove_ended(index),
+                _ if self.has_ended(entry) => {
+                    // It stays ended, so this need not wait for the end of marking.
+                    array.get_or_insert_with(|| self.lock()).remove(index);
+                    self.set(OWES_HOOK);
+                }
                 Some(key) if self.retention == Retention::Strong => {
                     marker.pointer(key);
                     entry.value.trace(marker);
@@ -112,13 +118,6 @@ impl<K: ?Sized, V: Copy, M: Mode> Storage<'_, K, V, M> {
     fn floor(&self, generation: usize) -> u32 {
         [&self.survived, &self.old].get(generation).map_or(0, |position| position.get())
     }
-
-    /// An ended entry stays so, and this need not wait for the end of marking.
-    #[cold]
-    fn remove_ended(&self, index: usize) {
-        self.lock().remove(index);
-        self.set(OWES_HOOK);
-    }
 }
 
 impl<K: ?Sized, V: Copy, M: Mode> Locked<'_, '_, K, V, M> {
@@ -133,15 +132,18 @@ impl<K: ?Sized, V: Copy, M: Mode> Locked<'_, '_, K, V, M> {
         }
         let (start, scanned) = (storage.survived.get(), header.map_or(0, |it| it.scanned.get()));
         let start = if storage.retention == Retention::Strong { scanned } else { start };
-        let (end, before) = (scanned.min(start + CHUNK), self.counts().removed);
+        let (end, before) = (scanned.min(start + CHUNK), self.counts().removed());
         for (index, entry) in (start..end).zip(&self.entries()[start as usize..]) {
             if entry.is_present() && storage.is_lost(entry.key) {
                 self.stamp(index as usize);
             }
         }
         storage.survived.set(end);
-        let removed = (self.counts().removed - before) as usize;
+        let removed = (self.counts().removed() - before) as usize;
         *clearing.removed += removed;
+        if removed > 0 {
+            storage.set(LOST_KEYS);
+        }
         clearing.budget.spend((end - start) as usize);
         if (storage.take(OWES_HOOK) || removed > 0) && self.counts().present() == 0 {
             storage.on_emptied().inspect(|&hook| Hook::call_after_pause(hook, clearing));

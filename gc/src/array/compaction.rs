@@ -56,7 +56,7 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Locked<'_, 'gc, K, V, M> {
             let mut start = 0;
             for (before, after) in &mut positions {
                 new.take_present(&entries[start..*before as usize]);
-                (start, *after) = (*before as usize, new.counts().appended);
+                (start, *after) = (*before as usize, new.counts().appended());
             }
             new.take_present(&entries[start..]);
         });
@@ -86,12 +86,13 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Locked<'_, 'gc, K, V, M> {
     pub(super) fn compact_some(&mut self, clearing: &mut Clearing<'_>) -> bool {
         let counts = self.counts();
         let begun = self.compaction().and_then(Cell::take);
-        if begun.is_none() && !counts.is_sparse() && (counts.removed == 0 || counts.present() > 0) {
+        if begun.is_none() && !counts.is_sparse() && (counts.removed() == 0 || counts.present() > 0)
+        {
             return true;
         }
-        if counts.appended <= CHUNK || counts.present() == 0 {
+        if counts.appended() <= CHUNK || counts.present() == 0 {
             begun.into_iter().for_each(|begun| clearing.release(begun.draft.into_allocation()));
-            clearing.budget.spend(counts.appended.min(CHUNK) as usize);
+            clearing.budget.spend(counts.appended().min(CHUNK) as usize);
             self.compact().into_iter().for_each(|(size, old)| exchange(clearing, size, old));
             return true;
         }
@@ -104,7 +105,7 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Locked<'_, 'gc, K, V, M> {
         let Some(mut compaction) = begun.or_else(begin) else { return true };
         if !compaction.advance(self, clearing) {
             clearing.release(compaction.draft.into_allocation());
-        } else if compaction.next < counts.appended {
+        } else if compaction.next < counts.appended() {
             self.compaction().expect("the buffer is long").set(Some(compaction));
             return false;
         } else {
@@ -126,7 +127,7 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Compaction<'gc, K, V, M> {
             clearing.budget.spend(links / LINKS_PER_STEP);
             return true;
         }
-        let chunk = self.next..from.counts().appended.min(self.next + CHUNK);
+        let chunk = self.next..from.counts().appended().min(self.next + CHUNK);
         clearing.budget.spend(chunk.len());
         self.next = chunk.end;
         self.draft.edit(|draft| {

@@ -85,7 +85,7 @@ impl<K: ?Sized, V: Copy, M: Mode> Writer<'_, '_, K, V, M> {
     /// entries in each such reading would soon cost more.
     pub fn close_gaps(&mut self) {
         // With one more removal before each reading, the entries skipped so far are half this square.
-        let (removed, present) = (self.array.counts().removed, self.array.counts().present());
+        let (removed, present) = (self.array.counts().removed(), self.array.counts().present());
         if u64::from(removed).pow(2) > 64 * u64::from(present.max(8)) {
             self.compact();
         }

@@ -19,7 +19,7 @@ pub(crate) struct Entry<'gc, K: ?Sized, V, M: Mode> {
     /// Both dangle once the entry is removed and a pause has passed.
     pub(super) key: Option<Gc<'gc, K>>,
     pub(crate) value: V,
-    pub(super) stamp: M::U32,
+    pub(crate) stamp: M::U32,
     pub(super) next: M::U32,
 }
 
@@ -49,38 +49,43 @@ pub struct Item<'gc, K: ?Sized + 'gc, V> {
     pub value: V,
 }
 
+/// The entries appended, in the low half, and those removed. A writer keeps them in one word too: the
+/// processor stalls when it loads a word that was just stored in halves.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Counts {
-    pub(super) appended: u32,
-    pub(super) removed: u32,
-}
+pub(super) struct Counts(pub(super) u64);
 
 impl Counts {
     #[inline]
-    pub(super) fn from_word(word: u64) -> Self {
-        Self { appended: word as u32, removed: (word >> 32) as u32 }
+    pub(super) fn appended(self) -> u32 {
+        self.0 as u32
     }
 
     #[inline]
-    pub(super) fn word(self) -> u64 {
-        u64::from(self.removed) << 32 | u64::from(self.appended)
+    pub(super) fn removed(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    /// These counts, after more appends and removals.
+    #[inline]
+    pub(super) fn plus(self, appended: u32, removed: u32) -> Self {
+        Self(self.0 + (u64::from(removed) << 32 | u64::from(appended)))
     }
 
     #[inline]
     pub(super) fn present(self) -> u32 {
-        self.appended - self.removed
+        self.appended() - self.removed()
     }
 
     /// Whether an entry with `stamp` was still present when these counts were published.
     #[inline]
     pub(super) fn includes(self, stamp: u32) -> bool {
-        stamp.wrapping_sub(1) >= self.removed
+        stamp.wrapping_sub(1) >= self.removed()
     }
 
     /// Compacting costs the present entries, so it waits until more than that have been removed.
     #[inline]
     pub(super) fn is_sparse(self) -> bool {
-        self.removed > self.present().max(SHORT)
+        self.removed() > self.present().max(SHORT)
     }
 }
 
@@ -90,7 +95,7 @@ mod tests {
 
     #[test]
     fn counts_include_what_was_removed_or_moved_after_them() {
-        let counts = Counts::from_word(Counts { appended: 9, removed: 2 }.word());
+        let counts = Counts::default().plus(9, 2);
         assert_eq!(counts.present(), 7);
         let included = [PRESENT, 1, 2, 3, MOVED].map(|stamp| counts.includes(stamp));
         assert_eq!(included, [true, false, false, true, true]);

@@ -5,7 +5,7 @@
 use super::Retention;
 use super::buffer::Buffer;
 use super::entry::{Counts, Entry, Item, PRESENT};
-use super::storage::Storage;
+use super::storage::{Storage, WAS_READ};
 use crate::sys::mode::primitives::Atomic;
 use crate::sys::sync::Ordering::Acquire;
 use crate::{Mode, Mutation};
@@ -35,16 +35,10 @@ impl<'a, M: Mode> Unchanged<'a, M> {
         Self { endings, sum: endings.load(Acquire) }
     }
 
-    /// Whether `entry` is present, with a key that is neither closed nor found dead.
+    /// Whether the entry with `stamp` is present, with a key that has neither ended nor been found dead.
     #[inline(always)]
-    pub(crate) fn holds_for<K: ?Sized, V>(self, entry: &Entry<'_, K, V, M>) -> bool {
-        u64::from(entry.stamp.load(Acquire)).wrapping_add(self.endings.load(Acquire)) == self.sum
-    }
-
-    /// Whether every entry that was present when the snapshot was taken may still be used.
-    #[inline(always)]
-    pub(crate) fn holds(self) -> bool {
-        self.endings.load(Acquire) == self.sum
+    pub(crate) fn holds_for(self, stamp: &M::U32) -> bool {
+        u64::from(stamp.load(Acquire)).wrapping_add(self.endings.load(Acquire)) == self.sum
     }
 }
 
@@ -78,6 +72,9 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Snapshot<'a, 'gc, K, V, M> {
             Some(endings.load(Acquire)).filter(|_| storage.is_some_and(|it| it.is_settled(mc)));
         let unchanged = Unchanged { endings, sum: sum.unwrap_or(u64::MAX) };
         let source = storage.and_then(|storage| Some((storage, storage.buffer(mc)?)));
+        if !M::SHARED {
+            storage.inspect(|storage| storage.set(WAS_READ));
+        }
         let (entries, counts) = source.map(|(_, buffer)| buffer.read()).unwrap_or_default();
         Self { entries, unchanged, counts, source }
     }
@@ -93,21 +90,8 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Snapshot<'a, 'gc, K, V, M> {
     #[inline(always)]
     pub(super) fn sole(mc: &Mutation<'gc, M>, storage: &Storage<'gc, K, V, M>) -> Option<V> {
         let (entries, counts) = storage.is_settled(mc).then(|| storage.buffer(mc))??.read();
-        let is_sole = counts.word() == Counts { appended: 1, removed: 0 }.word();
+        let is_sole = counts == Counts::default().plus(1, 0);
         entries.first().filter(|_| is_sole).map(|entry| entry.value).inspect(|_| mc.note_calls(1))
-    }
-
-    /// Some of the next entries, all present when it was taken. If the array has gaps, they stop
-    /// before the first that is not `wanted`.
-    #[inline(always)]
-    pub(crate) fn without_gaps(&self, wanted: impl Fn(&V) -> bool) -> &'a [Entry<'gc, K, V, M>] {
-        if self.counts.removed == 0 {
-            return self.entries;
-        }
-        let is_next =
-            |entry: &&Entry<'gc, K, V, M>| self.unchanged.holds_for(entry) && wanted(&entry.value);
-        // Few enough that they are still in the cache when they are called.
-        &self.entries[..self.entries.iter().take(128).take_while(is_next).count()]
     }
 
     /// Tells the pacer that its entries are about to be called. Weak ones may be dead, and a source
@@ -127,13 +111,12 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Iterator for Snapshot<'_, 'gc, K, V, M> {
     fn next(&mut self) -> Option<Self::Item> {
         loop {
             let entry = self.entries.split_off_first()?;
-            if self.unchanged.holds_for(entry) {
+            if self.unchanged.holds_for(&entry.stamp) {
                 return Some((Item { key: entry.key, value: entry.value }, Presence::Present));
             }
             let ((storage, buffer), stamp) = (self.source?, entry.stamp.load(Acquire));
-            if self.counts.includes(stamp)
-                && let Some(item) = storage.item(buffer, entry)
-            {
+            if self.counts.includes(stamp) && storage.can_hand_out(buffer, entry) {
+                let item = Item { key: entry.key, value: entry.value };
                 let presence = if stamp == PRESENT { Presence::Present } else { Presence::Unknown };
                 return Some((item, presence));
             }

@@ -6,8 +6,8 @@ use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
-use super::buffer::{Buffer, Draft, Editor};
-use super::entry::{Entry, Item};
+use super::buffer::{Buffer, Draft, Editor, Index};
+use super::entry::Entry;
 use super::numbered::serial_of;
 use super::{EphemeronArray, Numbered, Retention, Serial, ended_count};
 use crate::collector::trace::Role;
@@ -39,6 +39,10 @@ pub(super) const OWES_HOOK: u8 = 2;
 pub(super) const WAS_SEARCHED: u8 = 4;
 /// Its user keeps records elsewhere that have to go with its entries.
 pub(super) const HAS_COMPANIONS: u8 = 8;
+/// A snapshot has been taken of the current buffer. Only a local heap keeps this.
+pub(super) const WAS_READ: u8 = 16;
+/// A collection has removed entries with lost keys since the array last grew.
+pub(super) const LOST_KEYS: u8 = 32;
 
 /// No array needs both, and a word for each would put every event in a larger size class.
 union Extra<'gc, M: Mode> {
@@ -193,17 +197,17 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Storage<'gc, K, V, M> {
         self.phase.get() == Phase::Idle && self.ended_seen.load(Acquire) == ended_count(mc)
     }
 
-    /// A copy of an entry of `buffer` that was present in this scope, unless it has ended or its key
-    /// is lost (I8).
-    #[inline]
-    pub(super) fn item(
+    /// Whether an entry of `buffer` that was present in this scope has not ended, and has a key that is
+    /// not lost (I8).
+    #[inline(never)]
+    pub(super) fn can_hand_out(
         &self,
         buffer: Buffer<'_, 'gc, K, V, M>,
         entry: &Entry<'gc, K, V, M>,
-    ) -> Option<Item<'gc, K, V>> {
+    ) -> bool {
         let is_lost =
             self.phase.get() != Phase::Idle && buffer.has_scanned(entry) && self.is_lost(entry.key);
-        (!is_lost && !self.has_ended(entry)).then_some(Item { key: entry.key, value: entry.value })
+        !is_lost && !self.has_ended(entry)
     }
 
     /// Whether the collection in progress has decided to remove the entries that it saw under `key`.
@@ -253,8 +257,12 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Storage<'gc, K, V, M> {
     }
 
     /// Takes the buffer of an array that is being dropped.
+    #[inline]
     pub(super) fn take_buffer(&mut self) -> Option<Allocation> {
-        self.lock().install(None, |_| 0)
+        let start = self.buffer.load(Acquire);
+        self.buffer = Atomic::new(std::ptr::null_mut());
+        // SAFETY: I13. The array is borrowed mutably, and no longer points to it.
+        unsafe { Buffer::<K, V, M>::at(start).map(|buffer| buffer.into_allocation()) }
     }
 }
 
@@ -271,6 +279,33 @@ pub(super) struct Locked<'a, 'gc, K: ?Sized + 'gc, V: Copy, M: Mode> {
 }
 
 impl<'gc, K: ?Sized, V: Copy, M: Mode> Locked<'_, 'gc, K, V, M> {
+    /// Gives the array its first buffer, or its first since it was emptied.
+    #[inline(always)]
+    pub(super) fn install_first(&mut self, new: Draft<'gc, K, V, M>) {
+        assert!(self.buffer().is_none());
+        self.storage.buffer.store(new.leak(), Release);
+        // SAFETY: I13. The latch is held, and the buffer is new.
+        self.editor = unsafe { Editor::new(self.storage.protected_buffer()) };
+    }
+
+    /// Grows the buffer without copying its entries one by one, where no reader can have it and it has
+    /// no index to rebuild. Says whether it did.
+    pub(super) fn enlarge(&mut self, capacity: u32) -> bool {
+        let storage = self.storage;
+        let is_private = !M::SHARED && !storage.has(WAS_READ);
+        let Some(old) = self.buffer().filter(|it| is_private && it.index() == Index::None) else {
+            return false;
+        };
+        self.publish();
+        // SAFETY: I13. On one thread, only a snapshot holds on to a buffer, and none has had this one.
+        // The latch is held, and nothing uses the array or the editor until both have the new buffer.
+        unsafe {
+            storage.buffer.store(Draft::enlarged(old, capacity).leak(), Release);
+            self.editor = Editor::new(storage.protected_buffer());
+        }
+        self.buffer().is_some_and(|buffer| buffer.capacity() == capacity)
+    }
+
     /// Gives the array `new`, which has the present entries. `moved` maps an old position to a new.
     ///
     /// Returns the old buffer, which a scope has to retire and a pause may free.
@@ -290,6 +325,7 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Locked<'_, 'gc, K, V, M> {
             });
         }
         self.publish();
+        storage.take(WAS_READ);
         storage.buffer.store(new.map_or(std::ptr::null_mut(), Draft::leak), Release);
         // SAFETY: I13. The latch is held, and the old buffer has just been replaced.
         unsafe {

@@ -4,7 +4,7 @@
 
 use super::buffer::{Buffer, CHUNK, Draft, Index, Shape};
 use super::entry::{Entry, Item, SHORT, address};
-use super::storage::{HAS_COMPANIONS, IS_TRACED, Locked, Phase, Storage};
+use super::storage::{HAS_COMPANIONS, IS_TRACED, LOST_KEYS, Locked, Phase, Storage};
 use super::{MAX_ENTRIES, ended_count};
 use crate::heap::or_panic;
 use crate::sys::Allocation;
@@ -44,9 +44,13 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
     }
 
     /// Makes room for `more` entries, so that appending them neither fails nor publishes early.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn reserve(&mut self, more: usize) {
+        // Most lists have one listener, and this much is worked out at compile time.
+        if more == 1 && self.array.buffer().is_none() {
+            return self.make_room_for_one();
+        }
         let allowed = MAX_ENTRIES - self.array.counts().present() as usize;
         if more > allowed.min(self.array.room() as usize) {
             self.grow(more);
@@ -73,7 +77,7 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
     }
 
     /// Removes the entry at `index`, if it is present. Snapshots taken earlier still include it.
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, index: usize) {
         if self.array.remove(index) {
             self.has_removed = true;
@@ -90,18 +94,20 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
     /// One more than the index of the last entry, present or not.
     #[inline]
     pub fn end(&self) -> usize {
-        self.array.counts().appended as usize
+        self.array.counts().appended() as usize
     }
 
     /// The entry at `index`, if it is present.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> Option<Item<'gc, K, V>> {
         self.item(self.array.entries().get(index)?)
     }
 
-    #[inline]
+    #[inline(always)]
     fn item(&self, entry: &Entry<'gc, K, V, M>) -> Option<Item<'gc, K, V>> {
-        self.storage.item(self.array.buffer().filter(|_| entry.is_present())?, entry)
+        let buffer = self.array.buffer().filter(|_| entry.is_present())?;
+        (self.storage.is_settled(self.mc) || self.storage.can_hand_out(buffer, entry))
+            .then_some(Item { key: entry.key, value: entry.value })
     }
 
     /// The last present entry before `index`.
@@ -161,6 +167,16 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
         self.move_to(Shape::new(self.array.buffer().map_or(0, Buffer::capacity), index));
     }
 
+    #[inline(never)]
+    #[track_caller]
+    fn make_room_for_one(&mut self) {
+        let shape = Shape::new(1, Index::None);
+        let size = shape.size::<K, V, M>();
+        or_panic(self.mc.check_room(size));
+        self.array.install_first(or_panic(Draft::new(shape).ok_or_else(|| self.mc.full(size))));
+        self.mc.core().add_external(size);
+    }
+
     #[cold]
     #[inline(never)]
     #[track_caller]
@@ -173,16 +189,21 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
         );
         // An old array may be full of entries that are dead and not yet collected, so it gets less
         // room, and growing it hastens the collection that would find out.
-        // One that is full of removed entries is not growing.
-        let is_old = self.storage.old.get() > 0 && (counts.removed as usize) < present / 8 + 1;
+        // That is not so of one that the program itself has filled with removed entries.
+        let is_churned = !self.storage.take(LOST_KEYS) && counts.removed() as usize > present / 8;
+        let is_old = self.storage.old.get() > 0 && !is_churned;
         let spare = if is_old { present / 3 } else { present };
         // A short array that keeps changing should not be rebuilt for each change.
-        let least = if counts.removed > 0 { SHORT as usize } else { 0 };
+        let least = if counts.removed() > 0 { SHORT as usize } else { 0 };
         let capacity = (present + more.max(spare).max(least)).min(MAX_ENTRIES / 2 * 3) as u32;
         let shape = Shape::new(capacity, self.array.buffer().map_or(Index::None, Buffer::index));
         or_panic(self.mc.check_room(shape.size::<K, V, M>()));
         if is_old {
             self.mc.core().count_outgrown(shape.size::<K, V, M>());
+        }
+        let old_size = self.array.buffer().map_or(0, |it| it.shape().size::<K, V, M>());
+        if counts.removed() == 0 && self.array.enlarge(capacity) {
+            return self.mc.core().add_external(shape.size::<K, V, M>() - old_size);
         }
         self.move_to(shape);
     }

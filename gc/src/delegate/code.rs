@@ -1,49 +1,63 @@
 //! The static half of a delegate entry: one record for each method.
 
 use std::any::TypeId;
-use std::marker::PhantomData;
 use std::mem::{needs_drop, offset_of};
-use std::ops::Range;
 use std::ptr::{self, NonNull};
 
 use super::{Callee, MethodKind};
 use crate::array::{Entry, Hook, Numbered, Snapshot, Unchanged};
 use crate::heap::Identity;
 use crate::space::ObjectPtr;
+use crate::sys::mode::primitives::Atomic;
 use crate::{AnyGc, Mode, Mutation};
 
 pub(super) type Receiver = Option<ObjectPtr>;
 
-/// Callees at even distances in memory, as in a delegate or among the entries of a listener list.
-struct Strided<'a, C> {
+/// The callees that follow one, in a delegate or among the entries of a listener list.
+struct Later<'a, C, M: Mode> {
     next: *const C,
-    end: *const C,
-    stride: usize,
-    items: PhantomData<&'a C>,
+    left: usize,
+    /// The stamp of the next. A delegate has one for all, and then the second stride is zero.
+    stamp: *const M::U32,
+    strides: [usize; 2],
+    unchanged: Unchanged<'a, M>,
 }
 
-impl<'a, C> Strided<'a, C> {
-    /// The `C` that is `offset` bytes into each of `items`.
-    ///
-    /// # Safety
-    ///
-    /// A `T` has a `C` at that offset, which nothing changes.
+impl<'a, C: Copy, M: Mode> Later<'a, C, M> {
     #[inline(always)]
-    unsafe fn of<T>(items: &'a [T], offset: usize) -> Self {
-        let Range { start, end } = items.as_ptr_range();
-        let [next, end] = [start, end].map(|item| item.wrapping_byte_add(offset).cast());
-        Self { next, end, stride: size_of::<T>(), items: PhantomData }
+    fn in_delegate(callees: &'a [C], stamp: &'a M::U32, unchanged: Unchanged<'a, M>) -> Self {
+        let (next, stamp) = (callees.as_ptr(), ptr::from_ref(stamp));
+        Self { next, left: callees.len(), stamp, strides: [size_of::<C>(), 0], unchanged }
     }
 
     #[inline(always)]
-    fn next_if(&mut self, accept: impl FnOnce(&C) -> bool) -> Option<&'a C> {
-        // SAFETY: I13. It is inside one of the items.
-        let item =
-            (self.next != self.end).then(|| unsafe { &*self.next }).filter(|it| accept(it))?;
-        self.next = self.next.wrapping_byte_add(self.stride);
-        Some(item)
+    fn in_list(entries: &'a [Listener<'_, C, M>], unchanged: Unchanged<'a, M>) -> Self {
+        let field = |offset| entries.as_ptr().wrapping_byte_add(offset);
+        Self {
+            next: field(offset_of!(Listener<'_, C, M>, value.value)).cast(),
+            left: entries.len(),
+            stamp: field(offset_of!(Listener<'_, C, M>, stamp)).cast(),
+            strides: [size_of::<Listener<'_, C, M>>(); 2],
+            unchanged,
+        }
+    }
+
+    /// Takes the next, if it is certainly present and `accept` takes it.
+    #[inline(always)]
+    fn next_if(&mut self, accept: impl FnOnce(&C) -> bool) -> Option<C> {
+        let left = self.left.checked_sub(1)?;
+        // SAFETY: I13. With one left, both point to its fields, which are borrowed for `'a`.
+        let (next, stamp) = unsafe { (&*self.next, &*self.stamp) };
+        (self.unchanged.holds_for(stamp) && accept(next)).then(|| {
+            self.next = self.next.wrapping_byte_add(self.strides[0]);
+            self.stamp = self.stamp.wrapping_byte_add(self.strides[1]);
+            self.left = left;
+            *next
+        })
     }
 }
+
+type Listener<'gc, C, M> = Entry<'gc, Identity, Numbered<C>, M>;
 
 /// Each function takes the receiver that the record was made for.
 pub(super) struct Code<'gc, A: ?Sized + 'gc, R: 'gc, M: Mode> {
@@ -58,16 +72,15 @@ pub(super) struct Code<'gc, A: ?Sized + 'gc, R: 'gc, M: Mode> {
 
 pub(super) struct Calls<'gc, A: ?Sized + 'gc, R: 'gc, M: Mode> {
     pub(super) one: unsafe fn(Receiver, &Mutation<'gc, M>, &A) -> R,
-    /// Calls a callee and the next ones that have the same method, and returns the bytes of the items
-    /// that are left. Neighbours usually do, and one loop with the method inlined beats an indirect
+    /// Calls a callee and the next ones that have the same method, and counts those that are
+    /// left. Neighbours usually do, and one loop with the method inlined beats an indirect
     /// call for each.
     run: Run<'gc, A, R, M>,
 }
 
 type Run<'gc, A, R, M> = unsafe fn(
     Callee<'gc, A, R, M>,
-    Strided<'_, Callee<'gc, A, R, M>>,
-    Unchanged<'_, M>,
+    Later<'_, Callee<'gc, A, R, M>, M>,
     &Mutation<'gc, M>,
     &A,
 ) -> usize;
@@ -78,12 +91,12 @@ impl<'gc, A: ?Sized, R, M: Mode> Calls<'gc, A, R, M> {
         Self {
             // SAFETY: I12. It is stateless, as asserted.
             one: |receiver, mc, args| (unsafe { conjure::<F>() })(receiver, mc, args),
-            run: |Callee { code, mut receiver, .. }, mut later, unchanged, mc, args| loop {
+            run: |Callee { code, mut receiver, .. }, mut later, mc, args| loop {
                 // SAFETY: I12. As above.
                 drop((unsafe { conjure::<F>() })(receiver, mc, args));
-                match later.next_if(|next| unchanged.holds() && ptr::eq(next.code, code)) {
+                match later.next_if(|next| ptr::eq(next.code, code)) {
                     Some(next) => receiver = next.receiver,
-                    None => return later.end.addr() - later.next.addr(),
+                    None => return later.left,
                 }
             },
         }
@@ -106,12 +119,11 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
         while let Some(&callee) = callees.split_off_first() {
             match *callees {
                 [first, _, third, ..] if callee.starts_run([first, third]) => {
-                    // SAFETY: I12. It is this callee's code, and a delegate's callees never change.
-                    let left = unsafe {
-                        let later = Strided::of(callees, 0);
-                        (callee.code.calls.run)(callee, later, Unchanged::now(mc), mc, args)
-                    };
-                    callees = &callees[callees.len() - left / size_of::<Self>()..];
+                    let present = Atomic::new(0);
+                    let later = Later::in_delegate(callees, &present, Unchanged::now(mc));
+                    // SAFETY: I12. It is this callee's code.
+                    let left = unsafe { (callee.code.calls.run)(callee, later, mc, args) };
+                    callees = &callees[callees.len() - left..];
                 }
                 _ => drop(callee.call(mc, args)),
             }
@@ -131,14 +143,10 @@ impl<'gc, A: ?Sized, M: Mode> Callee<'gc, A, (), M> {
     ) {
         match later.entries {
             [first, _, third, ..] if self.starts_run([first.value.value, third.value.value]) => {
-                let run = later.without_gaps(|next| ptr::eq(next.value.code, self.code));
-                let offset = offset_of!(Entry<'gc, Identity, Numbered<Self>, M>, value.value);
+                let run = Later::in_list(later.entries, later.unchanged);
                 // SAFETY: I8, I12. It is this entry's code, and the entries and test are one snapshot's.
-                let left = unsafe {
-                    (self.code.calls.run)(self, Strided::of(run, offset), later.unchanged, mc, args)
-                };
-                let called = (size_of_val(run) - left) / size_of_val(first);
-                later.entries = &later.entries[called..];
+                let left = unsafe { (self.code.calls.run)(self, run, mc, args) };
+                later.entries = &later.entries[later.entries.len() - left..];
             }
             _ => self.call(mc, args),
         }

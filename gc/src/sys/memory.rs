@@ -15,20 +15,24 @@ pub struct Allocation {
 unsafe impl Send for Allocation {}
 
 impl Allocation {
+    #[inline]
     pub(crate) fn try_new(layout: Layout) -> Option<Self> {
         assert!(layout.size() > 0);
         // SAFETY: I5. The size is not zero.
         NonNull::new(unsafe { alloc::alloc(layout) }).map(|start| Self { start, layout })
     }
 
+    #[inline]
     pub(crate) fn start(&self) -> NonNull<u8> {
         self.start
     }
 
+    #[inline]
     pub(crate) fn size(&self) -> usize {
         self.layout.size()
     }
 
+    #[inline]
     pub(crate) fn leak(self) -> NonNull<u8> {
         std::mem::ManuallyDrop::new(self).start
     }
@@ -36,8 +40,18 @@ impl Allocation {
     /// # Safety
     ///
     /// `start` came from [`Self::leak`] with this layout, and is reclaimed once.
+    #[inline]
     pub(crate) unsafe fn reclaim(start: NonNull<u8>, layout: Layout) -> Self {
         Self { start, layout }
+    }
+
+    /// Changes the size and keeps the contents, or says that there is no memory. It may move.
+    pub(crate) fn try_resize(&mut self, size: usize) -> bool {
+        let layout = Layout::from_size_align(size, self.layout.align()).ok().filter(|_| size > 0);
+        let Some(layout) = layout else { return false };
+        // SAFETY: I5. We own this memory, which has this layout, and the new size makes a valid one.
+        let start = unsafe { alloc::realloc(self.start.as_ptr(), self.layout, size) };
+        NonNull::new(start).inspect(|&start| (self.start, self.layout) = (start, layout)).is_some()
     }
 
     /// Hands the whole pages in `range` to the system, which `free` alone may never do. What they
@@ -98,6 +112,7 @@ pub(crate) fn trim_allocator() {
 }
 
 impl Drop for Allocation {
+    #[inline]
     fn drop(&mut self) {
         allow_access(self.start, self.size());
         // SAFETY: I5. We own this memory, which was allocated with this layout.

@@ -32,6 +32,7 @@ pub struct Subscription<M: Mode = Local> {
 }
 
 impl<M: Mode> Subscription<M> {
+    #[inline]
     #[track_caller]
     pub(crate) fn new<'gc>(
         mc: &Mutation<'gc, M>,
@@ -69,8 +70,9 @@ impl<M: Mode> Subscription<M> {
 }
 
 impl<M: Mode> Drop for Subscription<M> {
+    #[inline]
     fn drop(&mut self) {
-        if let Some(list) = self.list.take().filter(WeakRoot::is_alive) {
+        if let Some(list) = &self.list {
             list.with(|mc, list| storage::cancel(mc, list, self.id.serials));
         }
     }

@@ -1,7 +1,6 @@
 //! Weak listeners for a source that offers only strong handlers.
 
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -114,6 +113,7 @@ impl<'gc, S: ?Sized, A: ?Sized, M: Mode> WeakEventManager<'gc, S, A, M> {
         self.on(source).weak(mc).into_iter().for_each(|list| list.clear(mc));
     }
 
+    #[cold]
     fn attachment(
         &self,
         mc: &Mutation<'gc, M>,
@@ -141,6 +141,7 @@ impl<'gc, S: ?Sized, A: ?Sized, M: Mode> WeakEventManager<'gc, S, A, M> {
 }
 
 impl<'gc, S: ?Sized, A: ?Sized, M: Mode> Attachment<'gc, S, A, M> {
+    #[inline]
     fn list(&self, mc: &Mutation<'gc, M>) -> Subscribers<'gc, A, M> {
         self.listeners.weak(mc).expect("it is made with the attachment")
     }
@@ -157,13 +158,12 @@ impl<'gc, S: ?Sized, A: ?Sized, M: Mode> Attachment<'gc, S, A, M> {
         };
         while let Some((source, had_proxy)) = list.while_locked(mc, claim) {
             let hook = if had_proxy { self.stop } else { self.start };
-            let outcome =
-                catch_unwind(AssertUnwindSafe(|| hook.call(mc, &(source, self.proxy(mc)))));
+            let outcome = internal::catch(|| hook.call(mc, &(source, self.proxy(mc))));
             list.while_locked(mc, |_| {
                 self.has_proxy.store(had_proxy != outcome.is_ok(), Relaxed);
                 self.is_busy.store(false, Relaxed);
             });
-            outcome.unwrap_or_else(|payload| resume_unwind(payload));
+            outcome.unwrap_or_else(|payload| internal::resume(payload));
         }
     }
 
@@ -185,20 +185,25 @@ fn forward<'gc, A: ?Sized, M: Mode>(
 impl<'gc, S: ?Sized, A: ?Sized, M: Mode> SubscriberLists<'gc, A, M>
     for ManagedEvent<'_, 'gc, S, A, M>
 {
+    #[inline]
     fn weak(&self, mc: &Mutation<'gc, M>) -> Option<Subscribers<'gc, A, M>> {
         self.manager.sources.get(mc, self.source).map(|attachment| attachment.list(mc))
     }
 
+    #[inline]
     fn adding(
         &self,
         mc: &Mutation<'gc, M>,
         add: impl FnOnce(Subscribers<'gc, A, M>) -> SubscriptionId,
     ) -> SubscriptionId {
-        let attachment = self.manager.attachment(mc, self.source);
+        let existing = self.manager.sources.get(mc, self.source);
+        let attachment = existing.unwrap_or_else(|| self.manager.attachment(mc, self.source));
         let id = add(attachment.list(mc));
-        if let Err(payload) = catch_unwind(AssertUnwindSafe(|| attachment.reconcile(mc))) {
+        // On one thread, a proxy that is attached is all that a new listener needs.
+        let is_served = !M::SHARED && attachment.has_proxy.load(Relaxed);
+        if !is_served && let Err(payload) = internal::catch(|| attachment.reconcile(mc)) {
             attachment.list(mc).remove_id(mc, id);
-            resume_unwind(payload);
+            internal::resume(payload);
         }
         id
     }

@@ -52,7 +52,10 @@ impl<'a, 'gc, A: ?Sized, M: Mode> Raise<'a, 'gc, A, M> {
         mc: &Mutation<'gc, M>,
         list: &ListenerList<'gc, A, M>,
     ) -> Option<Handler<'gc, A, M>> {
-        list.0.sole(mc).filter(|_| !graph::is_on(mc, Probe::Deliveries)).map(|entry| entry.value)
+        if graph::is_on(mc, Probe::Deliveries) {
+            return None;
+        }
+        list.0.sole(mc).map(|entry| entry.value)
     }
 
     /// Calls each handler of `list` with `args`. A panic ends the raise.

@@ -234,7 +234,7 @@ impl<'gc, A: ?Sized, M: Mode> Subscribers<'gc, A, M> {
     }
 
     /// Whether any entry of the subscription `id` is in the list.
-    #[inline]
+    #[inline(always)]
     pub fn contains(self, mc: &Mutation<'gc, M>, id: SubscriptionId) -> bool {
         id.serials_in(mc).is_some_and(|serials| self.0.write(mc, |list| list.has_any(serials)))
     }

@@ -275,6 +275,7 @@ pub trait Subscribe<'gc, A: ?Sized + 'gc, M: Mode>: SubscriberLists<'gc, A, M> {
 
     /// A guard that ends the subscription when it is dropped. If `id` is not subscribed to this
     /// event, the guard does nothing.
+    #[inline]
     #[track_caller]
     fn guard(&self, mc: &Mutation<'gc, M>, id: SubscriptionId) -> Subscription<M> {
         Subscription::new(mc, holder(self, mc, id).map(|list| list.0.erase()), id)
@@ -320,12 +321,14 @@ fn add_owned<'gc, T: ?Sized, A: ?Sized, M: Mode>(
     )
 }
 
+#[inline(always)]
 fn holder<'gc, A: ?Sized, M: Mode>(
     event: &(impl SubscriberLists<'gc, A, M> + ?Sized),
     mc: &Mutation<'gc, M>,
     id: SubscriptionId,
 ) -> Option<Subscribers<'gc, A, M>> {
-    lists(event, mc).find(|list| list.contains(mc, id))
+    let weak = event.weak(mc).filter(|list| list.contains(mc, id));
+    weak.or_else(|| event.strong(mc).filter(|list| list.contains(mc, id)))
 }
 
 pub(crate) fn lists<'gc, A: ?Sized + 'gc, M: Mode>(

@@ -1,5 +1,7 @@
 //! `close`, `adopt` and `on_close`.
 
+mod unclosed;
+
 use ephemeron::bridge::Callback;
 use ephemeron::prelude::*;
 use ephemeron::testing::{Ending, SubscriptionLog};

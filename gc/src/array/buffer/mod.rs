@@ -7,17 +7,23 @@
 //! One [`Editor`] appends and stamps, and any number of readers take no lock. An entry never
 //! changes but for its stamp and its chain link, and becomes visible when the counts are published.
 
+mod draft;
+mod editor;
+
 use std::alloc::Layout;
 use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 
+pub(super) use draft::Draft;
+pub(super) use editor::Editor;
+
 use super::compaction::Compaction;
-use super::entry::{Counts, END, Entry, MOVED, PRESENT, address};
+use super::entry::{Counts, END, Entry};
+use crate::Mode;
 use crate::sys::Allocation;
 use crate::sys::mode::primitives::Atomic;
 use crate::sys::sync::Ordering::{Acquire, Relaxed, Release};
-use crate::{Gc, Mode};
 
 /// The entries that the collector takes at a time. A buffer with room for more is *long*.
 pub(super) const CHUNK: u32 = if cfg!(any(miri, fuzzing)) { 2 } else { 128 };
@@ -56,27 +62,26 @@ pub(super) struct Shape {
 }
 
 impl Shape {
+    #[inline]
     pub(super) fn new(capacity: u32, index: Index) -> Self {
         assert!(capacity < HAS_VALUE_LINKS, "the top bit of a capacity is a flag");
-        // A prime, so that no stride between keys makes them collide.
-        let is_prime = |n: &u32| (2..=n.isqrt()).all(|divisor| !n.is_multiple_of(divisor));
-        let buckets = match index {
-            Index::None => 0,
-            _ => (2 * capacity + 1..).find(is_prime).expect("primes go on"),
-        };
+        let buckets = if index == Index::None { 0 } else { buckets_for(capacity) };
         Self::with_buckets(capacity, buckets, index)
     }
 
+    #[inline]
     fn with_buckets(capacity: u32, buckets: u32, index: Index) -> Self {
         let value_links = if index == Index::ByKeyAndValue { 2 * capacity as usize + 1 } else { 0 };
         Self { capacity, buckets, value_links }
     }
 
+    #[inline]
     fn links(self) -> usize {
         (self.buckets as usize).saturating_add(self.value_links)
     }
 
     /// The layout, and where a long buffer has its compaction slot.
+    #[inline]
     fn layout<K: ?Sized, V, M: Mode>(self) -> Option<(Layout, Option<usize>)> {
         let entries = Layout::array::<Entry<'_, K, V, M>>(self.capacity as usize).ok()?;
         let links = Layout::array::<M::U32>(self.links()).ok()?;
@@ -89,9 +94,16 @@ impl Shape {
     }
 
     /// Its bytes, or `usize::MAX` if they cannot be counted.
+    #[inline]
     pub(super) fn size<K: ?Sized, V, M: Mode>(self) -> usize {
         self.layout::<K, V, M>().map_or(usize::MAX, |(layout, _)| layout.size())
     }
+}
+
+/// A prime, so that no stride between keys makes them collide.
+fn buckets_for(capacity: u32) -> u32 {
+    let is_prime = |n: &u32| (2..=n.isqrt()).all(|divisor| !n.is_multiple_of(divisor));
+    (2 * capacity + 1..).find(is_prime).expect("primes go on")
 }
 
 /// A buffer that stays allocated for `'a` (I13).
@@ -115,8 +127,11 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Buffer<'a, 'gc, K, V, M> {
     /// # Safety
     ///
     /// No array points to the buffer any more, none is editing it, and this is called once.
+    #[inline]
     pub(super) unsafe fn into_allocation(self) -> Allocation {
-        drop(self.compaction().map(Cell::take));
+        if self.capacity() > CHUNK {
+            drop(self.compaction().map(Cell::take));
+        }
         let (layout, _) = self.shape().layout::<K, V, M>().expect("it was allocated");
         // SAFETY: I13. It was leaked with this layout.
         unsafe { Allocation::reclaim(self.start, layout) }
@@ -142,13 +157,14 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Buffer<'a, 'gc, K, V, M> {
         }
     }
 
+    #[inline]
     pub(super) fn shape(self) -> Shape {
         Shape::with_buckets(self.capacity(), self.header().buckets, self.index())
     }
 
     #[inline]
     pub(super) fn counts(self) -> Counts {
-        Counts::from_word(self.header().counts.load(Acquire))
+        Counts(self.header().counts.load(Acquire))
     }
 
     #[inline]
@@ -183,7 +199,7 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Buffer<'a, 'gc, K, V, M> {
     #[inline]
     pub(super) fn read(self) -> (&'a [Entry<'gc, K, V, M>], Counts) {
         let counts = self.counts();
-        let entries = NonNull::slice_from_raw_parts(self.first_entry(), counts.appended as usize);
+        let entries = NonNull::slice_from_raw_parts(self.first_entry(), counts.appended() as usize);
         // SAFETY: I13. They were written before these counts were published.
         (unsafe { entries.as_ref() }, counts)
     }
@@ -252,177 +268,5 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Chain<'a, 'gc, K, V, M> {
     #[inline]
     pub(super) fn next(&mut self) -> Option<(usize, &'a Entry<'gc, K, V, M>)> {
         self.next_unlinking(|_| false)
-    }
-}
-
-/// The one writer of a buffer, or of an array that has none.
-pub(super) struct Editor<'a, 'gc, K: ?Sized, V, M: Mode> {
-    buffer: Option<Buffer<'a, 'gc, K, V, M>>,
-    counts: Counts,
-}
-
-impl<'a, 'gc, K: ?Sized, V, M: Mode> Editor<'a, 'gc, K, V, M> {
-    /// # Safety
-    ///
-    /// The buffer has no other editor while this one is used, and the last has published.
-    #[inline]
-    pub(super) unsafe fn new(buffer: Option<Buffer<'a, 'gc, K, V, M>>) -> Self {
-        Self { buffer, counts: buffer.map(Buffer::counts).unwrap_or_default() }
-    }
-
-    #[inline]
-    pub(super) fn buffer(&self) -> Option<Buffer<'a, 'gc, K, V, M>> {
-        self.buffer
-    }
-
-    /// The counts, with the changes that are not yet published.
-    #[inline]
-    pub(super) fn counts(&self) -> Counts {
-        self.counts
-    }
-
-    #[inline]
-    pub(super) fn room(&self) -> u32 {
-        self.buffer.map_or(0, Buffer::capacity) - self.counts.appended
-    }
-
-    #[inline]
-    pub(super) fn entries(&self) -> &'a [Entry<'gc, K, V, M>] {
-        let Some(buffer) = self.buffer else { return &[] };
-        let count = self.counts.appended as usize;
-        // SAFETY: I13. Earlier editors published theirs, and the rest are this one's.
-        unsafe { NonNull::slice_from_raw_parts(buffer.first_entry(), count).as_ref() }
-    }
-
-    /// Where a long buffer keeps the compaction that the collector has begun.
-    pub(super) fn compaction(&self) -> Option<&CompactionSlot<'gc, K, V, M>> {
-        self.buffer?.compaction()
-    }
-
-    /// Writes an entry and puts it at the head of its chain.
-    #[inline(always)]
-    pub(super) fn append(&mut self, key: Option<Gc<'gc, K>>, value: V) {
-        let index = self.counts.appended;
-        let buffer = self.buffer.filter(|it| index < it.capacity()).expect("room was reserved");
-        let chain = buffer.chain(address(key));
-        let head = chain.as_ref().map(|chain| chain.link);
-        // Dropping removed entries from the head keeps a key that is set again and again cheap.
-        let next = chain.and_then(|mut chain| {
-            std::iter::from_fn(|| chain.next()).find(|(_, entry)| entry.is_present())
-        });
-        let next = Atomic::new(next.map_or(END, |(index, _)| index as u32));
-        let entry = Entry { key, value, stamp: Atomic::new(PRESENT), next };
-        // SAFETY: I13. The slot is below the capacity, and no reader can reach it yet.
-        unsafe { buffer.first_entry().add(index as usize).write(entry) };
-        head.inspect(|head| head.store(index, Release));
-        self.counts.appended += 1;
-    }
-
-    /// Appends the present ones of another buffer's `entries`, and stamps them there as moved, since a
-    /// snapshot of that buffer will not see later removals.
-    pub(super) fn take_present(&mut self, entries: &[Entry<'gc, K, V, M>])
-    where
-        V: Copy,
-    {
-        let Some(buffer) = self.buffer else { return };
-        let present = entries.iter().filter(|entry| entry.is_present());
-        let present = present.inspect(|entry| entry.stamp.store(MOVED, Relaxed));
-        if buffer.index() != Index::None {
-            return present.for_each(|entry| self.append(entry.key, entry.value));
-        }
-        let (mut index, capacity) = (self.counts.appended, buffer.capacity());
-        for &Entry { key, value, .. } in present {
-            assert!(index < capacity, "room was reserved");
-            let entry = Entry { key, value, stamp: Atomic::new(PRESENT), next: Atomic::new(END) };
-            // SAFETY: I13. As in `append`.
-            unsafe { buffer.first_entry().add(index as usize).write(entry) };
-            index += 1;
-        }
-        self.counts.appended = index;
-    }
-
-    /// Stamps the entry at `index` as removed, and says whether it was present.
-    #[inline]
-    pub(super) fn stamp(&mut self, index: usize) -> bool {
-        let Some(entry) = self.entries().get(index).filter(|it| it.is_present()) else {
-            return false;
-        };
-        self.counts.removed += 1;
-        entry.stamp.store(self.counts.removed, Release);
-        true
-    }
-
-    #[inline]
-    pub(super) fn publish(&self) {
-        self.buffer.inspect(|buffer| buffer.header().counts.store(self.counts.word(), Release));
-    }
-}
-
-/// A buffer that no array has yet. It takes entries once its links are written.
-pub(super) struct Draft<'gc, K: ?Sized, V, M: Mode> {
-    allocation: Allocation,
-    unwritten_links: usize,
-    entries: PhantomData<Entry<'gc, K, V, M>>,
-}
-
-impl<'gc, K: ?Sized, V, M: Mode> Draft<'gc, K, V, M> {
-    pub(super) fn new(shape: Shape) -> Option<Self> {
-        let (layout, slot) = shape.layout::<K, V, M>()?;
-        let allocation = Allocation::try_new(layout)?;
-        let header = Header::<M> {
-            counts: Atomic::new(0),
-            capacity: shape.capacity | if shape.value_links > 0 { HAS_VALUE_LINKS } else { 0 },
-            buckets: shape.buckets,
-            scanned: Cell::new(0),
-        };
-        // SAFETY: I13. The layout has room for both.
-        unsafe {
-            allocation.start().cast().write(header);
-            if let Some(offset) = slot {
-                let empty: CompactionSlot<'gc, K, V, M> = Cell::new(None);
-                allocation.start().add(offset).cast().write(empty);
-            }
-        }
-        Some(Self { allocation, unwritten_links: shape.links(), entries: PhantomData })
-    }
-
-    fn buffer(&self) -> Buffer<'_, 'gc, K, V, M> {
-        Buffer { start: self.allocation.start(), entries: PhantomData }
-    }
-
-    /// Writes up to `most` links, and returns how many it wrote.
-    pub(super) fn write_links(&mut self, most: usize) -> usize {
-        let (buffer, count) = (self.buffer(), most.min(self.unwritten_links));
-        let start = buffer.shape().links() - self.unwritten_links;
-        for index in start..start + count {
-            // SAFETY: I13. The layout has room for this many.
-            unsafe { buffer.first_link().add(index).write(Atomic::new(END)) };
-        }
-        self.unwritten_links -= count;
-        count
-    }
-
-    /// Writes the links that are left, and lets `change` edit the entries.
-    #[inline]
-    pub(super) fn edit<R>(&mut self, change: impl FnOnce(&mut Editor<'_, 'gc, K, V, M>) -> R) -> R {
-        self.write_links(usize::MAX);
-        // SAFETY: I13. The draft is borrowed mutably, and each edit is published below.
-        let mut editor = unsafe { Editor::new(Some(self.buffer())) };
-        let result = change(&mut editor);
-        editor.publish();
-        result
-    }
-
-    pub(super) fn size(&self) -> usize {
-        self.allocation.size()
-    }
-
-    pub(super) fn leak(mut self) -> *mut u8 {
-        self.write_links(usize::MAX);
-        self.allocation.leak().as_ptr()
-    }
-
-    pub(super) fn into_allocation(self) -> Allocation {
-        self.allocation
     }
 }

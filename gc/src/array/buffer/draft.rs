@@ -1,0 +1,120 @@
+//! Allocating a buffer.
+
+use std::cell::Cell;
+use std::marker::PhantomData;
+
+use super::{Buffer, CompactionSlot, Editor, HAS_VALUE_LINKS, Header, Index, Shape};
+use crate::Mode;
+use crate::array::entry::{END, Entry};
+use crate::sys::Allocation;
+use crate::sys::mode::primitives::Atomic;
+
+/// A buffer that no array has yet. It takes entries once its links are written.
+pub(in crate::array) struct Draft<'gc, K: ?Sized, V, M: Mode> {
+    allocation: Allocation,
+    unwritten_links: usize,
+    entries: PhantomData<Entry<'gc, K, V, M>>,
+}
+
+impl<'gc, K: ?Sized, V, M: Mode> Draft<'gc, K, V, M> {
+    #[inline(always)]
+    pub(in crate::array) fn new(shape: Shape) -> Option<Self> {
+        let (layout, slot) = shape.layout::<K, V, M>()?;
+        let allocation = Allocation::try_new(layout)?;
+        let header = Header::<M> {
+            counts: Atomic::new(0),
+            capacity: shape.capacity | if shape.value_links > 0 { HAS_VALUE_LINKS } else { 0 },
+            buckets: shape.buckets,
+            scanned: Cell::new(0),
+        };
+        // SAFETY: I13. The layout has room for both.
+        unsafe {
+            allocation.start().cast().write(header);
+            Self::write_slot(&allocation, slot);
+        }
+        Some(Self { allocation, unwritten_links: shape.links(), entries: PhantomData })
+    }
+
+    /// Gives a buffer with no index room for `capacity` entries, and keeps those that it has. With no
+    /// memory for that, it comes back as it was.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Buffer::into_allocation`], and nothing is reading the buffer.
+    pub(in crate::array) unsafe fn enlarged(
+        buffer: Buffer<'_, 'gc, K, V, M>,
+        capacity: u32,
+    ) -> Self {
+        assert!(buffer.index() == Index::None && capacity >= buffer.capacity());
+        let layout = Shape::new(capacity, Index::None).layout::<K, V, M>();
+        // SAFETY: I13. Passed on from the caller. It leaves an empty compaction slot.
+        let mut allocation = unsafe { buffer.into_allocation() };
+        if let Some((_, slot)) = layout.filter(|(layout, _)| allocation.try_resize(layout.size())) {
+            // SAFETY: I13. The header and the entries have been kept, and the new layout has the slot.
+            unsafe {
+                allocation.start().cast::<Header<M>>().as_mut().capacity = capacity;
+                Self::write_slot(&allocation, slot);
+            }
+        }
+        Self { allocation, unwritten_links: 0, entries: PhantomData }
+    }
+
+    /// # Safety
+    ///
+    /// `offset` is that of the layout of `allocation`.
+    #[inline]
+    unsafe fn write_slot(allocation: &Allocation, offset: Option<usize>) {
+        if let Some(offset) = offset {
+            let empty: CompactionSlot<'gc, K, V, M> = Cell::new(None);
+            // SAFETY: I13. Passed on from the caller.
+            unsafe { allocation.start().add(offset).cast().write(empty) };
+        }
+    }
+
+    #[inline]
+    fn buffer(&self) -> Buffer<'_, 'gc, K, V, M> {
+        Buffer { start: self.allocation.start(), entries: PhantomData }
+    }
+
+    /// Writes up to `most` links, and returns how many it wrote.
+    pub(in crate::array) fn write_links(&mut self, most: usize) -> usize {
+        let (buffer, count) = (self.buffer(), most.min(self.unwritten_links));
+        let start = buffer.shape().links() - self.unwritten_links;
+        for index in start..start + count {
+            // SAFETY: I13. The layout has room for this many.
+            unsafe { buffer.first_link().add(index).write(Atomic::new(END)) };
+        }
+        self.unwritten_links -= count;
+        count
+    }
+
+    /// Writes the links that are left, and lets `change` edit the entries.
+    #[inline]
+    pub(in crate::array) fn edit<R>(
+        &mut self,
+        change: impl FnOnce(&mut Editor<'_, 'gc, K, V, M>) -> R,
+    ) -> R {
+        self.write_links(usize::MAX);
+        // SAFETY: I13. The draft is borrowed mutably, and each edit is published below.
+        let mut editor = unsafe { Editor::new(Some(self.buffer())) };
+        let result = change(&mut editor);
+        editor.publish();
+        result
+    }
+
+    pub(in crate::array) fn size(&self) -> usize {
+        self.allocation.size()
+    }
+
+    #[inline]
+    pub(in crate::array) fn leak(mut self) -> *mut u8 {
+        if self.unwritten_links > 0 {
+            self.write_links(usize::MAX);
+        }
+        self.allocation.leak().as_ptr()
+    }
+
+    pub(in crate::array) fn into_allocation(self) -> Allocation {
+        self.allocation
+    }
+}
