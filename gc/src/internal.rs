@@ -6,16 +6,19 @@ pub use crate::array::{
     Snapshot, Writer, is_marked_closed, mark_closed, mark_disconnected,
 };
 pub use crate::collector::trace::internal::*;
+pub use crate::collector::trace::pointers::{address_of, has_same_pointers};
 pub use crate::containers::{Editor, edit};
 pub use crate::delegate::{
     AnyList, Callee, Cancellations, LogPosition, apply, cancel, close_over, deliver,
 };
+pub use crate::delegate::{Endings, note_made};
 pub use crate::heap::endings::{before_heap_drop, note_closed_when_dead};
+pub use crate::heap::graph::{detached, detached_here, in_running_scope};
 pub use crate::heap::{Identity, identity, mark_concurrently};
 pub use crate::heap::{is_allocated_since, with_moment};
 pub use crate::space::Moment;
 pub use crate::sys::mode::Admitted;
-pub use crate::sys::{FirstPanic, SKIPS_DESTRUCTORS, Thrown, catch, is_unwinding, resume};
+pub use crate::sys::{FirstPanic, SKIPS_DESTRUCTORS, Thrown, catch, finally, is_unwinding, resume};
 use crate::{Gc, HeapBuilder, Mode, Mutation, Rootable, Trace};
 use std::time::Duration;
 
@@ -27,6 +30,14 @@ pub mod bridge {
 /// The heap as a graph, and the hooks of the testing kit.
 pub mod graph {
     pub use crate::inspect::*;
+}
+
+/// The storage of the dependency graph of view models.
+pub mod reactive {
+    pub use crate::heap::graph::{
+        Body, Interface, LazyNode, Link, Node, Notice, Queued, Read, Readers, Run, Step, Title,
+        Unavailable, Value, WeakNode, WeakValue, WorkList, Workspace, capture, untracked,
+    };
 }
 
 /// The primitives that loom can model.

@@ -16,14 +16,15 @@
 use std::fmt;
 
 use crate::{AnyGc, Gc, GcRef, GcRefCell, Local, Mode, Mutation, Rootable, Trace};
-use ephemeron_gc::internal::deliver;
 use ephemeron_gc::internal::sync::thread_token;
+use ephemeron_gc::internal::{FirstPanic, deliver, has_same_pointers};
 use ephemeron_weak::internal::for_each_handler;
 
-use crate::reactive::list::observable::Watchers;
-use crate::reactive::list::observable::{HeldPanic, Phase};
-use crate::reactive::list::observed::Observed;
+use crate::reactive::graph::Observable;
 use crate::{Event, EventView, PropertyChangedEvent};
+
+/// What messages about view models call it.
+const KIND: &str = "`ObservableProperty`";
 
 /// The rounds that handlers may cut short in one turn.
 const MAX_RESTARTS: u16 = 10_000;
@@ -56,7 +57,8 @@ pub struct ObservableProperty<'gc, T, M: Mode = Local> {
     #[trace(flatten)]
     turn: GcRefCell<'gc, Option<Turn>, M>,
     changed: Event<'gc, T, M>,
-    pub(crate) graph: Watchers<'gc, Phase, M>,
+    #[trace(flatten)]
+    graph: Observable<'gc, M>,
 }
 
 #[derive(Trace, Default)]
@@ -87,7 +89,7 @@ enum Announcer<'a, 'gc, T: 'gc, M: Mode> {
 impl<'gc, T, M: Mode> ObservableProperty<'gc, T, M> {
     /// A property that holds `value`.
     pub fn new(value: T) -> Self {
-        let (changed, graph) = (Event::new(), Watchers::new());
+        let (changed, graph) = (Event::new(), Observable::default());
         Self { value: value.into(), turn: None.into(), changed, graph }
     }
 
@@ -96,7 +98,7 @@ impl<'gc, T, M: Mode> ObservableProperty<'gc, T, M> {
         self.changed.view()
     }
 
-    /// A clone of the value.
+    /// A clone of the value, on which the running effect or computed value then depends.
     #[track_caller]
     pub fn get(&self) -> T
     where
@@ -108,12 +110,13 @@ impl<'gc, T, M: Mode> ObservableProperty<'gc, T, M> {
     /// Borrows the value, as [`GcRefCell::borrow`] does. End the borrow before the next set.
     #[track_caller]
     pub fn borrow(&self) -> GcRef<'_, T, M> {
+        self.graph.track(KIND);
         self.value.borrow()
     }
 
     /// Stores `value` and raises the event, unless it equals the current one. Says whether it did.
     ///
-    /// Equality is `==`, which for a `Gc` compares the objects' values. Between values that are
+    /// Equal values are `==` and hold the same pointers. Between values that are
     /// unequal to themselves, such as NaN, a handler's set is announced once and from then on stored
     /// in silence, so that bindings settle.
     ///
@@ -124,13 +127,13 @@ impl<'gc, T, M: Mode> ObservableProperty<'gc, T, M> {
     #[track_caller]
     pub fn set(&self, mc: &Mutation<'gc, M>, value: T) -> bool
     where
-        T: Clone + PartialEq,
+        T: Trace<'gc> + Clone + PartialEq,
     {
         self.set_from(mc, None, value, None)
     }
 }
 
-impl<'gc, T: Clone + PartialEq, M: Mode> ObservableProperty<'gc, T, M> {
+impl<'gc, T: Trace<'gc> + Clone + PartialEq, M: Mode> ObservableProperty<'gc, T, M> {
     /// Calls `raise_name` after the handlers and within the turn, so that it cannot loop either.
     #[track_caller]
     fn set_from(
@@ -141,7 +144,7 @@ impl<'gc, T: Clone + PartialEq, M: Mode> ObservableProperty<'gc, T, M> {
         raise_name: Option<&dyn Fn()>,
     ) -> bool {
         let mut current = self.value.borrow_mut(mc);
-        if *current == value {
+        if has_same_pointers(&*current, &value) && *current == value {
             return false;
         }
         // Nesting too deeply is refused here, while nothing has changed.
@@ -154,11 +157,13 @@ impl<'gc, T: Clone + PartialEq, M: Mode> ObservableProperty<'gc, T, M> {
             let _old = std::mem::replace(&mut *current, stored);
             drop(current);
             let is_announced = !matches!(announcer, Announcer::Nobody);
-            HeldPanic::default().between_phases(mc, &self.graph, |panic| match announcer {
-                Announcer::Caller(turn) => turn.announce(value, raise_name, panic),
+            let mut panic = FirstPanic::default();
+            self.graph.changing(mc, T::NEEDS_TRACE, || match announcer {
+                Announcer::Caller(turn) => turn.announce(value, raise_name, &mut panic),
                 Announcer::TurnInProgress => raise_name.into_iter().for_each(|raise| raise()),
                 Announcer::Nobody => {}
             });
+            panic.resume();
             is_announced
         })
     }
@@ -192,7 +197,7 @@ impl<'gc, T: Clone + PartialEq, M: Mode> ObservableProperty<'gc, T, M> {
 }
 
 impl<T: Clone, M: Mode> HeldTurn<'_, '_, T, M> {
-    fn announce(self, first: T, mut raise_name: Option<&dyn Fn()>, panic: &mut HeldPanic) {
+    fn announce(self, first: T, mut raise_name: Option<&dyn Fn()>, panic: &mut FirstPanic) {
         let Self { property, mc } = self;
         let mut next = Some(first);
         loop {
@@ -215,7 +220,7 @@ impl<T: Clone, M: Mode> HeldTurn<'_, '_, T, M> {
         }
     }
 
-    fn round(&self, value: &T, panic: &mut HeldPanic) {
+    fn round(&self, value: &T, panic: &mut FirstPanic) {
         let Self { property, mc } = *self;
         for_each_handler(mc, &property.changed, |_, handler| {
             if !property.turn.borrow().as_ref().is_some_and(|turn| turn.is_cut_short) {
@@ -248,7 +253,7 @@ impl<'gc, M: Mode> PropertyChangedEvent<'gc, M> {
     /// });
     /// ```
     #[track_caller]
-    pub fn set_property<S: Rootable<'gc> + ?Sized, T: Clone + PartialEq>(
+    pub fn set_property<S: Rootable<'gc> + ?Sized, T: Trace<'gc> + Clone + PartialEq>(
         &self,
         mc: &Mutation<'gc, M>,
         sender: Gc<'gc, S>,
@@ -264,12 +269,11 @@ impl<'gc, M: Mode> PropertyChangedEvent<'gc, M> {
 impl<'gc, T> ObservableProperty<'gc, T> {
     /// Makes the running effect or computed value depend on this property.
     #[track_caller]
-    pub fn track(&self, mc: &Mutation<'gc>) {
-        Observed::track(mc, &self.graph, "`ObservableProperty`");
+    pub fn track(&self, _: &Mutation<'gc>) {
+        self.graph.track(KIND);
     }
 
-    /// A clone of the value, on which the running effect or computed value then depends. Effects
-    /// run after the property's own handlers.
+    /// The same as [`get`](Self::get). Effects run after the property's own handlers.
     ///
     /// ```
     /// use ephemeron::{ObservableProperty, prelude::*, reactive::prelude::*};
@@ -283,11 +287,10 @@ impl<'gc, T> ObservableProperty<'gc, T> {
     /// });
     /// ```
     #[track_caller]
-    pub fn read(&self, mc: &Mutation<'gc>) -> T
+    pub fn read(&self, _: &Mutation<'gc>) -> T
     where
         T: Clone,
     {
-        self.track(mc);
         self.get()
     }
 }

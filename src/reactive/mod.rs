@@ -36,52 +36,42 @@
 //! | offer an action | [`Command`] |
 //! | find out why an effect ran | [`Effect::why`] |
 
-mod announcer;
-mod binding;
-mod changed;
-mod cleanup;
 mod command;
-mod command_method;
-mod computed_value;
-mod effects;
-mod frame;
-mod graph;
-mod identical;
+mod effect;
+pub(crate) mod graph;
 pub(crate) mod list;
-mod path;
-mod property;
 mod value;
 
-use crate::{Delegate, Local, Mutation};
-use ephemeron_gc::internal::Callee;
-
 #[doc(hidden)]
-pub use crate::closure as __closure;
+pub use ephemeron_gc::__capturing;
+
+use crate::Mutation;
 #[doc(inline)]
 pub use crate::{__computed as computed, __effect as effect};
-pub use binding::{Binding, bind, bind_converted, bind_two_way};
-pub use changed::{Change, Changed};
-pub use cleanup::{on_cleanup, on_cleanup_with};
 pub use command::Command;
-pub use command_method::CommandMethod;
+pub use command::method::CommandMethod;
 #[doc(hidden)]
-pub use computed_value::__compare;
-pub use computed_value::Computed;
-pub use effects::{Effect, deferred_effect, effect};
-pub use frame::{flush, flush_needed};
-use graph::Graph;
-pub use graph::{MAX_EFFECT_RERUNS, MAX_EVALUATION_DEPTH};
-pub use identical::Identical;
+pub use effect::__new_effect;
+pub use effect::binding::{Binding, bind, bind_converted, bind_two_way};
+pub use effect::cleanup::{Run, on_cleanup, on_cleanup_with, this_run};
+pub use effect::frame::{FlushNeeded, flush, flush_needed};
+pub use effect::{Effect, deferred_effect, effect};
+pub use graph::{MAX_EFFECT_RERUNS, MAX_EVALUATION_DEPTH, ReadError, ReadErrorKind};
 pub use list::{ListChanged, ListView, LiveList};
-pub use path::Path;
-pub use property::Property;
+pub use value::changed::{Change, Changed};
+pub use value::computed::Computed;
+#[doc(hidden)]
+pub use value::computed::{__compare, __computed, __computed_with};
+pub use value::identical::Identical;
+pub use value::path::Path;
+pub use value::property::Property;
 
 /// What a view model needs, beside the crate's own prelude: `use crate::reactive::prelude::*`.
 pub mod prelude {
     pub use super::{
         Change, Command, Computed, Effect, Identical, ListView, LiveList, Property, batch, bind,
         bind_converted, bind_two_way, computed, deferred_effect, effect, on_cleanup,
-        on_cleanup_with, untracked,
+        on_cleanup_with, this_run, untracked,
     };
 }
 
@@ -93,30 +83,18 @@ pub mod prelude {
 ///
 /// If `changes` does, after running the effects of what it had set, and if an effect does.
 #[inline]
+#[track_caller]
 pub fn batch<R>(mc: &Mutation<'_>, changes: impl FnOnce() -> R) -> R {
-    Graph::of(mc).batch(mc, changes)
+    graph::batch(mc, changes)
 }
 
 /// Calls `reads`, without making the running effect or computed value depend on what it reads.
 #[inline]
 pub fn untracked<R>(mc: &Mutation<'_>, reads: impl FnOnce() -> R) -> R {
-    Graph::of(mc).untracked(reads)
+    graph::untracked(mc, reads)
 }
 
-/// An entry that does what `delegate` does. Calling it skips the bookkeeping of a delivery, whose
-/// limit on depth is not the graph's.
-#[track_caller]
-fn single_callee<'gc, A: ?Sized, R>(
-    mc: &Mutation<'gc>,
-    delegate: Delegate<'gc, A, R>,
-) -> Callee<'gc, A, R, Local> {
-    match delegate.callees(mc) {
-        &[callee] => callee,
-        _ => crate::closure!(mc, [delegate], |mc, args| delegate.invoke(mc, args)).callees(mc)[0],
-    }
-}
-
-/// The name of a function, without its module. A lambda has none: its line says more.
-fn function_name<F>(_: &F) -> Option<&'static str> {
+/// The name of a function, without its module. A closure has none: its line says more.
+fn function_name<F>() -> Option<&'static str> {
     std::any::type_name::<F>().rsplit("::").next().filter(|name| !name.ends_with(['}', '>']))
 }

@@ -49,6 +49,7 @@ fn an_update_with_unchanged_dependencies_allocates_nothing() {
         bind_two_way(mc, root, a, view);
         last.changed().listen(mc, root, |root, _, change| root.1.set(change.new));
         deferred_effect(mc, root, |root, mc| _ = root.0.get(mc));
+        flush(mc);
         mc.root(root)
     });
     let allocated = heap.stats().allocated_objects;

@@ -43,11 +43,11 @@ fn clean_ups_run_newest_first_before_the_next_run_and_at_the_end() {
 }
 
 #[test]
-fn a_plain_clean_up_runs_when_the_owner_is_collected() {
+fn every_clean_up_runs_when_the_owner_is_collected() {
     let heap = Heap::new();
     let log = heap.mutate(|mc| with_cleanups(mc, mc.alloc(Property::new(mc, 1))).1);
     heap.collect();
-    assert_eq!(log.take(), ["run 1", "undo 1"]);
+    assert_eq!(log.take(), ["run 1", "at 1", "undo 1"]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use ephemeron::prelude::*;
 use ephemeron::reactive::prelude::*;
-use ephemeron::reactive::{MAX_EVALUATION_DEPTH, flush};
+use ephemeron::reactive::{MAX_EVALUATION_DEPTH, ReadError, ReadErrorKind, flush};
 
 use crate::support::{Log, on_a_small_stack, panic_message, place, watch};
 
@@ -305,20 +305,55 @@ fn a_long_chain_survives_a_panic_at_its_start() {
 }
 
 #[test]
-fn a_first_evaluation_is_refused_just_past_the_limit_and_can_be_done_in_parts() {
+fn a_chain_of_100_000_is_read_from_its_end_on_a_small_stack() {
     on_a_small_stack(|| {
         Heap::new().mutate(|mc| {
             let a = Property::new(mc, 0);
-            let lazy = |links| chain(mc, *a, links, false, |it| it.map(mc, |n| n + 1));
-            assert_eq!(lazy(MAX_EVALUATION_DEPTH).last().unwrap().get(mc), 128);
-            let message = panic_message(|| lazy(MAX_EVALUATION_DEPTH + 1).last().unwrap().get(mc));
-            assert_mentions(&message, &[file!(), "inside 128 others", "read the values"]);
+            let links = chain(mc, *a, 100_000, false, |it| it.map(mc, |n| n + 1));
+            assert_eq!(links.last().unwrap().get(mc), 100_000);
+        });
+    });
+}
 
-            let links = lazy(5_000);
-            panic_message(|| links[4_999].get(mc));
-            links.iter().step_by(100).for_each(|link| _ = link.get(mc));
-            a.set(mc, 1);
-            assert_eq!(links[4_999].get(mc), 5_001);
+#[test]
+fn a_chain_of_100_000_is_relinked_in_a_batch_on_a_small_stack() {
+    on_a_small_stack(|| {
+        Heap::new().mutate(|mc| {
+            let inputs = [0; 100_000].iter().map(|_| Property::new(mc, None::<Computed<u32>>));
+            let inputs = Vec::from_iter(inputs);
+            let cell = |&input| {
+                let input: Property<Option<Computed<u32>>> = input;
+                computed!(mc, [input], input.get(mc).map_or(0, |other| other.get(mc) + 1))
+            };
+            let cells = Vec::from_iter(inputs.iter().map(cell));
+            let seen = watch(mc, cells[0]);
+            cells.iter().for_each(|cell| _ = cell.get(mc));
+            batch(mc, || inputs.iter().zip(&cells[1..]).for_each(|(a, &b)| _ = a.set(mc, Some(b))));
+            assert_eq!(seen.take(), [0, 99_999]);
+        });
+    });
+}
+
+#[test]
+fn an_evaluation_is_refused_just_past_the_limit_and_can_be_done_in_parts() {
+    on_a_small_stack(|| {
+        Heap::new().mutate(|mc| {
+            let a = Property::new(mc, Ok::<u32, ReadError>(0));
+            let link = |before| {
+                let before: Computed<Result<u32, ReadError>> = before;
+                computed!(mc, [before], Ok(before.try_get(mc)?? + 1))
+            };
+            let links = std::iter::successors(Some(*a), |&before| Some(link(before)));
+            let limit = MAX_EVALUATION_DEPTH as usize;
+            let links = Vec::from_iter(links.take(limit + 2));
+            let error = links[limit + 1].get(mc).unwrap_err();
+            assert_eq!(error.kind(), ReadErrorKind::TooDeep);
+            let depth = format!("inside {limit} others");
+            assert_mentions(&error.to_string(), &[file!(), &depth, "read the values"]);
+
+            a.set(mc, Ok(1));
+            assert_eq!(links[limit].get(mc), Ok(MAX_EVALUATION_DEPTH + 1));
+            assert_eq!(links[limit + 1].get(mc), Ok(MAX_EVALUATION_DEPTH + 2));
         });
     });
 }
@@ -329,9 +364,8 @@ fn effects_that_make_effects_without_end_are_refused() {
         effect(mc, owner, spawn);
     }
     Heap::new().mutate(|mc| {
-        assert_mentions(
-            &panic_message(|| spawn(mc.alloc(()), mc)),
-            &["spawn", "inside 128 others"],
-        );
+        let owner = mc.alloc(());
+        assert_mentions(&panic_message(|| spawn(owner, mc)), &["spawn", "which is the limit"]);
+        ephemeron::close(mc, owner);
     });
 }

@@ -85,7 +85,7 @@ fn a_source_that_is_read_many_times_is_one_dependency() {
 fn a_selection_tells_equal_objects_apart() {
     Heap::new().mutate(|mc| {
         let (first, second) = (mc.alloc("milk"), mc.alloc("milk"));
-        assert!(!Property::new(mc, Some(first)).set(mc, Some(second)));
+        assert!(Property::new(mc, Some(first)).set(mc, Some(second)));
 
         let selected = Property::by_identity(mc, Some(first));
         let copy = computed!(mc, [selected], selected.get(mc), equal = Identical::is_identical);

@@ -34,21 +34,43 @@ use crate::{AnyGc, Fits, Gc, Leaf, Mode, Mutation, Trace, Tracer};
 /// ```
 #[macro_export]
 macro_rules! closure {
-    ($mc:expr, [$($capture:ident $(= $value:expr)?),* $(,)?], move $($lambda:tt)+) => {
-        $crate::closure!($mc, [$($capture $(= $value)?),*], $($lambda)+)
+    ($mc:expr, [$($captures:tt)*], move $($lambda:tt)+) => {
+        $crate::closure!($mc, [$($captures)*], $($lambda)+)
     };
-    ($mc:expr, [$($capture:ident $(= $value:expr)?),* $(,)?], $lambda:expr $(,)?) => {{
+    ($mc:expr, [$($captures:tt)*], $lambda:expr $(,)?) => {
+        $crate::__capturing!(
+            [$($captures)*],
+            $crate::internal::close_over,
+            ($mc, ::core::marker::PhantomData),
+            |mc, args| $crate::internal::apply(mc, args, $lambda),
+            ()
+        )
+    };
+}
+
+/// Part of every macro that has a capture list. It calls `$function` with the arguments `$before`, a
+/// struct of the captures, a closure that takes that struct first, and the arguments `$after`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __capturing {
+    (
+        [$($capture:ident $(= $value:expr)?),* $(,)?],
+        $function:path,
+        ($($before:expr),*),
+        |$($parameter:ident),*| $body:expr,
+        ($($after:expr),*)
+    ) => {{
         #[derive($crate::Trace, ::core::clone::Clone, ::core::marker::Copy)]
         #[trace(crate = $crate)]
         #[allow(non_camel_case_types)]
         struct __Captures<$($capture),*> { $($capture: $capture),* }
 
-        $crate::internal::close_over(
-            $mc,
-            ::core::marker::PhantomData,
+        $function(
+            $($before,)*
             __Captures { $($capture $(: $value)?),* },
             #[allow(unused_variables, reason = "a capture may be listed only to keep it alive")]
-            move |__Captures { $($capture),* }, mc, args| $crate::internal::apply(mc, args, $lambda),
+            move |__Captures { $($capture),* }, $($parameter),*| $body,
+            $($after,)*
         )
     }};
 }

@@ -5,6 +5,7 @@ mod cell;
 mod core;
 pub(crate) mod endings;
 mod error;
+pub(crate) mod graph;
 mod handle;
 mod pause;
 pub(crate) mod pointer;
@@ -87,6 +88,7 @@ impl<M: Mode> Heap<M> {
     ///
     /// Nothing is freed inside a scope, so split long work into several.
     #[inline]
+    #[cfg_attr(loom, track_caller)]
     pub fn mutate<R>(&self, body: impl for<'gc> FnOnce(&Mutation<'gc, M>) -> R) -> R {
         self.inner.try_mutate(body).expect("a heap is open until it is dropped")
     }
@@ -123,6 +125,7 @@ impl<M: Mode> Heap<M> {
     ///
     /// Inside a scope, that happens when the outermost ends. On a shared heap it waits half a
     /// second at most for other threads' scopes.
+    #[cfg_attr(loom, track_caller)]
     pub fn collect(&self) -> Collection {
         self.inner.collect()
     }

@@ -72,6 +72,12 @@ impl ObjectPtr {
         access(&block.marks, index)
     }
 
+    /// A number that changes when a marking of its heap ends, and that no other heap ever has.
+    #[inline]
+    pub(crate) fn epoch(self) -> u64 {
+        BlockPtr::containing(self).0.marks.epoch()
+    }
+
     /// Marks the object, and says whether it was unmarked. Only for the collector (I3).
     #[inline]
     pub(crate) fn mark(self) -> bool {

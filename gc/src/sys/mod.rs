@@ -15,6 +15,6 @@ pub(crate) mod workers;
 
 pub(crate) use epoch::{Participant, Reclaimer};
 pub use memory::Allocation;
-pub use panics::{FirstPanic, SKIPS_DESTRUCTORS, Thrown, catch, is_unwinding, resume};
+pub use panics::{FirstPanic, SKIPS_DESTRUCTORS, Thrown, catch, finally, is_unwinding, resume};
 pub(crate) use restore::Restore;
 pub(crate) use segmented::Segmented;

@@ -34,6 +34,28 @@ mod backend {
 pub const SKIPS_DESTRUCTORS: bool =
     cfg!(all(target_arch = "wasm32", target_os = "unknown", panic = "abort"));
 
+/// Runs `code` and then `afterwards`, whether `code` returns or panics.
+#[inline(always)]
+pub fn finally<R>(code: impl FnOnce() -> R, afterwards: impl FnOnce()) -> R {
+    struct Guard<F: FnOnce()>(Option<F>);
+    impl<F: FnOnce()> Drop for Guard<F> {
+        #[inline(always)]
+        fn drop(&mut self) {
+            if let Some(afterwards) = self.0.take() {
+                afterwards();
+            }
+        }
+    }
+
+    if SKIPS_DESTRUCTORS {
+        let result = catch(code);
+        afterwards();
+        return result.unwrap_or_else(|payload| resume(payload));
+    }
+    let _guard = Guard(Some(afterwards));
+    code()
+}
+
 /// The payload of a JavaScript exception. On the web a panic is one too, once its hook has run.
 #[derive(Debug)]
 pub struct Thrown {

@@ -1,335 +1,348 @@
 //! Bringing a node up to date.
 //!
-//! Checking follows the edges of earlier runs on an explicit stack, so a node runs only once the
-//! source that changed is up to date, and a chain of any length needs one frame. The machine's stack
-//! grows only when a run reads a source that is not up to date: one that is new, or that comes after
-//! the one that changed. The second case is a running total, whose every link reads the same rate and
-//! then the link before. From `SPECULATION_DEPTH` on, a node therefore brings *all* of its old sources
-//! up to date before it runs, at the risk of evaluating one that it no longer needs.
+//! Checking follows the links of earlier runs on an explicit stack, so a node runs only once the source
+//! that changed is up to date, and a chain of any length needs one frame. The machine's stack grows
+//! only when a run reads a source that is not up to date: one that is new, or that comes after the one
+//! that changed. Evaluating such a source any earlier would be a guess, so the stack is extended instead.
 //!
-//! A node that panics stays `DIRTY` and keeps what it had read. If a reader was only checking it,
-//! the panic is put aside and the reader runs, to meet it where it reads the node. So user code sees
-//! each panic exactly where a plain function call would have raised it.
-//!
-//! Inlining is forced only in release builds: unoptimised, it swells the frames of nested runs.
+//! A node that panics stays stale and keeps what it had read. If a reader was only checking it, the
+//! panic is put aside and the reader runs, to meet it where it reads the node. So user code sees each
+//! panic exactly where a plain function call would have raised it.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use ephemeron_gc::internal::reactive::Step;
+use ephemeron_gc::internal::{catch, without_limit};
 
-use crate::{Gc, Mutation};
+use super::failure::{self, Payload, ReadError};
+use super::{
+    ACTIVE, CHECK, DIRTY, LISTENED, Link, NO_VERSION, NOTIFIED, Node, QUEUED, RELEASED, RELINKED,
+    Read, listened, push, schedule,
+};
+use crate::Mutation;
 
-use super::edges::{Edge, NO_VERSION};
-use super::failure::{self, Payload};
-use super::node::{ACTIVE, CHECK, DIRTY, NOTIFIED, RELEASED};
-use super::{AnyNode, Graph, Kind, push, track};
-
-/// How many computed values and effects may be running inside one another. One more panics, before
-/// the stack runs out.
+/// How many computed values and effects may be running inside one another. One more is refused.
 ///
-/// It limits a *first* evaluation, in which each value calls the one that it reads. Once a chain has
-/// been evaluated, from its start onwards, it updates at any length.
-pub const MAX_EVALUATION_DEPTH: u32 = 128;
+/// Evaluations nest when a long chain is read from its end for the first time. On WebAssembly, whose
+/// stack cannot be extended, the limit is 1,024.
+pub const MAX_EVALUATION_DEPTH: u32 = if cfg!(target_family = "wasm") { 1024 } else { 250_000 };
 
-const SPECULATION_DEPTH: u32 = 64;
+/// The depth from which each pull makes sure of its stack.
+const DEEP: u32 = 8;
 
-/// The cursor of a node none of whose sources had changed.
-const NO_SOURCE: u32 = u32::MAX;
+const STALE: u16 = CHECK | DIRTY | ACTIVE;
 
 /// Brings `node` up to date and makes it a source of the run in progress.
-#[cfg_attr(not(debug_assertions), inline(always))]
+#[inline(always)]
 #[track_caller]
-pub(crate) fn read<'gc>(mc: &Mutation<'gc>, node: AnyNode<'gc>) {
+pub(crate) fn read<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) {
     refresh(mc, node);
     track(mc, node);
 }
 
-/// Brings `node` up to date.
-#[cfg_attr(not(debug_assertions), inline(always))]
-#[track_caller]
-pub(crate) fn refresh<'gc>(mc: &Mutation<'gc>, node: AnyNode<'gc>) {
-    if node.has(CHECK | DIRTY | ACTIVE) {
-        node.graph.refresh(mc, node);
-    }
-}
-
-/// Whether an observer must run again. Either way it will be told of the next change.
-#[track_caller]
-pub(crate) fn has_changed<'gc>(mc: &Mutation<'gc>, observer: AnyNode<'gc>) -> bool {
-    refresh(mc, observer);
-    observer.has(DIRTY)
-}
-
-/// Calls `body` as a run of `observer`: what it reads becomes the observer's sources.
-#[track_caller]
-pub(crate) fn observe<'gc, R>(
-    mc: &Mutation<'gc>,
-    observer: AnyNode<'gc>,
-    body: impl FnOnce() -> R,
-) -> R {
-    let graph = observer.graph;
-    let outcome = graph.admit(observer).and_then(|()| {
-        let frame = graph.open(mc, observer);
-        observer.clear(DIRTY | RELEASED);
-        graph.begin_run(observer);
-        let outcome = match catch_unwind(AssertUnwindSafe(body)) {
-            Ok(result) => {
-                graph.commit(mc, observer, frame.reads);
-                graph.leave(mc, observer, frame);
-                Ok(result)
-            }
-            Err(payload) => Err(graph.abandon(mc, frame, payload).0),
-        };
-        graph.close(frame);
-        outcome
-    });
-    graph.conclude(mc, outcome)
-}
-
-/// The state of the graph when a pull began.
-#[derive(Clone, Copy)]
-struct Frame {
-    active: usize,
-    reads: usize,
-    run: u64,
-}
-
-impl<'gc> Graph<'gc> {
-    #[inline(never)]
-    #[track_caller]
-    fn refresh(&self, mc: &Mutation<'gc>, node: AnyNode<'gc>) {
-        let outcome = self.admit(node).and_then(|()| self.pull(mc, node));
-        if outcome.is_err() && node.kind == Kind::Derived {
-            // The reader must hear when the cause has gone.
-            self.record(mc, node, NO_VERSION);
-        }
-        self.conclude(mc, outcome);
-    }
-
-    /// Says why `node` cannot be pulled now, if it cannot.
-    #[inline]
-    fn admit(&self, node: AnyNode<'gc>) -> Result<(), Payload> {
-        if node.has(ACTIVE) {
-            return Err(failure::cycle(&self.active.borrow(), node));
-        }
-        match self.failed.take() {
-            Some((failed, payload)) if failed == address(node) => return Err(payload),
-            other => self.failed.set(other),
-        }
-        if self.depth.get() >= MAX_EVALUATION_DEPTH {
-            return Err(failure::too_deep(node));
-        }
-        Ok(())
-    }
-
-    /// Runs the effects of any writes that were made on the way, and passes a panic on.
-    #[inline]
-    #[track_caller]
-    fn conclude<R>(&self, mc: &Mutation<'gc>, outcome: Result<R, Payload>) -> R {
-        let effects = self.try_finish(mc);
-        match (outcome, effects) {
-            (Ok(result), Ok(())) => result,
-            (Err(payload), _) | (_, Err(payload)) => self.raise(payload),
-        }
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn pull(&self, mc: &Mutation<'gc>, node: AnyNode<'gc>) -> Result<(), Payload> {
-        let frame = self.open(mc, node);
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.drive(mc, node, frame, false)))
-            .or_else(|payload| self.recover(mc, frame, payload));
-        self.close(frame);
-        outcome
-    }
-
-    /// Pulls each node that `next` gives, outside any other pull, and gives `fail` their panics. One
-    /// frame serves them all, since opening it costs as much as a small effect.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn pull_each(
-        &self,
-        mc: &Mutation<'gc>,
-        mut next: impl FnMut() -> Option<AnyNode<'gc>>,
-        fail: impl Fn(Payload),
-    ) {
-        const FRAME: Frame = Frame { active: 0, reads: 0, run: 0 };
-        let mut pull_rest = || {
-            while let Some(node) = next() {
-                enter(&mut self.active.borrow_mut(mc), node);
-                self.drive(mc, node, FRAME, false);
-            }
-        };
-        self.depth.set(1);
-        while let Err(payload) = catch_unwind(AssertUnwindSafe(&mut pull_rest)) {
-            self.recover(mc, FRAME, payload).unwrap_or_else(&fail);
-            self.failed.set(None);
-        }
-        self.close(FRAME);
-    }
-
-    /// Goes on with a pull after a panic, until the node that it began with has run or failed.
-    #[cold]
-    fn recover(
-        &self,
-        mc: &Mutation<'gc>,
-        frame: Frame,
-        mut payload: Payload,
-    ) -> Result<(), Payload> {
-        while self.active.borrow().len() > frame.active {
-            let (passed, checked) = self.abandon(mc, frame, payload);
-            let Some((failed, reader)) = checked else { return Err(passed) };
-            self.failed.set(Some((address(failed), passed)));
-            match catch_unwind(AssertUnwindSafe(|| self.drive(mc, reader, frame, true))) {
-                Ok(()) => return Ok(()),
-                Err(next) => payload = next,
-            }
-        }
-        Err(payload)
-    }
-
-    /// Works until the stack is back at `frame`. `node` is on top of it.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn drive(&self, mc: &Mutation<'gc>, mut node: AnyNode<'gc>, frame: Frame, must_run: bool) {
-        let speculates = self.depth.get() > SPECULATION_DEPTH;
-        if must_run {
-            node.set(DIRTY);
-        } else {
-            node = self.descend(mc, node, speculates);
-        }
-        loop {
-            if node.has(DIRTY) && node.kind != Kind::Observer {
-                node.clear(DIRTY);
-                node.cause.set(node.cursor.get());
-                self.begin_run(node);
-                node.body.run(mc, node);
-                self.commit(mc, node, frame.reads);
-            }
-            let Some(reader) = self.leave(mc, node, frame) else { return };
-            // The source may have marked itself again, so it is not looked at twice.
-            let cursor = reader.cursor.get();
-            if !speculates
-                && reader.sources.borrow().get(cursor as usize).is_some_and(Edge::has_changed)
-            {
-                reader.set(DIRTY);
-                node = reader;
-            } else {
-                reader.cursor.set(cursor + 1);
-                node = self.descend(mc, reader, speculates);
-            }
-        }
-    }
-
-    /// Follows stale sources from `node`, and returns the first node on the way that can be judged.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn descend(
-        &self,
-        mc: &Mutation<'gc>,
-        mut node: AnyNode<'gc>,
-        speculates: bool,
-    ) -> AnyNode<'gc> {
-        let mut active = self.active.borrow_mut(mc);
-        while let Some(source) = next_to_pull(node, speculates) {
-            enter(&mut active, source);
-            node = source;
-        }
-        node
-    }
-
-    #[inline]
-    fn open(&self, mc: &Mutation<'gc>, node: AnyNode<'gc>) -> Frame {
-        let (reads, mut active) = (self.reads.borrow().len(), self.active.borrow_mut(mc));
-        let frame = Frame { active: active.len(), reads, run: self.run.get() };
-        self.depth.set(self.depth.get() + 1);
-        enter(&mut active, node);
-        frame
-    }
-
-    #[inline]
-    fn close(&self, frame: Frame) {
-        self.run.set(frame.run);
-        self.depth.set(self.depth.get() - 1);
-        if self.depth.get() == 0 {
-            self.failed.set(None);
-        }
-    }
-
-    /// Takes `node` off the stack, and returns the reader that was checking it.
-    #[inline]
-    fn leave(&self, mc: &Mutation<'gc>, node: AnyNode<'gc>, frame: Frame) -> Option<AnyNode<'gc>> {
-        node.clear(ACTIVE);
-        let mut active = self.active.borrow_mut(mc);
-        active.pop();
-        active.last().copied().filter(|_| active.len() > frame.active)
-    }
-
-    /// Takes the node that panicked off the stack. Returns the panic, which now names it, and the
-    /// node and its reader if one was checking it.
-    #[cold]
-    fn abandon(
-        &self,
-        mc: &Mutation<'gc>,
-        frame: Frame,
-        payload: Payload,
-    ) -> (Payload, Option<(AnyNode<'gc>, AnyNode<'gc>)>) {
-        let node = self.running().expect("a pull has a node");
-        self.relink(mc, node, frame.reads, true);
-        if !node.has(RELEASED) {
-            node.set(DIRTY);
-        }
-        push::rearm_sources(node);
-        let reader = self.leave(mc, node, frame);
-        let is_outermost = self.running().is_none();
-        (failure::passing(payload, node, is_outermost), reader.map(|reader| (node, reader)))
-    }
-}
-
-/// The marks go now, so that a write made during the pull leaves new ones.
-#[cfg_attr(not(debug_assertions), inline(always))]
-fn enter<'gc>(active: &mut Vec<AnyNode<'gc>>, node: AnyNode<'gc>) {
-    node.flags.set(node.flags.get() & !(CHECK | NOTIFIED) | ACTIVE);
-    node.cursor.set(0);
-    active.push(node);
-}
-
-/// The next source that must be pulled before `node` can be judged. If there is none, `node` is
-/// `DIRTY` exactly if it must run.
+/// As [`read`], but a cycle or too deep an evaluation is returned.
 #[inline]
-fn next_to_pull(node: AnyNode<'_>, speculates: bool) -> Option<AnyNode<'_>> {
-    if speculates {
-        return next_to_speculate(node);
+#[track_caller]
+pub(crate) fn try_read<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) -> Result<(), ReadError> {
+    if node.has(STALE) {
+        try_refresh(mc, node)?;
     }
-    let (sources, mut cursor) = (node.sources.borrow(), node.cursor.get());
-    while let Some(edge) = sources.get(cursor as usize) {
-        let source = edge.source;
-        if source.has(CHECK | DIRTY | ACTIVE) || edge.has_changed() {
-            node.cursor.set(cursor);
-            // An active source is a cycle, which the run will report.
-            if !source.has(ACTIVE) && source.has(CHECK | DIRTY) {
-                return Some(source);
-            }
-            node.set(DIRTY);
-            return None;
-        }
-        cursor += 1;
-    }
-    node.cursor.set(NO_SOURCE);
-    None
+    track(mc, node);
+    Ok(())
 }
 
+/// Brings `node` up to date.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn refresh<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) {
+    if node.has(STALE) {
+        refresh_stale(mc, node);
+    }
+}
+
+/// Makes `source` a source of the run in progress, if there is one.
+#[inline(always)]
+pub(crate) fn track<'gc>(mc: &Mutation<'gc>, source: Node<'gc>) {
+    let read = Read { source, seen: source.version.get() };
+    if !mc.graph().track_expected(read) {
+        track_other(mc, read);
+    }
+}
+
+/// A link of `reader`'s that its runs leave alone, for whoever keeps it and `next`.
+#[inline]
+pub(crate) fn watch<'gc>(
+    mc: &Mutation<'gc>,
+    read: Read<'gc>,
+    reader: Node<'gc>,
+    tag: u32,
+    next: Option<Link<'gc>>,
+) -> Link<'gc> {
+    let link = Link::new(mc, read, reader, tag, next);
+    catch_up(mc, link);
+    link
+}
+
+/// Whether the source of `link` has changed since it was read. One that panics has.
+pub(crate) fn has_changed<'gc>(mc: &Mutation<'gc>, link: Link<'gc>) -> bool {
+    let source = link.source();
+    if source.has(STALE)
+        && let Err(payload) = attempt(mc, source)
+    {
+        failure::put_aside(mc, source, payload);
+        return true;
+    }
+    link.has_changed()
+}
+
+/// Ends `node`, which drops its sources and never runs again.
+pub(crate) fn release<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) {
+    node.flags.set(node.flags.get() & !(CHECK | DIRTY) | RELEASED);
+    // A pull is still following its links, and drops them when it ends.
+    if !node.has(ACTIVE) {
+        node.drop_sources(mc);
+    }
+}
+
+/// Calls `body` on a stack that has room for a run and for ordinary user code.
+#[inline]
+pub(crate) fn with_stack<R>(body: impl FnOnce() -> R) -> R {
+    #[cfg(not(target_family = "wasm"))]
+    return stacker::maybe_grow(128 << 10, 8 << 20, body);
+    #[cfg(target_family = "wasm")]
+    body()
+}
+
+#[inline(never)]
+fn track_other<'gc>(mc: &Mutation<'gc>, read: Read<'gc>) {
+    if let Some(link) = mc.graph().track_other(mc, read) {
+        link.reader().set(RELINKED);
+        catch_up(mc, link);
+    }
+}
+
+/// A source may have changed one of its own sources before the new `link` could hear of that.
+#[inline(always)]
+fn catch_up<'gc>(mc: &Mutation<'gc>, link: Link<'gc>) {
+    if link.source().has(NOTIFIED) {
+        push::notify_reader(mc, link);
+    }
+}
+
+#[inline(never)]
+#[track_caller]
+fn refresh_stale<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) {
+    match attempt(mc, node) {
+        Ok(()) => schedule::finish(mc),
+        Err(payload) => {
+            note_failed_read(mc, node);
+            failure::raise(mc, payload)
+        }
+    }
+}
+
+#[inline(never)]
+#[track_caller]
+fn try_refresh<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) -> Result<(), ReadError> {
+    let error = if let Some(error) = refusal(mc, node) {
+        Ok(error)
+    } else if let Err(payload) = attempt(mc, node) {
+        ReadError::from_payload(payload)
+    } else {
+        schedule::finish(mc);
+        return Ok(());
+    };
+    note_failed_read(mc, node);
+    Err(error.unwrap_or_else(|payload| failure::raise(mc, payload)))
+}
+
+/// Has the reader hear when the cause has gone, and runs the effects of writes made on the way.
 #[cold]
-fn next_to_speculate(node: AnyNode<'_>) -> Option<AnyNode<'_>> {
-    let sources = node.sources.borrow();
-    while let Some(edge) = sources.get(node.cursor.get() as usize) {
-        if edge.source.has(CHECK | DIRTY) && !edge.source.has(ACTIVE) {
-            return Some(edge.source);
-        }
-        node.cursor.set(node.cursor.get() + 1);
+fn note_failed_read<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) {
+    let read = Read { source: node, seen: NO_VERSION };
+    if !node.has(QUEUED) && !mc.graph().track_expected(read) {
+        track_other(mc, read);
     }
-    let changed = sources.iter().position(|edge| edge.source.has(ACTIVE) || edge.has_changed());
-    node.cursor.set(changed.map_or(NO_SOURCE, |index| index as u32));
-    if changed.is_some() {
-        node.set(DIRTY);
-    }
-    None
+    // The read's own failure came first.
+    drop(schedule::try_finish(mc));
 }
 
-pub(super) fn address(node: AnyNode<'_>) -> usize {
-    Gc::as_ptr(node).addr()
+#[inline(always)]
+fn attempt<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) -> Result<(), Payload> {
+    let graph = mc.graph();
+    if node.has(ACTIVE) || graph.depth.get() >= DEEP || graph.failed.get().is_some() {
+        return attempt_with_care(mc, node);
+    }
+    pull(mc, node)
+}
+
+#[inline(never)]
+fn attempt_with_care<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) -> Result<(), Payload> {
+    if let Some(error) = refusal(mc, node) {
+        return Err(error.into_payload());
+    }
+    failure::take_put_aside(mc, node).map_or_else(|| with_stack(|| pull(mc, node)), Err)
+}
+
+/// Why `node` cannot be pulled now, if it cannot.
+#[inline]
+fn refusal<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) -> Option<ReadError> {
+    if node.has(ACTIVE) {
+        return Some(ReadError::cycle(mc, node));
+    }
+    (mc.graph().depth.get() >= MAX_EVALUATION_DEPTH).then(|| ReadError::too_deep(node))
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn pull<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) -> Result<(), Payload> {
+    let graph = mc.graph();
+    let (run, depth, below) = (graph.save(), graph.depth.get(), graph.stack.len());
+    graph.stack.push(Step::Running(graph.running()));
+    graph.depth.set(depth + 1);
+    let outcome = catch(
+        #[inline(always)]
+        || drive(mc, node),
+    )
+    .or_else(|payload| recover(mc, node, payload));
+    graph.stack.truncate(below);
+    graph.depth.set(depth);
+    graph.restore(run);
+    outcome
+}
+
+/// Checks `root`, and runs it if it has to. If that panics, [`recover`] must follow.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(super) fn drive<'gc>(mc: &Mutation<'gc>, root: Node<'gc>) {
+    let first = enter(root);
+    drive_from(mc, root, root, first);
+}
+
+/// Goes on with the pull of `root` by checking `node`, from the link `next` on.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn drive_from<'gc>(
+    mc: &Mutation<'gc>,
+    root: Node<'gc>,
+    mut node: Node<'gc>,
+    mut next: Option<Link<'gc>>,
+) {
+    let stack = &mc.graph().stack;
+    loop {
+        // Down to a node that can be judged. Afterwards `next` is its link that has changed, if any.
+        while let Some(link) = next {
+            let source = link.source();
+            if !source.has(STALE) {
+                if link.has_changed() {
+                    break;
+                }
+                next = link.next_source();
+            } else if source.has(ACTIVE) {
+                // It is a cycle, which the run will report.
+                break;
+            } else {
+                stack.push(Step::Checking(link));
+                (node, next) = (source, enter(source));
+            }
+        }
+        // And up again, for as long as each result is a change.
+        loop {
+            conclude(mc, node, next);
+            if node == root {
+                return;
+            }
+            let Some(Step::Checking(link)) = stack.pop() else { return };
+            node = link.reader();
+            // The source may have marked itself again, so it is not looked at twice.
+            if !link.has_changed() {
+                next = link.next_source();
+                break;
+            }
+            next = Some(link);
+        }
+    }
+}
+
+/// Returns the first link to check. The marks go now, so that a write during the pull leaves new ones.
+#[inline(always)]
+fn enter(node: Node<'_>) -> Option<Link<'_>> {
+    let flags = node.flags.get();
+    node.flags.set(flags & !(CHECK | NOTIFIED) | ACTIVE);
+    if flags & DIRTY == 0 { node.first_source() } else { None }
+}
+
+/// Runs `node` if a link has `changed` or it has to anyway, and ends its pull.
+#[inline(always)]
+fn conclude<'gc>(mc: &Mutation<'gc>, node: Node<'gc>, changed: Option<Link<'gc>>) {
+    let (graph, flags) = (mc.graph(), node.flags.get());
+    if (changed.is_some() || flags & DIRTY != 0) && flags & RELEASED == 0 {
+        node.flags.set(flags & !DIRTY);
+        changed.inspect(|link| node.cause.set(link.number()));
+        graph.begin_run(node);
+        node.run(mc);
+        if !graph.has_read_the_same() {
+            end_relinked_run(mc, node);
+        }
+    }
+    leave(mc, node);
+}
+
+#[inline(never)]
+fn end_relinked_run<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) {
+    if mc.graph().end_run(mc, node) || node.has(RELINKED) {
+        follow_new_sources(mc, node);
+    }
+}
+
+#[inline]
+fn follow_new_sources<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) {
+    node.clear(RELINKED);
+    if node.has(LISTENED) {
+        without_limit(mc, || listened::follow_sources(mc, node));
+    }
+}
+
+#[inline(always)]
+fn leave<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) {
+    node.clear(ACTIVE);
+    if node.has(RELEASED) {
+        release(mc, node);
+    }
+}
+
+/// Goes on with the pull of `root` after a panic, until `root` has run or failed.
+#[cold]
+#[inline(never)]
+pub(super) fn recover<'gc>(
+    mc: &Mutation<'gc>,
+    root: Node<'gc>,
+    mut payload: Payload,
+) -> Result<(), Payload> {
+    let graph = mc.graph();
+    loop {
+        let checked = match graph.stack.last() {
+            Some(Step::Checking(link)) => graph.stack.pop().map(|_| link),
+            _ => None,
+        };
+        let node = checked.map_or(root, Link::source);
+        abandon(mc, node);
+        payload = failure::passing(payload, node, checked.is_none() && graph.depth.get() == 1);
+        let Some(link) = checked else { return Err(payload) };
+        failure::put_aside(mc, node, payload);
+        let reader = link.reader();
+        reader.set(DIRTY);
+        reader.cause.set(link.number());
+        let outcome = catch(|| drive_from(mc, root, reader, None));
+        drop(failure::take_put_aside(mc, node));
+        match outcome {
+            Ok(()) => return Ok(()),
+            Err(next) => payload = next,
+        }
+    }
+}
+
+/// Ends the pull of a node whose run has panicked.
+fn abandon<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) {
+    mc.graph().abandon_run(node);
+    follow_new_sources(mc, node);
+    // A check stops at a source that failed, and so keeps a long chain off the machine's stack.
+    node.set(if node.sources().any(|link| link.seen.get() == NO_VERSION) { CHECK } else { DIRTY });
+    push::rearm_sources(node);
+    leave(mc, node);
 }

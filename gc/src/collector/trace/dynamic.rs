@@ -1,10 +1,11 @@
 //! Tracing through a trait object.
 //!
-//! `trace` is generic over its visitor, and so cannot be in a vtable. But there are only three
+//! `trace` is generic over its visitor, and so cannot be in a vtable. But there are only four
 //! visitors, so the one call through the vtable takes any of them and goes on to the generic code.
 
 #![forbid(unsafe_code)]
 
+use super::pointers::Pointers;
 use super::visit::nested;
 use super::{Meter, Trace, Tracer};
 use crate::collector::Marker;
@@ -31,6 +32,7 @@ impl<'gc, T: Trace<'gc>> Sealed<'gc> for T {
             Visitor::Marker(marker) => nested(marker, self),
             Visitor::Parker(parker) => nested(parker, self),
             Visitor::Walker(walker) => nested(walker, self),
+            Visitor::Pointers(pointers) => nested(pointers, self),
         }
     }
 
@@ -46,6 +48,7 @@ enum Visitor<'a, 'b> {
     Marker(&'a mut Marker),
     Parker(&'a mut Parker<'b>),
     Walker(&'a mut Walker<'b>),
+    Pointers(&'a mut Pointers),
 }
 
 /// What every visitor can do.
@@ -68,6 +71,12 @@ impl VisitErased for Parker<'_> {
 impl VisitErased for Walker<'_> {
     fn visit_erased<'gc, T: DynTrace<'gc> + ?Sized>(&mut self, value: &T) {
         value.__trace_erased(AnyVisitor(Visitor::Walker(self)));
+    }
+}
+
+impl VisitErased for Pointers {
+    fn visit_erased<'gc, T: DynTrace<'gc> + ?Sized>(&mut self, value: &T) {
+        value.__trace_erased(AnyVisitor(Visitor::Pointers(self)));
     }
 }
 

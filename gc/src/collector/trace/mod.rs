@@ -7,6 +7,7 @@ mod foreign_impls;
 mod impls;
 mod leaf;
 pub(crate) mod measure;
+pub(crate) mod pointers;
 mod rebrand;
 mod role;
 mod std_impls;

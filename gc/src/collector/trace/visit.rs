@@ -42,6 +42,9 @@ pub enum Note {
 }
 
 pub trait Visit: VisitErased {
+    /// Whether the program itself is visiting, so that a local cell may be borrowed meanwhile.
+    const RUNS_IN_SCOPE: bool = false;
+
     fn pointer(&mut self, object: ObjectPtr);
     /// A cell with no lock, whose contents are shown next.
     fn cell<M: Mode>(&mut self, barrier: &Barrier<M>);

@@ -301,6 +301,7 @@ impl<M: Mode> HeapRef<M> {
             for context in world.contexts() {
                 context.cursors.release(space);
                 context.watched.borrow_mut().clear();
+                context.graph.reset();
                 state.stats.entry_steps += context.entry_steps.take();
             }
             let (external, finalizing_steps) = (core.external(), core.settings.finalizing_steps);

@@ -13,6 +13,7 @@ use crate::collector::handles::Job;
 use crate::collector::trace::Meter;
 use crate::collector::{Owned, PauseToken, VTable, Written};
 use crate::heap::core::Core;
+use crate::heap::graph::{OpenScope, Workspace};
 use crate::heap::{HeapRef, Mutation};
 use crate::space::{Cursors, ObjectPtr};
 use crate::sys::{Participant, Segmented};
@@ -41,6 +42,9 @@ pub(crate) struct Context<M: Mode> {
     /// A cycle, which tearing the heap down breaks.
     pub(in crate::heap) heap: HeapRef<M>,
     pub(in crate::heap) epoch: Participant,
+    /// The state of a local heap's dependency graph, with its brand taken off.
+    pub(in crate::heap) graph: Workspace<'static>,
+    pub(in crate::heap) outer: OpenScope,
     pub(crate) sender: Cell<Option<Sender>>,
     pub(crate) deliveries: Cell<u32>,
     /// The scopes that are open inside the outermost.
@@ -86,6 +90,8 @@ impl<M: Mode> ContextPtr<M> {
             cursors: Cursors::new(),
             heap: heap.clone(),
             epoch: Participant::default(),
+            graph: Workspace::default(),
+            outer: OpenScope::default(),
             sender: Cell::new(None),
             deliveries: Cell::new(0),
             nested: Cell::new(0),

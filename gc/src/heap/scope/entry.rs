@@ -8,6 +8,7 @@ use std::ops::ControlFlow;
 use super::context::{Context, ContextPtr, News};
 use super::gate::{Duty, Entry};
 use crate::Mode;
+use crate::heap::graph::OpenScope;
 use crate::heap::probes::Probe;
 use crate::heap::{HeapDropped, HeapRef, Mutation, Pacing};
 use crate::sys::FirstPanic;
@@ -112,6 +113,7 @@ impl<'a, M: Mode> Scope<'a, M> {
             }
             Entry::Outermost(context) => {
                 let scope = Self { heap, context, is_outermost: true };
+                OpenScope::open(&context);
                 core.reclaimer.pin(&context.epoch);
                 if is_observed {
                     heap.ask_observers();
@@ -134,6 +136,7 @@ impl<'a, M: Mode> Scope<'a, M> {
         context.sender.set(None);
         context.deliveries.set(0);
         context.is_limit_waived.set(false);
+        OpenScope::close(context);
         core.reclaimer.unpin(&context.epoch);
         if context.has_news.get() || core.settings.pacing == Pacing::Responsive {
             return self.heap.leave_with_news(self.context, has_returned);

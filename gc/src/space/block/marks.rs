@@ -20,7 +20,7 @@
 //! Marks mean life or death only from the end of marking to a block's sweep, while the block is
 //! *condemned*. Marking has to end at one instant, and there may be too many blocks to tell each.
 //! So all share one [`Verdict`], which holds a number and a generation. A block notes that number
-//! when it is made, lent or swept, and is condemned if it is young enough and has an earlier one.
+//! when it is made, lent or swept, and is condemned if it is young enough and has another one.
 
 use std::sync::Arc;
 // Not loom's: a verdict changes only in a pause, and lending never changes a block's answer.
@@ -40,15 +40,27 @@ pub(crate) enum Fate {
 }
 
 /// The latest marking that has ended: its number, above the count of generations that it judged.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(in crate::space) struct Verdict(Arc<AtomicU64>);
 
 const GENERATION_MASK: u64 = 0b11;
 
+/// Numbers are unique in the process, so that one also says which heap it belongs to.
+fn new_number() -> u64 {
+    static LATEST: AtomicU64 = AtomicU64::new(0);
+    (LATEST.fetch_add(1, Relaxed) + 1) * (GENERATION_MASK + 1)
+}
+
+impl Default for Verdict {
+    fn default() -> Self {
+        Self(Arc::new(AtomicU64::new(new_number())))
+    }
+}
+
 impl Verdict {
     /// Condemns every block that may hold objects of `generation` or younger.
     pub(in crate::space) fn condemn(&self, generation: usize) {
-        self.0.store(self.number() + GENERATION_MASK + 1 + generation as u64 + 1, Relaxed);
+        self.0.store(new_number() + generation as u64 + 1, Relaxed);
     }
 
     /// Ends the verdict once its blocks are swept, which spares [`Marks::fate`] a load.
@@ -81,6 +93,12 @@ impl Marks {
             verdict: verdict.clone(),
             filed: AtomicU64::new(verdict.number()),
         }
+    }
+
+    /// The number of its heap's latest verdict.
+    #[inline]
+    pub(in crate::space) fn epoch(&self) -> u64 {
+        self.verdict.number()
     }
 
     /// The youngest generation that the block may hold.

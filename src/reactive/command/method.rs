@@ -3,7 +3,7 @@
 use crate::{Gc, Local, Method, Mutation, Rootable};
 use ephemeron_gc::internal::Callee;
 
-/// A named function that a [`Command`](super::Command) can call on its owner.
+/// A named function that a [`Command`](crate::reactive::Command) can call on its owner.
 ///
 /// It is any [`Method`], or for a command with no argument, `fn(&self, mc)` or `fn(this: Gc<Self>, mc)`.
 /// The compiler infers `Shape`.

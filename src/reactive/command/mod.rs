@@ -1,5 +1,7 @@
 //! An action that knows whether it can be taken.
 
+pub(super) mod method;
+
 use std::cell::RefCell;
 use std::fmt;
 use std::panic::Location;
@@ -7,7 +9,8 @@ use std::panic::Location;
 use crate::{Delegate, Gc, GcCell, Local, Mutation, Root, Rootable, Trace, WeakRoot, closure};
 use ephemeron_gc::internal::{self, Admitted, Callee, EphemeronArray, Identity, MadeAt, Retention};
 
-use super::graph::Source;
+use super::graph::{self, Observable};
+use super::value::formula::single_callee;
 use super::{Computed, Property};
 use crate::task::{self, HandlerOutput, Task};
 use crate::{Subscription, is_closed};
@@ -53,11 +56,22 @@ struct Shell<'gc, A: ?Sized + 'gc> {
     #[trace(flatten)]
     owned: EphemeronArray<'gc, Identity, Gc<'gc, Owned<'gc, A>>, Local>,
     /// Stands for the entry and its condition.
-    source: Source<'gc>,
+    source: Gc<'gc, Changes<'gc>>,
     activity: Option<Gc<'gc, Activity<'gc>>>,
     /// Withdraws the owner's clean-up, which would otherwise outlive the command.
     on_close: Option<Subscription>,
     made_at: MadeAt,
+}
+
+/// What `enabled` depends on, besides the command's condition and its run.
+#[derive(Trace, Default)]
+#[trace(role = Storage("{command}"))]
+struct Changes<'gc>(#[trace(flatten)] Observable<'gc>);
+
+impl<'gc> Changes<'gc> {
+    fn announce(&self, mc: &Mutation<'gc>) {
+        self.0.changing(mc, true, || {});
+    }
 }
 
 /// The part that may lead to the owner, and so lives only as long as that does.
@@ -105,7 +119,7 @@ impl<'gc, A: ?Sized> Command<'gc, A> {
     /// ```
     #[track_caller]
     pub fn from_delegate(mc: &Mutation<'gc>, action: Delegate<'gc, A>) -> Self {
-        Self::make(mc, None, super::single_callee(mc, action), None)
+        Self::make(mc, None, single_callee(mc, action), None)
     }
 
     /// A command that runs the future from `start` as a [task](crate::task) of `owner`.
@@ -152,9 +166,9 @@ impl<'gc, A: ?Sized> Command<'gc, A> {
         let activity = mc.alloc(Activity { running, task: RefCell::new(None) });
         let site = Location::caller();
         let action = closure!(mc, [owner, activity], |mc, args: &A| {
-            let future = start(mc.weak_root(owner), args.clone());
-            activity.running.set(mc, true);
             let finish = FinishOnDrop(mc.root(activity));
+            activity.running.set(mc, true);
+            let future = start(mc.weak_root(owner), args.clone());
             let task =
                 task::spawn_handler(mc, owner, std::any::type_name::<F>(), site, async move {
                     let _finish = finish;
@@ -165,7 +179,7 @@ impl<'gc, A: ?Sized> Command<'gc, A> {
                 activity.task.replace(Some(task));
             }
         });
-        let action = super::single_callee(mc, action);
+        let action = single_callee(mc, action);
         Self::make(mc, Some(internal::identity(owner)), action, Some(activity))
     }
 
@@ -176,9 +190,8 @@ impl<'gc, A: ?Sized> Command<'gc, A> {
         action: Callee<'gc, A, (), Local>,
         activity: Option<Gc<'gc, Activity<'gc>>>,
     ) -> Self {
-        let source = Source::new(mc, "command");
-        let owner_ended =
-            Callee::opaque::<(), _, _>(source.0, |source, mc, ()| Source(source).invalidate(mc));
+        let source = mc.alloc(Changes::default());
+        let owner_ended = Callee::opaque::<(), _, _>(source, |source, mc, ()| source.announce(mc));
         let retention = Retention::UntilUnreachable;
         let owned = EphemeronArray::new(mc, retention, Admitted::checked(), Some(owner_ended));
         // In a closure, the clean-up would be put down to this line and not the caller's.
@@ -203,7 +216,7 @@ impl<'gc, A: ?Sized> Command<'gc, A> {
     ) -> Self {
         if let Some(owned) = self.owned(mc) {
             owned.enabled_when.set(mc, Some(condition.into()));
-            self.0.source.invalidate(mc);
+            self.0.source.announce(mc);
         }
         self
     }
@@ -216,9 +229,8 @@ impl<'gc, A: ?Sized> Command<'gc, A> {
         let Some(owned) = self.owned(mc).filter(|owned| owned.enabled.peek(mc)) else {
             return false;
         };
-        let graph = self.0.source.0.graph;
         let call = || internal::deliver(mc, None, || owned.action.call(mc, args));
-        graph.batch(mc, || graph.untracked(call));
+        graph::batch(mc, || internal::detached(mc, call));
         true
     }
 
@@ -257,7 +269,7 @@ impl<'gc, A: ?Sized> Command<'gc, A> {
     fn new_enabled(self, mc: &Mutation<'gc>) -> Computed<'gc, bool> {
         let command = self;
         let enabled = closure!(mc, [command], |mc, ()| {
-            command.0.source.track(mc);
+            graph::track(mc, command.0.source.0.node(mc, "command"));
             let Some(owned) = command.owned(mc) else { return false };
             command.0.activity.is_none_or(|activity| !activity.running.get(mc))
                 && owned.enabled_when.get().is_none_or(|condition| condition.get(mc))

@@ -3,11 +3,13 @@
 use std::cell::Cell;
 use std::fmt;
 
-use crate::{Gc, GcCell, Mutation, Trace, closure};
+use ephemeron_gc::internal::Site;
 
-use super::graph::{AnyNode, Behavior, Description, Kind};
-use super::value::{self, State, Value};
-use super::{Computed, Property};
+use super::computed::__computed;
+use super::{Holder, ValueNode, discard, replace, store};
+use crate::reactive::graph::{self, Body, DIRTY, Node, Notice, Title, Value};
+use crate::reactive::{Computed, Property};
+use crate::{Gc, GcCell, Mutation, Trace};
 
 /// The way to a [`Property`] or [`Computed`] through other objects, as in `order.customer.name`.
 ///
@@ -51,9 +53,8 @@ impl<'gc, T> Computed<'gc, T> {
     where
         T: Into<Option<Gc<'gc, O>>> + Copy,
     {
-        let start = *self;
-        let end = closure!(mc, [start], |mc, ()| start.get(mc).into().map(&step));
-        Path(Computed::new(mc, end).named("path"))
+        let end = move |start: Self, mc: &Mutation<'gc>| start.get(mc).into().map(&step);
+        Path(__computed(mc, *self, end, || Some("path")))
     }
 }
 
@@ -69,9 +70,8 @@ impl<'gc, P: Copy> Path<'gc, P> {
         P: Into<Computed<'gc, T>>,
         T: Into<Option<Gc<'gc, O>>> + Copy + 'gc,
     {
-        let path = *self;
-        let end = closure!(mc, [path], |mc, ()| path.get(mc).and_then(T::into).map(&step));
-        Path(Computed::new(mc, end).named("path"))
+        let end = move |way, mc: &Mutation<'gc>| Self(way).get(mc).and_then(T::into).map(&step);
+        Path(__computed(mc, self.0, end, || Some("path")))
     }
 
     /// A clone of the value at the end, unless an object on the way is absent. The running computed
@@ -87,10 +87,10 @@ impl<'gc, P: Copy> Path<'gc, P> {
     #[track_caller]
     fn forward<T: Trace<'gc> + Clone>(self, mc: &Mutation<'gc>, fallback: T) -> Computed<'gc, T>
     where
-        P: Into<Computed<'gc, T>>,
+        P: Trace<'gc> + Into<Computed<'gc, T>>,
     {
-        let (state, end, seen) = (State::new(None, "path"), GcCell::new(None), Cell::new(0));
-        Computed(value::new(mc, Kind::Derived, Forward { state, path: self, end, seen, fallback }))
+        let body = Forward { path: self, end: GcCell::new(None), seen: Cell::new(0), fallback };
+        Computed(Value::new(mc, DIRTY, None, body))
     }
 }
 
@@ -115,8 +115,6 @@ impl<'gc, T: Trace<'gc> + Clone> Path<'gc, Computed<'gc, T>> {
 #[derive(Trace)]
 #[trace(role = Named("Path"))]
 struct Forward<'gc, T, P: 'gc> {
-    #[trace(flatten)]
-    state: State<'gc, T>,
     path: Path<'gc, P>,
     /// Where the path last led. That value's equality is this one's too.
     end: GcCell<'gc, Option<Computed<'gc, T>>>,
@@ -126,65 +124,87 @@ struct Forward<'gc, T, P: 'gc> {
 }
 
 impl<'gc, T: Clone, P: Into<Computed<'gc, T>> + Copy> Forward<'gc, T, P> {
-    /// Only the end of a path of properties is asked for.
-    #[track_caller]
-    fn property(&self, mc: &Mutation<'gc>) -> Option<Property<'gc, T>> {
-        self.path.0.peek(mc).map(|end| Property(end.into()))
+    fn current_end(&self, mc: &Mutation<'gc>) -> Option<ValueNode<'gc, T>> {
+        self.path.0.peek(mc).map(|end| end.into().0)
     }
 }
 
-impl<'gc, T: Clone, P: Into<Computed<'gc, T>> + Copy> Behavior<'gc> for Forward<'gc, T, P> {
-    fn describe(&self) -> Description {
-        self.state.describe("value")
+impl<'gc, T, P> Body<'gc> for Forward<'gc, T, P>
+where
+    T: Trace<'gc> + Clone,
+    P: Trace<'gc> + Into<Computed<'gc, T>> + Copy,
+{
+    type Value = T;
+    type Interface = dyn Holder<'gc, T> + 'gc;
+
+    fn interface(&self) -> &Self::Interface {
+        self
     }
 
-    fn run(&self, mc: &Mutation<'gc>, node: AnyNode<'gc>) {
+    fn title(&self) -> Title {
+        Title { name: Some("path"), ..Title::of("value") }
+    }
+
+    fn run(&self, mc: &Mutation<'gc>, node: ValueNode<'gc, T>) {
         let end = self.path.0.get(mc).map(P::into);
         let read = || end.map_or_else(|| self.fallback.clone(), |end| end.get(mc));
         let value = read();
-        let version = end.map_or(0, |end| end.0.version.get());
-        let (old_end, old_version) = (self.end.replace(mc, end), self.seen.replace(version));
-        let judge = end.or(old_end);
-        let equal = |old: &T, new: &T| judge.is_none_or(|judge| judge.0.body.equal(old, new));
-        if self.state.store(mc, node, value, equal, node.graph.is_held()).is_none() {
-            // An equal value need not be the same one, and an `update` is a change regardless.
-            let value = read();
-            let _old = self.state.with_mut(mc, node, |old| std::mem::replace(old, value));
-            if end == old_end && version != old_version {
-                node.advance();
-            }
+        let version = end.map_or(0, |end| end.node().version.get());
+        let (old_end, old_version) = (self.end.get(), self.seen.replace(version));
+        if end != old_end {
+            self.end.set(mc, end);
         }
+        let judge = end.or(old_end);
+        let equal = |old: &T, new: &T| judge.is_none_or(|judge| judge.0.body().equal(old, new));
+        let old = store(mc, node, value, equal, mc.graph().holds.get() > 0).unwrap_or_else(|| {
+            // An equal value need not be the same one, and an `update` is a change regardless.
+            if end == old_end && version != old_version {
+                graph::advance(mc, node.node());
+            }
+            replace(mc, node, read())
+        });
+        discard(mc, old);
     }
 
-    fn settle(&self, mc: &Mutation<'gc>) -> bool {
-        self.state.settle(mc)
+    fn notice(
+        &self,
+        mc: &Mutation<'gc>,
+        node: ValueNode<'gc, T>,
+        notice: Notice<'gc>,
+    ) -> Option<Node<'gc>> {
+        matches!(notice, Notice::Removed).then(|| {
+            let had_end = self.end.take(mc).is_some();
+            let had_value = node.replace(mc, None).is_ok_and(|it| it.is_some());
+            (had_end || had_value).then(|| node.node())
+        })?
     }
 }
 
-impl<'gc, T: Clone, P: Into<Computed<'gc, T>> + Copy> Value<'gc, T> for Forward<'gc, T, P> {
-    fn state(&self) -> &State<'gc, T> {
-        &self.state
-    }
-
+impl<'gc, T: Clone, P: Into<Computed<'gc, T>> + Copy> Holder<'gc, T> for Forward<'gc, T, P> {
     fn equal(&self, old: &T, new: &T) -> bool {
-        self.end.get().is_some_and(|end| end.0.body.equal(old, new))
+        self.end.get().is_some_and(|end| end.0.body().equal(old, new))
     }
 
-    fn set(&self, mc: &Mutation<'gc>, _: AnyNode<'gc>, value: T) -> bool {
-        let Some(end) = self.property(mc) else { return false };
-        end.set(mc, value)
+    fn set(&self, mc: &Mutation<'gc>, _: ValueNode<'gc, T>, value: T, site: Site) -> bool {
+        self.current_end(mc).is_some_and(|end| end.body().set(mc, end, value, site))
     }
 
-    fn modify(&self, mc: &Mutation<'gc>, _: AnyNode<'gc>, change: &mut dyn FnMut(&mut T)) {
-        match self.property(mc) {
-            Some(end) => end.update(mc, change),
+    fn modify(
+        &self,
+        mc: &Mutation<'gc>,
+        _: ValueNode<'gc, T>,
+        change: &mut dyn FnMut(&mut T),
+        site: Site,
+    ) {
+        match self.current_end(mc) {
+            Some(end) => end.body().modify(mc, end, change, site),
             None => change(&mut self.fallback.clone()),
         }
     }
 
-    fn storage(&self, mc: &Mutation<'gc>, _: AnyNode<'gc>) -> Option<AnyNode<'gc>> {
-        let end: Computed<'gc, T> = self.path.0.get(mc)?.into();
-        end.0.body.storage(mc, end.node())
+    fn target(&self, mc: &Mutation<'gc>, _: ValueNode<'gc, T>) -> Option<ValueNode<'gc, T>> {
+        let end = self.path.0.get(mc)?.into().0;
+        end.body().target(mc, end)
     }
 }
 

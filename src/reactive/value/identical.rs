@@ -2,12 +2,11 @@
 
 use crate::Gc;
 
-use super::{Computed, Property};
+use crate::reactive::{Computed, Property};
 
 /// A value made of pointers, which can be compared by where they point.
 ///
-/// `==` on a [`Gc`] compares the objects' contents, so two rows with the same text are equal. A
-/// selection means one of them: give it [`Property::by_identity`].
+/// [`Property::by_identity`] takes one, and so can hold objects that have no `PartialEq`.
 ///
 /// ```
 /// use ephemeron::{prelude::*, reactive::prelude::*};

@@ -1,0 +1,184 @@
+//! Running the effects that are due, in the order in which they were made.
+//!
+//! An effect is made after the effect or view that made it, so its maker has its turn first and can end
+//! it. The effects that the program's own writes queued are sorted once. Those that effects queue go
+//! through a heap, and so overtake any younger ones that are still waiting.
+//!
+//! Each entry remembers the turn that caused it. A long line of causes proves nothing, since a long
+//! line of effects that feed one another does end. So from time to time a line is searched for an
+//! effect that keeps coming back. That effect loses its turn, and the rest go on.
+
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use ephemeron_gc::internal::reactive::{Queued, Workspace};
+use ephemeron_gc::internal::{FirstPanic, catch};
+use rustc_hash::FxHashMap;
+
+use super::failure::{self, Payload};
+use super::{CHECK, DIRTY, GUARDED, Node, Notice, pull, push};
+use crate::Mutation;
+
+/// How often an effect may cause itself to run again in one update, directly or through others.
+/// Soon after that, the update panics.
+pub const MAX_EFFECT_RERUNS: usize = 100;
+
+/// The entries of the queue that have yet to have their turn.
+struct Waiting {
+    /// The positions of those that were there at the start, which are sorted.
+    sorted: Range<usize>,
+    /// The others, by the complement of their ranks, since the heap gives its greatest first.
+    later: BinaryHeap<(u64, u32)>,
+    /// How many entries are in one of the two, or have been.
+    admitted: usize,
+    /// How long a line of causes may grow before it is searched for a loop.
+    patience: u32,
+}
+
+/// Gives `node` a turn in this update.
+pub(crate) fn enqueue<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) {
+    mc.graph().queue.push(Queued { node, rank: node.version.get(), cause: 0, depth: 0 });
+}
+
+/// Whether the effect that is running has an earlier run of its own among its causes.
+pub(crate) fn is_in_a_loop(mc: &Mutation<'_>) -> bool {
+    let graph = mc.graph();
+    current(graph).is_some_and(|entry| causes(graph, entry).any(|cause| cause == entry.node))
+}
+
+/// Runs the queue until it is empty. No pull is in progress.
+#[inline]
+pub(super) fn run(mc: &Mutation<'_>, panic: &mut FirstPanic) {
+    let graph = mc.graph();
+    if graph.queue.len() > 1 {
+        sort(graph);
+    }
+    let mut waiting = Waiting {
+        sorted: 0..graph.queue.len(),
+        later: BinaryHeap::new(),
+        admitted: graph.queue.len(),
+        patience: MAX_EFFECT_RERUNS as u32,
+    };
+    graph.depth.set(1);
+    graph.queue_began.set(graph.tick());
+    // One `catch` serves all the effects, since it costs as much as a small one on some platforms.
+    while let Err(payload) = catch(|| waiting.run_all(mc, panic)) {
+        let effect = current(graph).expect("only an effect's turn can panic").node;
+        panic.keep(pull::recover(mc, effect, payload));
+    }
+    mc.note_effect_runs(graph.queue.len());
+    graph.detach();
+    graph.queue.truncate(0);
+    graph.depth.set(0);
+    graph.turn.set(0);
+    graph.queue_began.set(0);
+    if waiting.later.capacity() > 0 {
+        graph.order.replace(waiting.later.into_vec());
+    }
+}
+
+impl Waiting {
+    #[inline(always)]
+    fn run_all(&mut self, mc: &Mutation<'_>, panic: &mut FirstPanic) {
+        let graph = mc.graph();
+        loop {
+            let position = if graph.queue.len() == self.admitted && self.later.is_empty() {
+                self.sorted.next()
+            } else {
+                self.next_of_both(graph)
+            };
+            let Some((position, entry)) = position.and_then(|at| Some((at, graph.queue.get(at)?)))
+            else {
+                return;
+            };
+            let node = entry.node;
+            graph.turn.set(position as u32 + 1);
+            if node.has(CHECK | DIRTY)
+                && (!node.has(GUARDED) || node.notice(mc, Notice::Due).is_some())
+                && (entry.depth <= self.patience
+                    || panic.keep(self.refuse_loop(graph, entry)).is_some())
+            {
+                pull::drive(mc, node);
+            }
+        }
+    }
+
+    /// Takes in what the last turn has queued, and returns the position of the oldest effect.
+    #[inline(never)]
+    fn next_of_both(&mut self, graph: &Workspace<'_>) -> Option<usize> {
+        if self.later.capacity() == 0 {
+            self.later = graph.order.replace(Vec::new()).into();
+        }
+        let (cause, depth) = (graph.turn.get(), current(graph).map_or(0, |entry| entry.depth + 1));
+        while let Some(entry) = graph.queue.get(self.admitted) {
+            graph.queue.set(self.admitted, Queued { cause, depth, ..entry });
+            self.later.push((!entry.rank, self.admitted as u32));
+            self.admitted += 1;
+        }
+        let sorted = self.sorted.clone().next().and_then(|position| graph.queue.get(position));
+        match self.later.peek() {
+            Some(&(later, _)) if sorted.is_none_or(|sorted| !later < sorted.rank) => {
+                self.later.pop().map(|(_, position)| position as usize)
+            }
+            _ => self.sorted.next(),
+        }
+    }
+
+    /// Fails if `entry` is part of a loop. If no loop led to it, allows longer lines of causes.
+    #[cold]
+    fn refuse_loop<'gc>(
+        &mut self,
+        graph: &Workspace<'gc>,
+        entry: Queued<'gc>,
+    ) -> Result<(), Payload> {
+        let mut runs = FxHashMap::<Node<'gc>, usize>::default();
+        causes(graph, entry).for_each(|cause| *runs.entry(cause).or_default() += 1);
+        if runs.get(&entry.node).is_some_and(|&runs| runs > MAX_EFFECT_RERUNS) {
+            let mut others =
+                Vec::from_iter(causes(graph, entry).take_while(|&it| it != entry.node));
+            others.reverse();
+            push::rearm(entry.node);
+            return Err(failure::never_settles(entry.node, &others));
+        }
+        if runs.values().all(|&runs| runs <= MAX_EFFECT_RERUNS) {
+            self.patience = self.patience.saturating_mul(2);
+        }
+        Ok(())
+    }
+}
+
+/// Puts the queue in order of rank.
+#[inline(never)]
+fn sort(graph: &Workspace<'_>) {
+    let mut queue = graph.queue.replace(Vec::new());
+    if !queue.is_sorted_by_key(|entry| entry.rank) {
+        let (len, ranks) = (queue.len(), queue.iter().map(|entry| entry.rank));
+        let (least, most) = ranks.fold((u64::MAX, 0), |(a, b), rank| (a.min(rank), b.max(rank)));
+        // Effects that were made together have ranks that lie close, which need no comparisons.
+        if len > 16 && most - least < 4 * len as u64 {
+            queue.resize(len + (most - least) as usize + 1, Queued { rank: 0, ..queue[0] });
+            let (entries, places) = queue.split_at_mut(len);
+            entries.iter().for_each(|entry| places[(entry.rank - least) as usize] = *entry);
+            queue.drain(..len);
+            queue.retain(|entry| entry.rank != 0);
+        } else {
+            queue.sort_unstable_by_key(|entry| entry.rank);
+        }
+    }
+    graph.queue.replace(queue);
+}
+
+/// The entry whose turn it is.
+fn current<'gc>(graph: &Workspace<'gc>) -> Option<Queued<'gc>> {
+    at_turn(graph, graph.turn.get())
+}
+
+fn at_turn<'gc>(graph: &Workspace<'gc>, turn: u32) -> Option<Queued<'gc>> {
+    graph.queue.get(turn.checked_sub(1)? as usize)
+}
+
+/// The effects that led to `entry`, latest first.
+fn causes<'gc>(graph: &Workspace<'gc>, entry: Queued<'gc>) -> impl Iterator<Item = Node<'gc>> {
+    let cause = |entry: &Queued<'gc>| at_turn(graph, entry.cause);
+    std::iter::successors(cause(&entry), cause).map(|entry| entry.node)
+}
