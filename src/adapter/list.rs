@@ -5,19 +5,16 @@
 //! which changes one announcement at a time.
 
 use std::cell::Cell;
+use std::collections::VecDeque;
 use std::fmt;
-use std::mem::take;
-use std::ops::Range;
 
+use ephemeron_gc::internal::FirstPanic;
+
+use crate::reactive::list::Replica;
 use crate::reactive::{ListView, LiveList, Property, untracked};
-use crate::{Gc, GcRefCell, Leaf, ListChange, ListSpan, Mutation, Subscribe, Trace, closure};
+use crate::{Gc, GcRefCell, ListChange, ListSpan, Mutation, Subscribe, Trace, closure};
 
-/// An update with more changes than this is told as one run replaced, since each change costs time in
-/// proportion to the list. A run replaced by a longer one than this is told as a removal and then an
-/// insertion, which spares a toolkit from searching the new rows for the old.
-const FEW: usize = 64;
-
-/// What has just happened to a [`ShownList`].
+/// What has just happened to a [`ShownList`], for a toolkit that needs only positions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RowChange<'a> {
     /// A run of rows has taken the place of another.
@@ -40,27 +37,66 @@ pub enum RowChange<'a> {
 
 /// The rows of a list widget: a copy of a live list that is never ahead of what the widget has heard.
 ///
-/// The handle is `Copy`. An update of more than 64 changes is told as the replacement of the whole run
-/// that they span.
+/// An item that stays in the list is never reported as removed and added, however large the update,
+/// so its widget can keep its focus and its text. The handle is `Copy`.
+///
+/// ```
+/// use ephemeron::{ObservableList, adapter::ShownList, prelude::*};
+/// use std::cell::RefCell;
+///
+/// Heap::new().mutate(|mc| {
+///     let (names, labels) = (ObservableList::new(), mc.alloc(RefCell::new(Vec::<&str>::new())));
+///     ShownList::listen(mc, labels, &names, |labels, mc, rows| {
+///         rows.catch_up(mc, |change| change.apply_to(&mut labels.borrow_mut()));
+///     });
+///     names.extend(mc, ["Ada", "Grace"]);
+///     assert_eq!(*labels.borrow(), ["Ada", "Grace"]);
+/// });
+/// ```
 #[derive(Trace)]
 pub struct ShownList<'gc, T: 'gc>(Gc<'gc, State<'gc, T>>);
-
-type Tell = Box<dyn Fn(RowChange<'_>)>;
 
 #[derive(Trace)]
 struct State<'gc, T> {
     view: ListView<'gc, T>,
-    rows: GcRefCell<'gc, Vec<T>>,
-    /// The first changes of the update that is being announced, and the span of them all.
-    changes: GcRefCell<'gc, Vec<ListChange<T>>>,
-    span: Cell<Option<ListSpan>>,
+    rows: Replica<'gc, T>,
+    pending: GcRefCell<'gc, VecDeque<ListChange<T>>>,
     is_telling: Cell<bool>,
     caught_up: Property<'gc, ()>,
-    tell: Leaf<Tell>,
 }
 
 impl<'gc, T: Trace<'gc> + Clone> ShownList<'gc, T> {
-    /// Copies `list`, and follows it for as long as `owner` lives. `tell` is called after each change.
+    /// Copies `list`, and follows it for as long as `owner` lives.
+    ///
+    /// `on_update` is called once for each update of the list. The copy stays as it was until
+    /// [`catch_up`](Self::catch_up) is called, then or when the toolkit is ready.
+    #[track_caller]
+    pub fn listen<O: ?Sized>(
+        mc: &Mutation<'gc>,
+        owner: Gc<'gc, O>,
+        list: &impl LiveList<'gc, T>,
+        on_update: impl Fn(Gc<'gc, O>, &Mutation<'gc>, Self) + 'static,
+    ) -> Self {
+        let view = list.view(mc);
+        let state = mc.alloc(State {
+            view,
+            rows: Replica::new(mc, untracked(mc, || view.to_vec(mc))),
+            pending: GcRefCell::default(),
+            is_telling: Cell::new(false),
+            caught_up: Property::with_equality(mc, (), |(), ()| false).named("rows"),
+        });
+        let hear = closure!(mc, [state, owner], |mc, change: &ListChange<T>| {
+            let change = change.clone();
+            state.pending.borrow_mut(mc).push_back(change);
+            if !state.view.has_queued_changes(mc) {
+                on_update(owner, mc, Self(state));
+            }
+        });
+        view.changed().add_while(mc, owner, hear);
+        Self(state)
+    }
+
+    /// As [`listen`](Self::listen), but it catches up at once, and calls `tell` after each change.
     #[track_caller]
     pub fn new<O: ?Sized>(
         mc: &Mutation<'gc>,
@@ -68,24 +104,59 @@ impl<'gc, T: Trace<'gc> + Clone> ShownList<'gc, T> {
         list: &impl LiveList<'gc, T>,
         tell: impl Fn(RowChange<'_>) + 'static,
     ) -> Self {
-        let view = list.view(mc);
-        let state = mc.alloc(State {
-            view,
-            rows: GcRefCell::new(untracked(mc, || view.to_vec(mc))),
-            changes: GcRefCell::default(),
-            span: Cell::new(None),
-            is_telling: Cell::new(false),
-            caught_up: Property::with_equality(mc, (), |(), ()| false).named("rows"),
-            tell: Leaf(Box::new(tell) as Tell),
-        });
-        let hear = closure!(mc, [state], |mc, change: &ListChange<T>| state.hear(mc, change));
-        view.changed().add_while(mc, owner, hear);
-        Self(state)
+        Self::listen(mc, owner, list, move |_, mc, rows| {
+            rows.catch_up(mc, |change| {
+                let ListSpan { index, removed, added } = change.span();
+                match change {
+                    ListChange::Reordered { from, .. } => {
+                        tell(RowChange::Reordered { index, from })
+                    }
+                    ListChange::Moved { from, to, .. } => {
+                        let shift = if from < to { 1 } else { removed - 1 };
+                        let from = Vec::from_iter((shift..removed).chain(0..shift));
+                        tell(RowChange::Reordered { index, from: &from });
+                    }
+                    _ => tell(RowChange::Spliced { index, removed, added }),
+                }
+            });
+        })
+    }
+
+    /// Makes each pending change to the copy, and calls `tell` after each.
+    ///
+    /// `tell` may read the copy and change the list. A call from inside `tell` does nothing, since the
+    /// outer call goes on until nothing is pending.
+    ///
+    /// # Panics
+    ///
+    /// With the first panic of `tell`, once it has been told of every change.
+    pub fn catch_up(&self, mc: &Mutation<'gc>, mut tell: impl FnMut(&ListChange<T>)) {
+        let State { rows, pending, is_telling, caught_up, .. } = &*self.0;
+        if is_telling.replace(true) {
+            return;
+        }
+        let mut panic = FirstPanic::default();
+        while let Some(change) = { pending.borrow_mut(mc).pop_front() } {
+            panic.catch(|| {
+                let change = change;
+                let _gone = rows.apply(mc, &change);
+                tell(&change);
+            });
+        }
+        pending.borrow_mut(mc).shrink_to(1);
+        is_telling.set(false);
+        panic.catch(|| _ = caught_up.set(mc, ()));
+        panic.resume();
+    }
+
+    /// The number of changes that [`catch_up`](Self::catch_up) would report.
+    pub fn pending(&self) -> usize {
+        self.0.pending.borrow().len()
     }
 
     /// The number of rows.
     pub fn len(&self) -> usize {
-        self.0.rows.borrow().len()
+        self.0.rows.len()
     }
 
     /// Whether there are no rows.
@@ -95,75 +166,25 @@ impl<'gc, T: Trace<'gc> + Clone> ShownList<'gc, T> {
 
     /// A clone of the item in row `index`.
     pub fn get(&self, index: usize) -> Option<T> {
-        self.0.rows.borrow().get(index).cloned()
+        self.0.rows.get(index)
+    }
+
+    /// Clones of the items, in order. Finish with it before the next [`catch_up`](Self::catch_up).
+    pub fn iter(&self) -> impl Iterator<Item = T> {
+        self.0.rows.iter()
     }
 
     /// The first row whose item `is_wanted` accepts.
-    pub fn position(&self, is_wanted: impl FnMut(&T) -> bool) -> Option<usize> {
-        self.0.rows.borrow().iter().position(is_wanted)
+    pub fn position(&self, mut is_wanted: impl FnMut(&T) -> bool) -> Option<usize> {
+        self.iter().position(|item| is_wanted(&item))
     }
 
     /// Whether the widget has heard of every change to the list. An effect that asks runs again after
-    /// each update.
+    /// each [`catch_up`](Self::catch_up).
     pub fn is_up_to_date(&self, mc: &Mutation<'gc>) -> bool {
         self.0.caught_up.get(mc);
-        !self.0.is_telling.get() && !untracked(mc, || self.0.view.has_queued_changes(mc))
-    }
-}
-
-impl<'gc, T: Trace<'gc> + Clone> State<'gc, T> {
-    fn hear(&self, mc: &Mutation<'gc>, change: &ListChange<T>) {
-        let span = self.span.take().map_or(change.span(), |earlier| earlier.then(change.span()));
-        if self.changes.borrow().len() <= FEW {
-            self.changes.borrow_mut(mc).push(change.clone());
-        }
-        if self.view.has_queued_changes(mc) {
-            return self.span.set(Some(span));
-        }
-        let changes = take(&mut *self.changes.borrow_mut(mc));
-        self.is_telling.set(true);
-        if changes.len() <= FEW {
-            changes.iter().for_each(|change| self.apply(mc, change));
-        } else {
-            let added = self.items(mc, span.index..span.index + span.added);
-            self.splice(mc, span.index, span.removed, &added);
-        }
-        self.is_telling.set(false);
-        self.caught_up.set(mc, ());
-    }
-
-    fn items(&self, mc: &Mutation<'gc>, run: Range<usize>) -> Vec<T> {
-        // Finding one item costs about as much as copying sixteen.
-        if run.len() < self.view.len(mc) / 16 {
-            run.filter_map(|index| self.view.get(mc, index)).collect()
-        } else {
-            self.view.to_vec(mc).drain(run).collect()
-        }
-    }
-
-    fn apply(&self, mc: &Mutation<'gc>, change: &ListChange<T>) {
-        let ListSpan { index, removed, .. } = change.span();
-        let reorder = |from: &[usize]| {
-            change.apply_to(&mut self.rows.borrow_mut(mc));
-            (self.tell)(RowChange::Reordered { index, from });
-        };
-        match change {
-            ListChange::Reordered { from, .. } => reorder(from),
-            ListChange::Moved { from, to, .. } => {
-                let shift = if from < to { 1 } else { removed - 1 };
-                reorder(&(0..removed).map(|row| (row + shift) % removed).collect::<Vec<_>>());
-            }
-            _ => self.splice(mc, index, removed, change.added()),
-        }
-    }
-
-    fn splice(&self, mc: &Mutation<'gc>, index: usize, removed: usize, added: &[T]) {
-        if removed > 0 && added.len() > FEW {
-            self.splice(mc, index, removed, &[]);
-            return self.splice(mc, index, 0, added);
-        }
-        self.rows.borrow_mut(mc).splice(index..index + removed, added.iter().cloned());
-        (self.tell)(RowChange::Spliced { index, removed, added: added.len() });
+        let is_behind = self.0.is_telling.get() || self.pending() > 0;
+        !is_behind && !untracked(mc, || self.0.view.has_queued_changes(mc))
     }
 }
 
@@ -177,6 +198,6 @@ impl<T> Copy for ShownList<'_, T> {}
 
 impl<T> fmt::Debug for ShownList<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ShownList").field("len", &self.0.rows.borrow().len()).finish()
+        f.debug_struct("ShownList").finish_non_exhaustive()
     }
 }

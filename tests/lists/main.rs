@@ -5,9 +5,11 @@
 mod collection_cost;
 mod collection_safety;
 mod containers;
+mod operators;
 mod properties;
 mod ranges;
 mod reentry;
+mod rows;
 mod view_model;
 mod views;
 

@@ -3,12 +3,16 @@
 use std::fmt;
 
 use crate::{Gc, GcRef, GcVec, Local, Mode, Mutation, Trace};
-use ephemeron_gc::internal::{self, Editor, deliver};
+use ephemeron_gc::internal::{self, Editor, FirstPanic, deliver};
 
 use super::outbox::Outbox;
-use super::phase::{HeldPanic, Phase};
 use super::{ListChange, Watchers};
 use crate::EventView;
+use crate::reactive::graph::{Node, Observable};
+use crate::reactive::list::stage::close_retired;
+
+/// What messages call a list.
+const KIND: &str = "`ObservableList`";
 
 /// A longer move is a removal and an insertion, so that the items between do not count as written.
 const SHORT_MOVE: usize = 256;
@@ -20,7 +24,7 @@ const SHORT_MOVE: usize = 256;
 /// change from another thread, so the list may be ahead of the change that a handler is given.
 ///
 /// It costs the collector what a [`GcVec`] does. [`LiveList`](crate::reactive::LiveList) makes
-/// filtered, sorted and mapped views of it.
+/// views of it. On a local heap, an effect, a computed value or a view that reads it depends on it.
 ///
 /// ```
 /// use ephemeron::{ListChange, ObservableList, prelude::*};
@@ -51,7 +55,7 @@ pub struct ObservableList<'gc, T, M: Mode = Local> {
     /// It is locked after `items`.
     #[trace(flatten)]
     outbox: Outbox<'gc, T, M>,
-    pub(crate) graph: Watchers<'gc, Phase, M>,
+    source: Observable<'gc, M>,
     /// The copy that views are made from. It is told of a change before anything can read it.
     pub(crate) mirror: Watchers<'gc, ListChange<T>, M>,
 }
@@ -68,28 +72,49 @@ impl<'gc, T, M: Mode> ObservableList<'gc, T, M> {
     }
 
     /// Borrows the items, as [`GcVec::borrow`] does. End the borrow before the next change.
-    ///
-    /// It makes no dependency: in an effect or computed value, use [`read`](Self::read).
+    #[inline]
     #[track_caller]
     pub fn borrow(&self) -> GcRef<'_, Vec<T>, M> {
+        self.source.track(KIND);
+        self.peek()
+    }
+
+    /// [Borrows](Self::borrow) the items, without making a dependency.
+    #[inline]
+    #[track_caller]
+    pub fn peek(&self) -> GcRef<'_, Vec<T>, M> {
         self.items.borrow()
     }
 
-    /// The number of items. An effect or computed value that should follow it uses
-    /// [`read`](Self::read), since a method that takes no `Mutation` makes no dependency.
+    /// The number of items.
+    #[track_caller]
     pub fn len(&self) -> usize {
         self.borrow().len()
     }
 
-    /// Whether there are no items. Like [`len`](Self::len), it makes no dependency.
+    /// Whether there are no items.
+    #[track_caller]
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 }
 
+impl<'gc, T> ObservableList<'gc, T> {
+    /// The same as [`borrow`](Self::borrow).
+    #[track_caller]
+    pub fn read(&self, _: &Mutation<'gc>) -> GcRef<'_, Vec<T>> {
+        self.borrow()
+    }
+
+    #[track_caller]
+    pub(crate) fn node(&self, mc: &Mutation<'gc>) -> Node<'gc> {
+        self.source.node(mc, KIND)
+    }
+}
+
 impl<'gc, T: Clone, M: Mode> ObservableList<'gc, T, M> {
-    /// A clone of the item at `index`. It makes no dependency: in an effect or computed value, use
-    /// [`read`](Self::read).
+    /// A clone of the item at `index`.
+    #[track_caller]
     pub fn get(&self, index: usize) -> Option<T> {
         self.borrow().get(index).cloned()
     }
@@ -205,23 +230,31 @@ impl<'gc, T: Clone, M: Mode> ObservableList<'gc, T, M> {
         edit: impl FnOnce(&mut Editor<'_, T, M>) -> (R, Changes),
     ) -> R {
         // Nesting too deeply is refused here, while nothing has changed.
-        let (mut items, mut panic) = (internal::edit(mc, &self.items), HeldPanic::default());
-        deliver(mc, None, move || {
-            let mut posting = self.outbox.begin(mc);
-            let (result, changes) = edit(&mut items);
-            for change in changes {
-                if !self.mirror.is_empty(mc) {
-                    self.mirror.tell(mc, &change, &mut panic);
+        deliver(mc, None, || {});
+        let (mut items, mut panic) = (internal::edit(mc, &self.items), FirstPanic::default());
+        let mut posting = self.outbox.begin(mc);
+        let (result, changes) = edit(&mut items);
+        let mut has_views = false;
+        for change in changes {
+            if !self.mirror.is_empty(mc) {
+                self.mirror.tell(mc, &change, &mut panic);
+                has_views = true;
+            }
+            posting.post(change, items.len());
+        }
+        let turn = posting.finish();
+        drop(items);
+        if let Some(turn) = turn {
+            // Whatever the items are, views may have made objects of them.
+            self.source.changing(mc, true, || {
+                internal::detached(mc, || deliver(mc, None, || turn.announce(&mut panic)));
+                if let Some(mc) = mc.as_local().filter(|_| has_views) {
+                    panic.catch(|| close_retired(mc));
                 }
-                posting.post(change, items.len());
-            }
-            let turn = posting.finish();
-            drop(items);
-            if let Some(turn) = turn {
-                panic.between_phases(mc, &self.graph, |panic| turn.announce(panic));
-            }
-            result
-        })
+                panic.resume();
+            });
+        }
+        result
     }
 }
 
@@ -235,8 +268,8 @@ impl<'gc, T: ?Sized, M: Mode> ObservableList<'gc, Gc<'gc, T>, M> {
 
 impl<T, M: Mode> From<Vec<T>> for ObservableList<'_, T, M> {
     fn from(items: Vec<T>) -> Self {
-        let (graph, mirror) = (Watchers::new(), Watchers::new());
-        Self { items: items.into(), outbox: Outbox::new(), graph, mirror }
+        let (source, mirror) = (Observable::default(), Watchers::new());
+        Self { items: items.into(), outbox: Outbox::new(), source, mirror }
     }
 }
 

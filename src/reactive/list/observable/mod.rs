@@ -1,14 +1,13 @@
-//! Values that announce their changes.
+//! [`ObservableList`], and the description of a change to a list.
 
 mod change;
 mod list;
 mod outbox;
-mod phase;
 mod ranges;
+mod reload;
 mod watchers;
 
 pub use change::{ListChange, ListSpan};
 pub use list::ObservableList;
-pub(crate) use outbox::Stamped;
-pub(crate) use phase::{HeldPanic, Phase};
-pub(crate) use watchers::Watchers;
+pub(super) use outbox::{ALLOWANCE, ALLOWANCE_PER_ITEM};
+pub(super) use watchers::Watchers;

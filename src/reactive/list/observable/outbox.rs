@@ -19,16 +19,15 @@ use std::panic::resume_unwind;
 
 use crate::{GcRefCell, GcRefMut, MAX_DELIVERY_DEPTH, Mode, Mutation, Trace};
 use ephemeron_gc::internal::sync::thread_token;
-use ephemeron_gc::internal::{Callee, Serial};
+use ephemeron_gc::internal::{Callee, FirstPanic, Serial};
 use ephemeron_weak::internal::for_each_handler;
 
 use super::ListChange;
-use super::phase::HeldPanic;
 use crate::Event;
 
 /// The items that deep changes may touch in one turn, and how many more for each in the list.
-const ALLOWANCE: usize = 1 << 17;
-const ALLOWANCE_PER_ITEM: usize = 4;
+pub(crate) const ALLOWANCE: usize = 1 << 17;
+pub(crate) const ALLOWANCE_PER_ITEM: usize = 4;
 
 const ENDLESS: &str = "the handlers of an `ObservableList` keep changing it in answer to each \
     other's changes: a handler should change the list only when it is not yet as it should be";
@@ -50,7 +49,7 @@ struct Queue<T> {
 
 /// A change, and who may hear it.
 #[derive(Trace)]
-pub(crate) struct Stamped<T> {
+struct Stamped<T> {
     change: ListChange<T>,
     horizon: Serial,
 }
@@ -89,18 +88,18 @@ struct HeldTurn<'a, 'gc, T: 'gc, M: Mode> {
 
 impl<T> Stamped<T> {
     #[inline]
-    pub(crate) fn now(mc: &Mutation<'_, impl Mode>, change: ListChange<T>) -> Self {
+    fn now(mc: &Mutation<'_, impl Mode>, change: ListChange<T>) -> Self {
         Self { change, horizon: Serial::next(mc) }
     }
 
     /// Calls the handler numbered `serial`, if it was subscribed when the change was made.
     #[inline]
-    pub(crate) fn tell<'gc, M: Mode>(
+    fn tell<'gc, M: Mode>(
         &self,
         mc: &Mutation<'gc, M>,
         serial: Serial,
         handler: Callee<'gc, ListChange<T>, (), M>,
-        panic: &mut HeldPanic,
+        panic: &mut FirstPanic,
     ) {
         if serial < self.horizon {
             panic.catch(|| handler.call(mc, &self.change));
@@ -159,7 +158,7 @@ impl<'a, 'gc, T, M: Mode> Posting<'a, 'gc, T, M> {
 
 impl<T, M: Mode> Turn<'_, '_, T, M> {
     #[inline]
-    pub(super) fn announce(self, panic: &mut HeldPanic) {
+    pub(super) fn announce(self, panic: &mut FirstPanic) {
         let Some(held) = self.held else { return };
         let mut tell_all = |stamped: &Stamped<T>| {
             let tell = |serial, handler| stamped.tell(held.mc, serial, handler, panic);

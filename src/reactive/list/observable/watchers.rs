@@ -1,4 +1,4 @@
-//! The library's own listeners to an observable, which reports and counts of handlers leave out.
+//! The library's own listeners to a list, which reports and counts of handlers leave out.
 
 use crate::{Gc, Mode, Mutation, Rootable, Trace};
 use ephemeron_gc::internal::{
@@ -43,7 +43,7 @@ impl<'gc, A, M: Mode> Watchers<'gc, A, M> {
     }
 
     #[inline(never)]
-    pub(crate) fn tell(&self, mc: &Mutation<'gc, M>, news: &A, panic: &mut super::HeldPanic) {
+    pub(crate) fn tell(&self, mc: &Mutation<'gc, M>, news: &A, panic: &mut internal::FirstPanic) {
         for (item, _) in self.0.snapshot(mc) {
             panic.catch(|| item.value.call(mc, news));
         }

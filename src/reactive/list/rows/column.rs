@@ -1,0 +1,151 @@
+//! Arrays by row, and the giving out of rows.
+
+use crate::{GcRef, GcVec, Mutation, Trace};
+
+use super::Row;
+
+/// The length to which an array grows to hold `row`.
+fn grown(len: usize, row: Row) -> usize {
+    (row as usize + 1).max(len + len / 8)
+}
+
+/// A plain value for every row, which is the default until it is set.
+#[derive(Trace, Default)]
+pub(crate) struct Table<T>(Vec<T>);
+
+impl<T: Copy + Default> Table<T> {
+    pub fn with_len(len: usize) -> Self {
+        Self(vec![T::default(); len])
+    }
+
+    /// A number above every row that has been set.
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline]
+    pub fn get(&self, row: Row) -> T {
+        self.0.get(row as usize).copied().unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn entry(&mut self, row: Row) -> &mut T {
+        if row as usize >= self.0.len() {
+            self.grow(row);
+        }
+        &mut self.0[row as usize]
+    }
+
+    #[inline]
+    pub fn set(&mut self, row: Row, value: T) {
+        *self.entry(row) = value;
+    }
+
+    #[inline]
+    pub fn replace(&mut self, row: Row, value: T) -> T {
+        std::mem::replace(self.entry(row), value)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Row, T)> {
+        (0..).zip(self.0.iter().copied())
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (Row, &mut T)> {
+        (0..).zip(&mut self.0)
+    }
+
+    /// Gives every row the default again.
+    pub fn reset(&mut self) {
+        self.0.fill(T::default());
+    }
+
+    #[cold]
+    fn grow(&mut self, row: Row) {
+        self.0.resize(grown(self.0.len(), row), T::default());
+    }
+}
+
+/// A value for some rows, which may hold heap pointers.
+#[derive(Trace)]
+#[trace(role = Storage("{rows}"))]
+pub(crate) struct Column<'gc, T>(#[trace(flatten)] GcVec<'gc, Option<T>>);
+
+impl<'gc, T> Column<'gc, T> {
+    #[inline]
+    pub fn borrow(&self) -> GcRef<'_, Vec<Option<T>>> {
+        self.0.borrow()
+    }
+
+    #[inline]
+    pub fn has(&self, row: Row) -> bool {
+        self.borrow().get(row as usize).is_some_and(Option::is_some)
+    }
+
+    #[inline]
+    pub fn get(&self, row: Row) -> Option<T>
+    where
+        T: Clone,
+    {
+        self.borrow().get(row as usize)?.clone()
+    }
+
+    /// A copy, with only the rows that are wanted.
+    pub fn only(&self, is_wanted: impl Fn(Row) -> bool) -> Self
+    where
+        T: Clone,
+    {
+        let clone = |(value, row): (&Option<T>, Row)| is_wanted(row).then(|| value.clone())?;
+        Self(self.borrow().iter().zip(0..).map(clone).collect())
+    }
+
+    /// Returns the old value, for the caller to drop with nothing borrowed.
+    #[inline]
+    pub fn set(&self, mc: &Mutation<'gc>, row: Row, value: T) -> Option<T> {
+        if row as usize >= self.0.len() {
+            self.grow(mc, row);
+        }
+        self.0.replace(mc, row as usize, Some(value))
+    }
+
+    #[inline]
+    pub fn take(&self, mc: &Mutation<'gc>, row: Row) -> Option<T> {
+        if self.has(row) { self.0.replace(mc, row as usize, None) } else { None }
+    }
+
+    #[cold]
+    fn grow(&self, mc: &Mutation<'gc>, row: Row) {
+        let len = self.0.len();
+        self.0.extend(mc, (len..grown(len, row)).map(|_| None));
+    }
+}
+
+impl<T> Default for Column<'_, T> {
+    fn default() -> Self {
+        Self(GcVec::new())
+    }
+}
+
+/// Gives out rows, and keeps them dense by reusing those that come back.
+#[derive(Trace, Default)]
+pub(crate) struct Numbers {
+    free: Vec<Row>,
+    next: Row,
+}
+
+impl Numbers {
+    #[inline]
+    pub fn take(&mut self) -> Row {
+        self.free.pop().unwrap_or_else(|| {
+            let row = self.next;
+            self.next = row.checked_add(1).expect("a list view holds fewer than 2^32 items");
+            row
+        })
+    }
+
+    pub fn give_back(&mut self, row: Row) {
+        self.free.push(row);
+        if self.free.len() == self.next as usize {
+            *self = Self::default();
+        }
+    }
+}
