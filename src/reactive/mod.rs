@@ -56,7 +56,7 @@ pub use effect::binding::{Binding, bind, bind_converted, bind_two_way};
 pub use effect::cleanup::{Run, on_cleanup, on_cleanup_with, this_run};
 pub use effect::frame::{FlushNeeded, flush, flush_needed};
 pub use effect::{Effect, deferred_effect, effect};
-pub use graph::{MAX_EFFECT_RERUNS, MAX_EVALUATION_DEPTH, ReadError, ReadErrorKind};
+pub use graph::{Cycle, MAX_EFFECT_RERUNS, MAX_EVALUATION_DEPTH};
 pub use list::{Group, ListChanged, ListView, LiveList};
 pub use value::changed::{Change, Changed};
 pub use value::computed::Computed;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use ephemeron::prelude::*;
 use ephemeron::reactive::prelude::*;
-use ephemeron::reactive::{MAX_EVALUATION_DEPTH, ReadError, ReadErrorKind, flush};
+use ephemeron::reactive::{MAX_EVALUATION_DEPTH, flush};
 
 use crate::support::{Log, on_a_small_stack, panic_message, place, watch};
 
@@ -338,22 +338,15 @@ fn a_chain_of_100_000_is_relinked_in_a_batch_on_a_small_stack() {
 fn an_evaluation_is_refused_just_past_the_limit_and_can_be_done_in_parts() {
     on_a_small_stack(|| {
         Heap::new().mutate(|mc| {
-            let a = Property::new(mc, Ok::<u32, ReadError>(0));
-            let link = |before| {
-                let before: Computed<Result<u32, ReadError>> = before;
-                computed!(mc, [before], Ok(before.try_get(mc)?? + 1))
-            };
-            let links = std::iter::successors(Some(*a), |&before| Some(link(before)));
-            let limit = MAX_EVALUATION_DEPTH as usize;
-            let links = Vec::from_iter(links.take(limit + 2));
-            let error = links[limit + 1].get(mc).unwrap_err();
-            assert_eq!(error.kind(), ReadErrorKind::TooDeep);
+            let (a, limit) = (Property::new(mc, 0), MAX_EVALUATION_DEPTH);
+            let links = chain(mc, *a, limit + 1, false, |it| it.map(mc, |n| n + 1));
+            let (&last, &at_the_limit) = (links.last().unwrap(), &links[limit as usize - 1]);
             let depth = format!("inside {limit} others");
-            assert_mentions(&error.to_string(), &[file!(), &depth, "read the values"]);
+            assert_mentions(&panic_message(|| last.get(mc)), &[file!(), &depth, "read the values"]);
 
-            a.set(mc, Ok(1));
-            assert_eq!(links[limit].get(mc), Ok(MAX_EVALUATION_DEPTH + 1));
-            assert_eq!(links[limit + 1].get(mc), Ok(MAX_EVALUATION_DEPTH + 2));
+            assert_eq!(at_the_limit.get(mc), limit.into());
+            a.set(mc, 1);
+            assert_eq!(last.get(mc), u64::from(limit) + 2);
         });
     });
 }

@@ -27,38 +27,23 @@ const MORE: &str = "\n  ..";
 thread_local! {
     /// The address of a node that panicked while its reader was checking it, and the panic.
     static PUT_ASIDE: Cell<Option<(usize, Payload)>> = const { Cell::new(None) };
-    /// The latest refusal that became a panic.
-    static REFUSED: Cell<Option<ReadError>> = const { Cell::new(None) };
+    /// The latest cycle that became a panic.
+    static REFUSED: Cell<Option<Cycle>> = const { Cell::new(None) };
 }
 
-/// Why [`try_get`](crate::reactive::Computed::try_get) has no value. Its text names the values involved.
+/// The error of [`try_get`](crate::reactive::Computed::try_get): a value depends on itself.
 ///
-/// It can be part of a computed value, as a spreadsheet's error cell is. Errors of one kind are equal.
+/// Its text names the values involved. It can be part of a computed value, as a spreadsheet's error
+/// cell is. All cycles are equal, so a cell that stays in one has not changed.
 #[derive(Clone, Debug, Trace)]
-pub struct ReadError {
-    kind: ReadErrorKind,
+pub struct Cycle {
     message: String,
 }
 
-/// The kind of a [`ReadError`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Trace)]
-#[non_exhaustive]
-pub enum ReadErrorKind {
-    /// A value depends on itself.
-    Cycle,
-    /// Evaluations would nest deeper than [`MAX_EVALUATION_DEPTH`].
-    TooDeep,
-}
-
-impl ReadError {
-    /// What went wrong.
-    pub fn kind(&self) -> ReadErrorKind {
-        self.kind
-    }
-
+impl Cycle {
     /// `node` was read while it was being pulled.
     #[cold]
-    pub(super) fn cycle<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) -> Self {
+    pub(super) fn through<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) -> Self {
         let graph = mc.graph();
         let waiting = (0..graph.stack.len()).rev().filter_map(|at| match graph.stack.get(at)? {
             Step::Checking(link) => Some(link.reader()),
@@ -76,17 +61,7 @@ impl ReadError {
             describe(node),
             list(if is_long { ", through others and then" } else { ", through" }, &through),
         );
-        Self { kind: ReadErrorKind::Cycle, message }
-    }
-
-    #[cold]
-    pub(super) fn too_deep(node: Node<'_>) -> Self {
-        let message = format!(
-            "{} would be evaluated inside {MAX_EVALUATION_DEPTH} others, which is the limit: read \
-             the values of a long chain from its start, so that each finds the one before it ready",
-            describe(node),
-        );
-        Self { kind: ReadErrorKind::TooDeep, message }
+        Self { message }
     }
 
     /// The panic of a reader that has no way to return the error.
@@ -104,21 +79,21 @@ impl ReadError {
     }
 }
 
-impl PartialEq for ReadError {
-    fn eq(&self, other: &Self) -> bool {
-        self.kind == other.kind
+impl PartialEq for Cycle {
+    fn eq(&self, _: &Self) -> bool {
+        true
     }
 }
 
-impl Eq for ReadError {}
+impl Eq for Cycle {}
 
-impl fmt::Display for ReadError {
+impl fmt::Display for Cycle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)
     }
 }
 
-impl Error for ReadError {}
+impl Error for Cycle {}
 
 /// Keeps the panic of `node` for the next read of it.
 pub(super) fn put_aside<'gc>(mc: &Mutation<'gc>, node: Node<'gc>, payload: Payload) {
@@ -168,6 +143,15 @@ pub(super) fn passing(payload: Payload, node: Node<'_>, is_outermost: bool) -> P
         }
     }
     message
+}
+
+#[cold]
+pub(super) fn too_deep(node: Node<'_>) -> Payload {
+    Box::new(format!(
+        "{} would be evaluated inside {MAX_EVALUATION_DEPTH} others, which is the limit: read the \
+         values of a long chain from its start, so that each finds the one before it ready",
+        describe(node),
+    ))
 }
 
 /// `node` keeps being queued by its own writes, by way of `others`.

@@ -40,7 +40,7 @@ pub(crate) use ephemeron_gc::internal::reactive::{
 };
 
 use crate::{Mutation, Trace};
-pub use failure::{ReadError, ReadErrorKind};
+pub use failure::Cycle;
 pub(crate) use failure::{describe, why};
 pub(crate) use listened::Anchor;
 pub(crate) use observable::Observable;

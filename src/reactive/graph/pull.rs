@@ -12,7 +12,7 @@
 use ephemeron_gc::internal::reactive::Step;
 use ephemeron_gc::internal::{catch, without_limit};
 
-use super::failure::{self, Payload, ReadError};
+use super::failure::{self, Cycle, Payload};
 use super::{
     ACTIVE, CHECK, DIRTY, LISTENED, Link, NO_VERSION, NOTIFIED, Node, QUEUED, RELEASED, RELINKED,
     Read, listened, push, schedule,
@@ -23,7 +23,7 @@ use crate::Mutation;
 ///
 /// Evaluations nest when a long chain is read from its end for the first time. On WebAssembly, whose
 /// stack cannot be extended, the limit is 1,024.
-pub const MAX_EVALUATION_DEPTH: u32 = if cfg!(target_family = "wasm") { 1024 } else { 250_000 };
+pub const MAX_EVALUATION_DEPTH: u32 = if cfg!(target_family = "wasm") { 1024 } else { 200_000 };
 
 /// The depth from which each pull makes sure of its stack.
 const DEEP: u32 = 8;
@@ -38,10 +38,10 @@ pub(crate) fn read<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) {
     track(mc, node);
 }
 
-/// As [`read`], but a cycle or too deep an evaluation is returned.
+/// As [`read`], but a cycle is returned.
 #[inline]
 #[track_caller]
-pub(crate) fn try_read<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) -> Result<(), ReadError> {
+pub(crate) fn try_read<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) -> Result<(), Cycle> {
     if node.has(STALE) {
         try_refresh(mc, node)?;
     }
@@ -141,11 +141,11 @@ fn refresh_stale<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) {
 
 #[inline(never)]
 #[track_caller]
-fn try_refresh<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) -> Result<(), ReadError> {
-    let error = if let Some(error) = refusal(mc, node) {
-        Ok(error)
+fn try_refresh<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) -> Result<(), Cycle> {
+    let error = if node.has(ACTIVE) {
+        Ok(Cycle::through(mc, node))
     } else if let Err(payload) = attempt(mc, node) {
-        ReadError::from_payload(payload)
+        Cycle::from_payload(payload)
     } else {
         schedule::finish(mc);
         return Ok(());
@@ -176,19 +176,13 @@ fn attempt<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) -> Result<(), Payload> {
 
 #[inline(never)]
 fn attempt_with_care<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) -> Result<(), Payload> {
-    if let Some(error) = refusal(mc, node) {
-        return Err(error.into_payload());
+    if node.has(ACTIVE) {
+        return Err(Cycle::through(mc, node).into_payload());
+    }
+    if mc.graph().depth.get() >= MAX_EVALUATION_DEPTH {
+        return Err(failure::too_deep(node));
     }
     failure::take_put_aside(mc, node).map_or_else(|| with_stack(|| pull(mc, node)), Err)
-}
-
-/// Why `node` cannot be pulled now, if it cannot.
-#[inline]
-fn refusal<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) -> Option<ReadError> {
-    if node.has(ACTIVE) {
-        return Some(ReadError::cycle(mc, node));
-    }
-    (mc.graph().depth.get() >= MAX_EVALUATION_DEPTH).then(|| ReadError::too_deep(node))
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]

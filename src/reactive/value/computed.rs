@@ -7,7 +7,7 @@ use super::changed::Changed;
 use super::formula::{self, Capturing};
 use super::{Same, ValueNode, is_unavailable};
 use crate::reactive::graph::{self, Node, Readers};
-use crate::reactive::{Identical, ReadError};
+use crate::reactive::{Cycle, Identical};
 use crate::{Delegate, Gc, Leaf, Mutation, Rootable, Trace};
 
 /// Makes a [`Computed`](crate::reactive::Computed) from an expression and the heap pointers that it
@@ -112,7 +112,7 @@ pub fn __compare<T>(old: &T, new: &T, equal: impl FnOnce(&T, &T) -> bool) -> boo
 ///
 /// Reading panics if the function does, if the value depends on itself, or past
 /// [`MAX_EVALUATION_DEPTH`](crate::reactive::MAX_EVALUATION_DEPTH). The message names the values
-/// involved, and the next read tries again. [`try_get`](Self::try_get) returns the last two as errors.
+/// involved, and the next read tries again. [`try_get`](Self::try_get) returns a cycle as an error.
 #[derive(Trace)]
 pub struct Computed<'gc, T: 'gc>(#[trace(flatten)] pub(in crate::reactive) ValueNode<'gc, T>);
 
@@ -188,9 +188,9 @@ impl<'gc, T> Computed<'gc, T> {
     /// Like [`get`](Self::get), but a cycle is an error that the reader can make part of its result.
     ///
     /// ```
-    /// use ephemeron::{prelude::*, reactive::{ReadError, prelude::*}};
+    /// use ephemeron::{prelude::*, reactive::{Cycle, prelude::*}};
     ///
-    /// type Cell<'gc> = Computed<'gc, Result<u32, ReadError>>;
+    /// type Cell<'gc> = Computed<'gc, Result<u32, Cycle>>;
     ///
     /// Heap::new().mutate(|mc| {
     ///     let input = Property::new(mc, None::<Cell>);
@@ -207,10 +207,9 @@ impl<'gc, T> Computed<'gc, T> {
     ///
     /// # Errors
     ///
-    /// If the value depends on itself, or evaluations nest too deeply. The reader runs again when that
-    /// may have changed.
+    /// If the value depends on itself. The reader runs again when that may have changed.
     #[track_caller]
-    pub fn try_get(&self, mc: &Mutation<'gc>) -> Result<T, ReadError>
+    pub fn try_get(&self, mc: &Mutation<'gc>) -> Result<T, Cycle>
     where
         T: Clone,
     {
