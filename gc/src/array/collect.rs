@@ -13,6 +13,7 @@ use crate::collector::trace::visit::{Label, Visit};
 use crate::collector::trace::{Meter, Role};
 use crate::collector::walker::{Strength, Walker};
 use crate::collector::{Clearing, Marker, Reason, Scan};
+use crate::sys::Allocation;
 use crate::{Mode, Trace, Tracer};
 
 impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Scan for Storage<'gc, K, V, M> {
@@ -108,8 +109,8 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Scan for Storage<'gc, K, V, 
         }
     }
 
-    fn free_external(&mut self) -> usize {
-        self.take_buffer().map_or(0, |buffer| buffer.size())
+    fn take_external(&mut self) -> Option<Allocation> {
+        self.take_buffer()
     }
 }
 

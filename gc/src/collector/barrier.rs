@@ -61,11 +61,12 @@ impl Due {
 
 /// What a word says.
 #[derive(Clone, Copy)]
-pub(super) struct Word(*mut u8);
+pub(crate) struct Word(*mut u8);
 
 impl Word {
+    /// The object to log for a write, if the cell was armed.
     #[inline]
-    fn owner(self) -> Option<ObjectPtr> {
+    pub(crate) fn owner(self) -> Option<ObjectPtr> {
         let payload = self.0.map_addr(|address| address & !FLAGS);
         // SAFETY: I4. A cell that moves is traced in its new place before its old one is freed.
         (!self.0.is_null()).then(|| unsafe { ObjectPtr::from_payload(payload) })
@@ -79,6 +80,12 @@ impl Word {
     #[inline]
     pub(super) fn due(self) -> Due {
         Due((self.0.addr() & DUE) as u8)
+    }
+
+    /// Whether a write to the cell can have overwritten a pointer that the marker has seen.
+    #[inline]
+    pub(crate) fn held_pointers(self) -> bool {
+        self.due() != Due::EMPTY
     }
 
     #[inline]
@@ -121,17 +128,22 @@ impl<M: Mode> Barrier<M> {
         self.word().owner()
     }
 
-    /// Notes a write, and returns the object to log if the cell was armed. Racing writers may both
-    /// get it, or one may leave it to the other: a pause waits for both scopes.
+    /// Notes a write, and returns the word if the cell was armed. Racing writers may both get it, or
+    /// one may leave it to the other: a pause waits for both scopes.
     #[inline]
-    pub(crate) fn disarm(&self) -> Option<ObjectPtr> {
-        self.recorded().inspect(|_| self.0.store(ptr::null_mut(), Relaxed))
+    pub(crate) fn disarm(&self) -> Option<Word> {
+        self.armed_word().inspect(|_| self.0.store(ptr::null_mut(), Relaxed))
     }
 
     /// The same, for a writer that the marker may race. If the cell has moved, the marker may arm it
     /// for its new owner at any moment, and that word must not be wiped with the old owner logged.
     #[inline]
-    pub(crate) fn disarm_atomically(&self) -> Option<ObjectPtr> {
-        self.recorded().and_then(|_| Word(self.0.swap(ptr::null_mut())).owner())
+    pub(crate) fn disarm_atomically(&self) -> Option<Word> {
+        self.armed_word().map(|_| Word(self.0.swap(ptr::null_mut())))
+    }
+
+    #[inline]
+    fn armed_word(&self) -> Option<Word> {
+        Some(self.word()).filter(|word| !word.0.is_null())
     }
 }

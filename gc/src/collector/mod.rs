@@ -19,13 +19,14 @@ pub(crate) mod walker;
 pub use backlog::Backlog;
 pub(crate) use backlog::Splice;
 pub use barrier::Barrier;
+pub(crate) use barrier::Word;
 pub(crate) use cycle::{Collector, FINALIZING_STEPS, Paused};
 pub(crate) use marker::{Marker, Reason};
 pub use pacing::Pacing;
 pub(crate) use pacing::schedule::{IdleShare, ResponsiveSchedule};
 pub(crate) use pacing::{Owned, Pacer, Situation, Totals};
 pub(crate) use remembered::Written;
-pub(crate) use vtable::{Callback, PauseToken, Scan, VTable, destroy_next, owned_bytes};
+pub(crate) use vtable::{Callback, Freed, PauseToken, Scan, VTable, destroy_next, owned_bytes};
 
 use crate::space::{Budget, ObjectPtr, Space};
 use crate::sys::Allocation;

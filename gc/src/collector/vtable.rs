@@ -13,6 +13,7 @@ use super::trace::visit::nested;
 use super::walker::Walker;
 use super::{Clearing, Marker};
 use crate::space::{Doomed, Kind, ObjectPtr};
+use crate::sys::Allocation;
 use crate::{Trace, Tracer};
 
 /// Code to run on an object after a pause. Its second argument is a `&Mutation` of the heap.
@@ -65,9 +66,9 @@ pub(crate) trait Scan: Sized {
     /// Adds the bytes that it owns and that the heap does not count as external.
     fn measure(&self, _meter: &mut Meter) {}
 
-    /// Frees what the heap counts as external for it, just before it is dropped. Returns the bytes.
-    fn free_external(&mut self) -> usize {
-        0
+    /// Gives up the buffer that the heap counts as external for it, just before it is dropped.
+    fn take_external(&mut self) -> Option<Allocation> {
+        None
     }
 }
 
@@ -79,8 +80,7 @@ pub(crate) struct VTable {
     parts: Option<&'static Parts>,
     walk: unsafe fn(ObjectPtr, &mut Walker<'_>),
     measure: Option<unsafe fn(ObjectPtr, &mut Meter)>,
-    /// Returns the external bytes that it freed.
-    drop: Option<unsafe fn(ObjectPtr) -> usize>,
+    drop: Option<unsafe fn(ObjectPtr, &mut Freed)>,
     pub(crate) type_name: fn() -> &'static str,
     pub(crate) role: Role,
     pub(crate) kind: Kind,
@@ -148,10 +148,7 @@ impl VTable {
                     None
                 },
                 drop: if needs_drop::<T>() {
-                    Some(|object| {
-                        object.payload::<T>().drop_in_place();
-                        0
-                    })
+                    Some(|object, _| object.payload::<T>().drop_in_place())
                 } else {
                     None
                 },
@@ -202,10 +199,7 @@ impl VTable {
                     None
                 },
                 drop: if needs_drop::<T>() {
-                    Some(|object| {
-                        elements::<T>(object).drop_in_place();
-                        0
-                    })
+                    Some(|object, _| elements::<T>(object).drop_in_place())
                 } else {
                     None
                 },
@@ -246,10 +240,9 @@ impl VTable {
                 walk: |object, walker| value::<T>(object).walk(walker),
                 measure: Some(|object, meter| value::<T>(object).measure(meter)),
                 drop: if needs_drop::<T>() {
-                    Some(|object| {
-                        let freed = object.payload::<T>().as_mut().free_external();
+                    Some(|object, freed| {
+                        freed.add(object.payload::<T>().as_mut().take_external());
                         object.payload::<T>().drop_in_place();
-                        freed
                     })
                 } else {
                     None
@@ -365,11 +358,36 @@ impl Typed {
     }
 }
 
-/// Runs the next destructor of `doomed`, if there is one. Returns the external bytes that it freed.
-pub(crate) fn destroy_next(doomed: &mut Doomed) -> Option<usize> {
-    let Header::Typed(Typed { object, vtable }) = Header::of(doomed.next()?) else {
+/// The external buffers that destructors have given up.
+#[derive(Default)]
+pub(crate) struct Freed {
+    pub(crate) bytes: usize,
+    /// Those that take so long to free that it should be done in pieces.
+    pub(crate) large: Vec<Allocation>,
+}
+
+impl Freed {
+    const LARGE_BYTES: usize = 1 << 20;
+
+    #[inline]
+    fn add(&mut self, buffer: Option<Allocation>) {
+        if let Some(buffer) = buffer {
+            self.bytes = self.bytes.saturating_add(buffer.size());
+            if buffer.size() > Self::LARGE_BYTES {
+                self.large.push(buffer);
+            }
+        }
+    }
+}
+
+/// Runs the next destructor of `doomed`, and says whether there was one.
+#[inline]
+pub(crate) fn destroy_next(doomed: &mut Doomed, freed: &mut Freed) -> bool {
+    let Some(header) = doomed.next().map(Header::of) else { return false };
+    let Header::Typed(Typed { object, vtable }) = header else {
         unreachable!("headers are restored before the sweep");
     };
     // SAFETY: I9. The object is dead, and the batch has given it up.
-    Some(vtable.drop.map_or(0, |drop| unsafe { drop(object) }))
+    vtable.drop.inspect(|drop| unsafe { drop(object, freed) });
+    true
 }

@@ -173,3 +173,63 @@ fn large_objects_and_the_blocks_between_scattered_survivors_go_back() {
     }
     assert!(heap.stats().reserved_memory < peak - (5 << 20));
 }
+
+/// Views that each hold the guard of a subscription to `event`, whose owner is `owner` or the view.
+fn guarded_views<'gc>(
+    mc: &Mutation<'gc>,
+    event: &Event<'gc, ()>,
+    owner: Option<Gc<'gc, Option<Subscription>>>,
+) -> Gc<'gc, [Gc<'gc, GcRefCell<'gc, Option<Subscription>>>]> {
+    mc.alloc_slice((0..COUNT).map(|_| {
+        let view = mc.alloc(GcRefCell::new(None));
+        let id = match owner {
+            Some(owner) => event.listen(mc, owner, |_, _, ()| {}),
+            None => event.listen(mc, view, |_, _, ()| {}),
+        };
+        view.replace(mc, Some(event.guard(mc, id)));
+        view
+    }))
+}
+
+#[test]
+fn guards_that_are_dropped_by_destructors_start_no_long_work() {
+    for has_other_owner in [false, true] {
+        let heap = Heap::new();
+        let (event, views) = heap.mutate(|mc| {
+            let (event, owner) = (mc.alloc(Event::new()), mc.singleton::<Option<Subscription>>());
+            let views = guarded_views(mc, &event, has_other_owner.then_some(owner));
+            (mc.root(event), mc.root(views))
+        });
+        age(&heap);
+        drop(views);
+        let (work, mut is_done) =
+            (|| heap.stats().collector_steps + heap.stats().entry_steps, false);
+        while !is_done {
+            let before = work();
+            heap.mutate(|_| {});
+            is_done = heap.collect_for(Duration::ZERO) == Collection::Done;
+            assert!(work() - before < 15_000, "{} steps", work() - before);
+        }
+        assert!(event.with(|mc, event| event.is_empty(mc)));
+    }
+}
+
+#[test]
+fn the_storage_of_a_dead_listener_list_goes_back_in_pieces() {
+    let heap = manual();
+    let event: Root<Event<()>> = heap.mutate(|mc| {
+        let (event, owner) = (mc.alloc(Event::new()), mc.singleton::<u8>());
+        (0..4 * COUNT).for_each(|_| _ = event.listen(mc, owner, |_, _, ()| {}));
+        mc.root(event)
+    });
+    age(&heap);
+    drop(event);
+    let (mut reserved, mut is_done) = (heap.stats().reserved_memory, false);
+    assert!(reserved > 4 << 20);
+    while !is_done {
+        is_done = heap.collect_for(Duration::ZERO) == Collection::Done;
+        let before = std::mem::replace(&mut reserved, heap.stats().reserved_memory);
+        assert!(before.saturating_sub(reserved) <= 1 << 20, "from {before} to {reserved} bytes");
+    }
+    assert!(reserved < 2 << 20, "{reserved} bytes");
+}

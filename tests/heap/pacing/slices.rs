@@ -152,3 +152,21 @@ fn a_few_finalizers_run_after_the_slice_that_clears_their_weak_handles() {
     }
     assert!(is_finalized.get());
 }
+
+#[test]
+fn a_long_list_that_moves_to_an_older_owner_between_slices_keeps_its_young_elements() {
+    type Holder<'gc> = GcRefCell<'gc, ephemeron::GcVec<'gc, Gc<'gc, Token>>>;
+    at_every_point_of_a_collection(|advance| {
+        let (heap, ledger) = (verified(), Ledger::default());
+        let old: Root<Holder> = heap.mutate(|mc| mc.root(mc.alloc(Holder::default())));
+        age(&heap);
+        let young: Root<Holder> = heap.mutate(|mc| {
+            mc.root(mc.alloc(Holder::new((0..600).map(|_| mc.alloc(ledger.token())).collect())))
+        });
+        advance(&heap);
+        old.with(|mc, old| old.replace(mc, young.get(mc).replace(mc, Default::default())).len());
+        finish_in_slices(&heap, BUDGET);
+        (0..2).for_each(|_| _ = heap.collect_generation(1));
+        assert_eq!(ledger.live(), 600);
+    });
+}

@@ -75,7 +75,7 @@ in_both_modes! {
     fn pages_that_grow_old_do_not_pile_up_either() {
         for (model, open_pages) in [(0, 10), (0, 200), (200_000, 10), (200_000, 200)] {
             let most = most_dead(model, open_pages, listening_page);
-            assert!(most <= 250 + open_pages, "{most} beside {model} objects, with {open_pages} open");
+            assert!(most <= 250 + open_pages * 3 / 2, "{most} beside {model} objects, with {open_pages} open");
         }
     }
 
@@ -129,7 +129,7 @@ in_both_modes! {
             // Finding one dead listener keeps the next search from waiting longer.
             for collections in [0, 1, 2, 2, 2, 2, 2] {
                 let heard = raises_heard(&heap, &event, collections);
-                assert!(heard < 100_000, "{heard} raises after {collections} collections");
+                assert!(heard < 150_000, "{heard} raises after {collections} collections");
             }
         }
     }

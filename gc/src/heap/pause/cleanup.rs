@@ -7,7 +7,7 @@
 
 use super::garbage;
 use crate::Mode;
-use crate::collector::destroy_next;
+use crate::collector::{Freed, destroy_next};
 use crate::heap::scope::context::ContextPtr;
 use crate::heap::scope::gate::World;
 use crate::heap::{HeapBuilder, HeapRef, probes};
@@ -21,17 +21,25 @@ pub(crate) struct Chores {
     pub(in crate::heap) destructors: bool,
     pub(in crate::heap) finalizers: bool,
     pub(in crate::heap) limit: Option<TimeLimit>,
+    /// Whether the caller wants short pauses, so that large buffers are left to be freed in pieces.
+    is_sliced: bool,
 }
 
 impl Chores {
-    pub(in crate::heap) const ALL: Self = Self { destructors: true, finalizers: true, limit: None };
+    pub(in crate::heap) const ALL: Self =
+        Self { destructors: true, finalizers: true, limit: None, is_sliced: false };
 
     pub(in crate::heap) fn on_request(settings: &HeapBuilder) -> Self {
         Self { finalizers: !settings.defer_finalizers, ..Self::ALL }
     }
 
     pub(in crate::heap) fn at_scope_exit(settings: &HeapBuilder) -> Self {
-        Self { destructors: !settings.defer_destructors, ..Self::on_request(settings) }
+        let destructors = !settings.defer_destructors;
+        Self { destructors, is_sliced: true, ..Self::on_request(settings) }
+    }
+
+    pub(super) fn within(self, limit: TimeLimit) -> Self {
+        Self { limit: Some(limit), is_sliced: true, ..self }
     }
 
     pub(in crate::heap) fn is_time_up(self) -> bool {
@@ -71,10 +79,9 @@ impl<M: Mode> HeapRef<M> {
         let core = self.core();
         loop {
             let Some(mut doomed) = core.space.lock().next_doomed() else { return true };
-            let (mut freed, mut has_time) = (0_usize, true);
+            let (mut freed, mut has_time) = (Freed::default(), true);
             let mut destroy_all = || {
-                while has_time && let Some(bytes) = destroy_next(&mut doomed) {
-                    freed = freed.saturating_add(bytes);
+                while has_time && destroy_next(&mut doomed, &mut freed) {
                     has_time = !chores.is_time_up();
                 }
             };
@@ -82,7 +89,11 @@ impl<M: Mode> HeapRef<M> {
             if panics.catch(&mut destroy_all).is_none() {
                 has_time = !chores.is_time_up();
             }
-            core.remove_external(freed);
+            core.remove_external(freed.bytes);
+            if chores.is_sliced && !freed.large.is_empty() {
+                freed.large.into_iter().for_each(|buffer| core.space.lock().release(buffer));
+                core.garbage.note(garbage::UNFINISHED);
+            }
             core.space.lock().return_doomed(doomed);
             if chores.limit.is_some() {
                 merge_freed_buffers();

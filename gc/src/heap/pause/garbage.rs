@@ -11,8 +11,8 @@
 #![forbid(unsafe_code)]
 
 // Not loom's: the gate and the handle table's lock order what matters.
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use crate::heap::HeapRef;
 use crate::sys::FirstPanic;
@@ -36,12 +36,20 @@ pub(in crate::heap) struct Garbage<M: Mode> {
     state: AtomicU32,
     /// The threads that are running destructors and finalizers.
     cleaners: AtomicU32,
+    /// Whether a pause has kept empty memory for the program's next burst. That wakes nobody, but
+    /// `collect_idle` gives it back.
+    has_spare_memory: AtomicBool,
     hooks: Lock<Vec<Hook<M>>, M>,
 }
 
 impl<M: Mode> Garbage<M> {
     pub(in crate::heap) fn new() -> Self {
-        Self { state: AtomicU32::new(0), cleaners: AtomicU32::new(0), hooks: Lock::new(Vec::new()) }
+        Self {
+            state: AtomicU32::new(0),
+            cleaners: AtomicU32::new(0),
+            has_spare_memory: AtomicBool::new(false),
+            hooks: Lock::new(Vec::new()),
+        }
     }
 
     /// Whether any of `bits` is set.
@@ -85,6 +93,14 @@ impl<M: Mode> Garbage<M> {
     pub(in crate::heap) fn arm_if_clean(&self) -> bool {
         let arm = |state| (state & WORK == 0).then_some(ARMED);
         self.state.fetch_update(AcqRel, Relaxed, arm).is_ok()
+    }
+
+    pub(super) fn note_spare_memory(&self, has_some: bool) {
+        self.has_spare_memory.store(has_some, Relaxed);
+    }
+
+    pub(super) fn has_spare_memory(&self) -> bool {
+        self.has_spare_memory.load(Relaxed)
     }
 
     /// Runs `clean_up`, which does not panic.

@@ -18,7 +18,7 @@ use super::core::{Collecting, Core};
 use super::scope::context::ContextPtr;
 use super::scope::gate::{Refusal, World};
 use super::{HeapRef, Pacing};
-use crate::collector::{PauseToken, Paused, Situation, Totals};
+use crate::collector::{Pacer, PauseToken, Paused, Situation, Totals};
 use crate::space::{Budget, Usage};
 use crate::sys::clock::Instant;
 use crate::sys::mode::primitives::Atomic;
@@ -141,6 +141,8 @@ impl<M: Mode> Pause<'_, M> {
     fn return_memory_beyond(&mut self, reserve: usize, budget: &mut Budget) -> bool {
         let before = budget.spent();
         let is_finished = self.heap.space.trim(reserve, budget);
+        let keeps_spare = !is_finished || reserve > Pacer::IDLE_RESERVE;
+        self.garbage.note_spare_memory(keeps_spare && !self.returns_all_memory);
         self.state.stats.collector_steps += budget.spent_since(before) as u64;
         is_finished
     }

@@ -195,7 +195,7 @@ impl<M: Mode> HeapRef<M> {
         let core = self.core();
         if core.gate.is_in_scope() {
             return Collection::Deferred;
-        } else if core.garbage.arm_if_clean() {
+        } else if !core.garbage.has_spare_memory() && core.garbage.arm_if_clean() {
             return Collection::Done;
         }
         let started = (core.settings.clock)();
@@ -218,7 +218,7 @@ impl<M: Mode> HeapRef<M> {
     fn work_on_request(&self, goal: Goal, time: Duration) -> Collection {
         let (core, mut panics) = (self.core(), FirstPanic::default());
         let limit = TimeLimit::after(core.settings.clock, time);
-        let chores = Chores { limit: Some(limit), ..Chores::on_request(&core.settings) };
+        let chores = Chores::on_request(&core.settings).within(limit);
         let stop = || core.gate.stop(limit.remaining().min(PATIENCE));
         let answer = self.work(goal, chores, SLICES_IN_A_PAUSE, &mut panics, stop);
         panics.resume();
@@ -278,8 +278,7 @@ impl<M: Mode> HeapRef<M> {
             responsive_round.get_or_insert(false);
             responsive.begin_slice(started, is_continued)
         };
-        let limit = Some(TimeLimit::after(clock, time));
-        let chores = Chores { limit, ..Chores::at_scope_exit(&core.settings) };
+        let chores = Chores::at_scope_exit(&core.settings).within(TimeLimit::after(clock, time));
         let mut world = Some(world);
         let stop = || world.take().map_or_else(|| core.gate.try_stop(), Ok);
         let answer = self.work(Goal::OneResponsiveRound, chores, usize::MAX, &mut panics, stop);

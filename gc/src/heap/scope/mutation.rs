@@ -7,7 +7,7 @@ use std::panic::RefUnwindSafe;
 
 use super::context::{Context, News};
 use crate::collector::handles::Origin;
-use crate::collector::{Barrier, Written};
+use crate::collector::{Barrier, Word, Written};
 use crate::heap::HeapRef;
 use crate::heap::core::Core;
 use crate::heap::pause::garbage;
@@ -108,8 +108,8 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
     /// The write barrier, for a writer that holds the cell's lock.
     #[inline]
     pub(crate) fn before_write(&self, barrier: &Barrier<M>) {
-        if let Some(owner) = barrier.disarm() {
-            self.remember(owner, barrier.address());
+        if let Some(word) = barrier.disarm() {
+            self.log_write(word, barrier.address());
         }
     }
 
@@ -120,8 +120,8 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
             return self.before_write(barrier);
         }
         fence(Ordering::SeqCst);
-        if let Some(owner) = barrier.disarm_atomically() {
-            self.remember(owner, barrier.address());
+        if let Some(word) = barrier.disarm_atomically() {
+            self.log_write(word, barrier.address());
         }
     }
 
@@ -132,15 +132,22 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
         self.context.news.garbage.set(garbage);
     }
 
+    #[inline(never)]
+    fn log_write(&self, word: Word, address: usize) {
+        if let Some(owner) = word.owner() {
+            self.remember(owner, address);
+            if word.held_pointers() {
+                self.note_garbage();
+            }
+        }
+    }
+
     /// Has the collector trace `owner` again, or just its part at `address`. With no address, the
     /// owner has only gained pointers.
-    #[inline(never)]
+    #[inline]
     pub(crate) fn remember(&self, owner: ObjectPtr, address: usize) {
         self.context.written.borrow_mut().push(Written { owner, address });
         self.news().writes.update(|writes| writes + 1);
-        if address != 0 {
-            self.note_garbage();
-        }
     }
 
     /// Keeps the buffers that this scope reads from now on allocated, until the outermost scope ends.
