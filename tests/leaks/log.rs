@@ -106,8 +106,8 @@ fn finished_diagnostics_leave_the_collector_no_work() {
         let subscribe =
             || app.with(|mc, app| _ = app.changed.add_strong(mc, page(mc), Page::on_changed));
         (0..50).for_each(|_| subscribe());
-        heap.collect();
-        drop((log, is_diagnosed.then(|| Checkpoint::take(&heap))));
+        // A checkpoint collects, so the other heap has to as well.
+        drop((log, is_diagnosed.then(|| Checkpoint::take(&heap)).ok_or_else(|| heap.collect())));
         (0..50).for_each(|_| subscribe());
         heap.collect();
         heap.collect();
