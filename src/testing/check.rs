@@ -133,6 +133,7 @@ pub struct LeakCheck {
 
 impl LeakCheck {
     /// A check that allows nothing, and repeats up to 256 times.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub fn new() -> Self {
         Self { allowed: Allowed::default(), repeats: 256 }
     }
@@ -250,6 +251,7 @@ impl LeakCheck {
 }
 
 impl Default for LeakCheck {
+    #[cfg_attr(not(debug_assertions), inline)]
     fn default() -> Self {
         Self::new()
     }

@@ -38,6 +38,7 @@ pub enum LifetimeError {
     Growing(LeakReport),
 }
 
+#[cfg_attr(not(debug_assertions), inline)]
 pub(crate) fn unavailable(why: Unavailable) -> LifetimeError {
     match why {
         Unavailable::InScope => LifetimeError::InScope,
@@ -61,6 +62,7 @@ impl From<HeapDropped> for LifetimeError {
 }
 
 impl fmt::Display for LifetimeError {
+    #[cfg_attr(not(debug_assertions), inline)]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Retained(path) => path.fmt(f),
@@ -88,6 +90,7 @@ impl fmt::Display for LifetimeError {
 }
 
 impl fmt::Debug for LifetimeError {
+    #[cfg_attr(not(debug_assertions), inline)]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
     }

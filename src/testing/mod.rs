@@ -41,6 +41,10 @@
 //! # Ok::<(), ephemeron::testing::LifetimeError>(())
 //! ```
 
+// Optimising this module takes a third of the crate's build, and most programs never call it. So each
+// function that does real work is generic, or is `inline` in a release build, which leaves compiling it
+// to a program that calls it. A debug build compiles it once, here, and not again for each test.
+
 mod check;
 mod error;
 mod explore;

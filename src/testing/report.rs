@@ -53,6 +53,7 @@ enum Symptom {
 
 impl LeakReport {
     /// The report of what was left behind.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn left(mut causes: Vec<LeakCause>) -> Self {
         causes.sort_by_cached_key(|cause| {
             let duplicates = if cause.words.is_some() { cause.instances() } else { 0 };
@@ -63,6 +64,7 @@ impl LeakReport {
     }
 
     /// The report of what kept growing.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn growing(mut causes: Vec<LeakCause>, repeats: usize) -> Self {
         causes.sort_by_cached_key(|it| (it.kind as u8, Reverse(it.gain().0), it.to_string()));
         Self { causes, repeats: Some(repeats) }
@@ -88,10 +90,12 @@ impl LeakReport {
     }
 
     /// Their size, with what they own: buffers, reported pressure, and their events and tables.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub fn bytes(&self) -> usize {
         self.causes.iter().map(LeakCause::bytes).fold(0, usize::saturating_add)
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn totals(&self) -> String {
         let mut totals = Vec::new();
         if self.objects() > 0 {
@@ -110,6 +114,7 @@ impl LeakReport {
 
 impl LeakCause {
     /// The cause of a group of new objects, unless shorter paths lead to them all.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn of_objects(model: &Model, group: &Group) -> Option<Self> {
         let path = RetentionPath::blaming_last_step(model, group.example?);
         let dependant_types = group.dependant_names(model);
@@ -117,6 +122,7 @@ impl LeakCause {
     }
 
     /// The cause that keeps `instances` closed owners alive, of which `node` is one.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn of_closed(model: &Model, node: u32, closed_at: Site, instances: usize) -> Self {
         let tally = Tally { instances, ..Tally::default() };
         let cause = Self::at_end_of(RetentionPath::new(model, node));
@@ -124,6 +130,7 @@ impl LeakCause {
     }
 
     /// The cause of `instances` things that are not objects, and that pile up on `subject`.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn of_others(
         model: &Model,
         kind: LeakKind,
@@ -144,6 +151,7 @@ impl LeakCause {
         }
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn at_end_of(path: RetentionPath) -> Self {
         Self {
             kind: LeakKind::Objects,
@@ -229,6 +237,7 @@ impl LeakCause {
         self.retained_bytes().saturating_add(self.shared_bytes())
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn headline(&self) -> String {
         let (name, instances) = (self.type_name(), self.instances());
         let types = self.dependant_types.iter().take(MOST_TYPES);
@@ -271,6 +280,7 @@ impl LeakCause {
     }
 
     /// As in "0.5 objects each repeat".
+    #[cfg_attr(not(debug_assertions), inline)]
     fn rate(&self, noun: &str) -> String {
         let rate = format!("{:.2}", self.per_repeat());
         let rate = rate.trim_end_matches('0').trim_end_matches('.');
@@ -279,6 +289,7 @@ impl LeakCause {
 }
 
 impl fmt::Display for LeakCause {
+    #[cfg_attr(not(debug_assertions), inline)]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}", Plain(&self.headline()))?;
         match (&self.path, &self.words) {
@@ -290,6 +301,7 @@ impl fmt::Display for LeakCause {
 }
 
 impl fmt::Display for LeakReport {
+    #[cfg_attr(not(debug_assertions), inline)]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let causes = counted(self.causes.len(), "cause");
         match self.repeats {

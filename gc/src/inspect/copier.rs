@@ -44,6 +44,7 @@ fn index(count: usize) -> u32 {
 
 impl Copier {
     /// `heap` has no collection in progress.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(super) fn run(id: u64, heap: &Paused<'_>, detail: Detail) -> Self {
         let nodes = Numbering::of(heap.space);
         let count = index(nodes.len()) as usize;
@@ -101,6 +102,7 @@ impl Copier {
         index(self.graph.nodes.len())
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn add_findings(&mut self, findings: &Findings, detail: Detail) {
         for &(field, fingerprint) in &findings.roots {
             self.add_root(
@@ -120,6 +122,7 @@ impl Copier {
     }
 
     /// The walk and the survey may both find a root. The walk comes first, and knows the whole path.
+    #[cfg_attr(not(debug_assertions), inline)]
     fn add_root(&mut self, path: &[Label], fingerprint: u64) {
         let current = self.current();
         if let Some((number, holder)) = self.roots.get_mut(&fingerprint)
@@ -132,6 +135,7 @@ impl Copier {
         }
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn push(&mut self, to: u32, hold: Hold, path: &[Label], call: u32) {
         let labels = &mut self.graph.labels;
         if !labels.ends_with(path) {
@@ -142,6 +146,7 @@ impl Copier {
     }
 }
 
+#[cfg_attr(not(debug_assertions), inline)]
 fn root_kind(origin: Origin) -> RootKind {
     match origin {
         Origin::Handle(site) => RootKind::Handle(site),
@@ -151,6 +156,7 @@ fn root_kind(origin: Origin) -> RootKind {
 }
 
 impl Sink for Copier {
+    #[cfg_attr(not(debug_assertions), inline)]
     fn edge(&mut self, Edge { to, strength, path, method, site, .. }: Edge<'_>) {
         let to = self.nodes.node(to);
         let hold = match strength {
@@ -170,10 +176,12 @@ impl Sink for Copier {
         }
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn root(&mut self, _: ObjectPtr, path: &[Label], root: RootId) {
         self.add_root(path, root.fingerprint());
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn key(&mut self, key: Key<'_>) -> Option<Label> {
         let Graph { keys, key_ends, .. } = &mut self.graph;
         write_key(keys, key).expect("a string takes any text");
@@ -185,12 +193,14 @@ impl Sink for Copier {
         self.graph.origins.insert(self.current(), site);
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn subscription(&mut self, Subscribed { list, owner, is_weak, method, site }: Subscribed) {
         let (list, owner) = (self.nodes.node(list), owner.map(|owner| self.nodes.node(owner)));
         self.graph.subscriptions.push(Listening { list, owner, is_weak, method, site });
     }
 }
 
+#[cfg_attr(not(debug_assertions), inline)]
 fn write_key(out: &mut String, key: Key<'_>) -> std::fmt::Result {
     match key {
         Key::Signed(number) => write!(out, "{number}"),

@@ -1,4 +1,7 @@
 //! Copying the heap out as a labelled graph, for reports. A walk changes nothing.
+//!
+//! Functions that do real work are generic, or `inline` in a release build, so that only a program
+//! which makes reports compiles them.
 
 #![forbid(unsafe_code)]
 

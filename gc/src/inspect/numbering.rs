@@ -18,6 +18,7 @@ fn block_of(address: usize) -> usize {
 }
 
 impl Numbering {
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(super) fn of(space: &Space) -> Self {
         let mut addresses = Vec::with_capacity(space.usage.objects);
         addresses.extend(space.objects().map(ObjectPtr::addr));
@@ -33,6 +34,7 @@ impl Numbering {
         self.addresses.len()
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(super) fn node(&self, object: ObjectPtr) -> u32 {
         let node = self.blocks.get(&block_of(object.addr())).and_then(|block| {
             Some(block.start + self.addresses[block.clone()].binary_search(&object.addr()).ok()?)

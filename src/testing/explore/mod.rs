@@ -49,6 +49,7 @@ pub struct Explorer {
 
 impl Explorer {
     /// An explorer with 4,096 runs, which cover every schedule of six scopes, and the seed 0.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub fn new() -> Self {
         Self { heap: HeapBuilder::new(), max_runs: 4096, seed: 0 }
     }
@@ -138,6 +139,7 @@ impl Explorer {
     }
 
     /// The greatest size up to which all schedules can be tried, and how many those are.
+    #[cfg_attr(not(debug_assertions), inline)]
     fn complete_sizes(&self, scopes: usize) -> (usize, usize) {
         let (mut of_size, mut total) = (1_u128, 1);
         for size in 1..=scopes {
@@ -152,6 +154,7 @@ impl Explorer {
     }
 
     /// Successive runs collect after every scope, every second one, every fourth, and so on.
+    #[cfg_attr(not(debug_assertions), inline)]
     fn random(&self, run: usize, scopes: usize) -> Schedule {
         let rarity = 1 << (run as u32 % (scopes.ilog2() + 1));
         let collection = |scope: usize| {
@@ -193,6 +196,7 @@ fn shrink<T>(
 }
 
 impl Default for Explorer {
+    #[cfg_attr(not(debug_assertions), inline)]
     fn default() -> Self {
         Self::new()
     }

@@ -24,11 +24,13 @@ impl Schedule {
     }
 
     /// The first schedule with `size` collections, in the order of [`Self::next`].
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn first(size: usize) -> Self {
         Self((1..=size).map(|scope| (scope, 0)).collect())
     }
 
     /// The next schedule of the same size within `scopes`.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn next(&self, scopes: usize) -> Option<Self> {
         let size = self.0.len();
         let (kept, advanced) =
@@ -47,6 +49,7 @@ impl Schedule {
 }
 
 impl fmt::Display for Schedule {
+    #[cfg_attr(not(debug_assertions), inline)]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let parts: Vec<_> = self.0.iter().map(|(scope, old)| format!("{scope}:{old}")).collect();
         if parts.is_empty() { f.write_str("never") } else { f.write_str(&parts.join(",")) }
@@ -56,6 +59,7 @@ impl fmt::Display for Schedule {
 impl FromStr for Schedule {
     type Err = ParseScheduleError;
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn from_str(text: &str) -> Result<Self, ParseScheduleError> {
         if text.trim() == "never" {
             return Ok(Self::default());
@@ -77,6 +81,7 @@ impl FromStr for Schedule {
 pub struct ParseScheduleError;
 
 impl fmt::Display for ParseScheduleError {
+    #[cfg_attr(not(debug_assertions), inline)]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,

@@ -24,6 +24,7 @@ const LONGEST_LINE: usize = 240;
 struct Dot(String);
 
 impl Dot {
+    #[cfg_attr(not(debug_assertions), inline)]
     fn new() -> Self {
         let font = "fontname=Helvetica, fontsize";
         Self(format!("digraph heap {{\n  node [{font}=12];\n  edge [{font}=10];\n"))
@@ -54,6 +55,7 @@ impl HeapSnapshot {
     ///
     /// Strong pointers are solid, and weak ones dashed and grey. A value that needs both a table
     /// and a key has a dotted blue edge from each.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub fn to_dot(&self) -> String {
         let (model, mut dot) = (&self.model, Dot::new());
         for (number, root) in model.outer_roots() {
@@ -86,6 +88,7 @@ impl HeapSnapshot {
 impl RetentionPath {
     /// The path and its side paths in Graphviz's DOT language, with the culprit in red. The styles
     /// are those of [`HeapSnapshot::to_dot`].
+    #[cfg_attr(not(debug_assertions), inline)]
     pub fn to_dot(&self) -> String {
         let (mut dot, mut drawn) = (Dot::new(), FxHashSet::default());
         let paths = || std::iter::once(self).chain(self.side_paths());
@@ -132,6 +135,7 @@ impl RetentionPath {
     }
 }
 
+#[cfg_attr(not(debug_assertions), inline)]
 fn caption(step: &Step) -> Vec<String> {
     let field = Some(step.field()).filter(|field| !field.is_empty()).map(str::to_owned);
     let parts = [field, step.handler().map(str::to_owned), step.location().map(names::line)];

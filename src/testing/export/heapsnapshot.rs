@@ -39,6 +39,7 @@ const WEAK: usize = 6;
 struct Strings(FxHashMap<String, usize>);
 
 impl Strings {
+    #[cfg_attr(not(debug_assertions), inline)]
     fn index(&mut self, text: &str) -> usize {
         let next = self.0.len();
         self.0.get(text).copied().unwrap_or_else(|| *self.0.entry(text.to_owned()).or_insert(next))
@@ -61,6 +62,7 @@ struct Tables<'a> {
 }
 
 impl<'a> Tables<'a> {
+    #[cfg_attr(not(debug_assertions), inline)]
     fn of(snapshot: &'a HeapSnapshot) -> Self {
         let model = &snapshot.model;
         let mut places = vec![0; model.graph.nodes.len()];
@@ -91,15 +93,18 @@ impl<'a> Tables<'a> {
         ROOT_ID + 2 * self.snapshot.ids[node as usize]
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn node(&mut self, kind: usize, name: &str, id: u64, size: usize, first_edge: usize) {
         let (name, edges) = (self.strings.index(name), (self.edges.len() - first_edge) / 3);
         self.nodes.extend([kind as u64, name as u64, id, size as u64, edges as u64, 0, 0]);
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn edge(&mut self, kind: usize, name: &str, to: u32) {
         self.edges.extend([kind, self.strings.index(name), self.places[to as usize] * NODE_FIELDS]);
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn link(&mut self, link: u32) {
         let model = &self.snapshot.model;
         let (from, to) = (model.link(link).from, model.link(link).to);
@@ -116,6 +121,7 @@ impl<'a> Tables<'a> {
     }
 
     /// One of the two edges to a value. Readers pair them up by this exact wording.
+    #[cfg_attr(not(debug_assertions), inline)]
     fn ephemeron(&mut self, link: u32, key: u32) {
         let model = &self.snapshot.model;
         let (table, value) = (model.link(link).from, model.link(link).to);

@@ -59,11 +59,13 @@ impl HeapSnapshot {
     }
 
     /// The links between reachable objects that leave `node`.
+    #[cfg_attr(not(debug_assertions), inline)]
     fn live_links_of(&self, node: u32) -> impl Iterator<Item = u32> {
         self.model.links_of(node).filter(|&link| self.model.is_live(link))
     }
 
     /// The field of a link, and then its handler and the line that subscribed it, if it has them.
+    #[cfg_attr(not(debug_assertions), inline)]
     fn caption(&self, link: u32) -> Vec<String> {
         let call = self.model.call(link);
         // What an index holds, and how, is the library's business.
@@ -74,6 +76,7 @@ impl HeapSnapshot {
         [field, handler, call.site.map(names::line)].into_iter().flatten().collect()
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn root_caption(&self, root: &GraphRoot) -> String {
         match root.kind {
             _ if self.model.role(root.node) == Role::StandIn => "listener outside the heap".into(),

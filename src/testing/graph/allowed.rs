@@ -30,12 +30,14 @@ impl Allowed {
         self.types.is_empty() && self.objects.is_empty() && self.lines.is_empty()
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn has_line(&self, site: &Location<'_>) -> bool {
         let is_here = |file| Path::new(site.file()).ends_with(file);
         self.lines.iter().any(|(file, line)| *line == site.line() && is_here(file))
     }
 
     /// Whether each node is allowed for what it is, however it is held.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn objects_of(&self, model: &Model) -> Vec<bool> {
         let graph = &model.graph;
         let is_allowed_type: Vec<_> = std::iter::zip(&graph.type_names, &graph.roles)
@@ -56,6 +58,7 @@ impl Allowed {
 }
 
 /// The object behind one of the library's handles goes by the name of the handle.
+#[cfg_attr(not(debug_assertions), inline)]
 fn is_type(allowed: &str, type_name: &str, role: Role) -> bool {
     match role::fixed_name(role) {
         Some(name) => names::short(allowed).split('<').next() == Some(name),
@@ -64,6 +67,7 @@ fn is_type(allowed: &str, type_name: &str, role: Role) -> bool {
 }
 
 impl fmt::Debug for AllowedObject {
+    #[cfg_attr(not(debug_assertions), inline)]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:#x}", self.address)
     }

@@ -25,6 +25,7 @@ pub(crate) struct Signature {
 }
 
 impl Signature {
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn of(model: &Model, node: u32, how: Reached) -> Self {
         let link = if let Reached::Link(link) = how { Some(link) } else { None };
         let call = link.map(|link| model.call(link)).unwrap_or_default();
@@ -78,6 +79,7 @@ pub(crate) struct Group {
 
 impl Group {
     /// The names of its dependants' types with their numbers, the most first.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn dependant_names(&self, model: &Model) -> Vec<(String, usize)> {
         let mut types = FxHashMap::<&str, usize>::default();
         for (&type_index, count) in &self.dependant_types {
@@ -103,6 +105,7 @@ pub(crate) struct Causes<'a> {
 }
 
 impl<'a> Causes<'a> {
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn new(model: &'a Model, is_new: &[bool]) -> Self {
         let mut causes = Self {
             model,
@@ -141,6 +144,7 @@ impl<'a> Causes<'a> {
         Some(self.cause_of[node as usize]).filter(|&cause| cause != NO_CAUSE)
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn count(&mut self) {
         let (model, sole) = (self.model, self.sole_causes());
         for &node in &model.order {
@@ -177,6 +181,7 @@ impl<'a> Causes<'a> {
         holders.into_iter().find(|&holder| self.is_leak[holder as usize])
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn number(&mut self, node: u32, how: Reached) -> u32 {
         *self.numbers.entry(Signature::of(self.model, node, how)).or_insert_with_key(|signature| {
             let (tally, dependant_types) = Default::default();
@@ -192,6 +197,7 @@ impl<'a> Causes<'a> {
 
     /// For each leaked node, the one cause that leads to it, or `SEVERAL`. A node changes at most
     /// twice, so this is linear.
+    #[cfg_attr(not(debug_assertions), inline)]
     fn sole_causes(&mut self) -> Vec<u32> {
         let model = self.model;
         let holds = |&link: &u32| model.hold(link) != Hold::Weak && model.is_live(link);

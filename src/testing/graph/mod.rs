@@ -69,11 +69,13 @@ pub(crate) struct Model {
 }
 
 impl Model {
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn new(graph: Graph) -> Self {
         Self::since_checkpoint(graph, &[], &Allowed::default(), &Replaceable::default())
     }
 
     /// A new delegate in an old holder is not folded, because it may be the leak.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn since_checkpoint(
         graph: Graph,
         is_new: &[bool],
@@ -128,6 +130,7 @@ impl Model {
     }
 
     /// The way to a pointer, such as `tabs[2].page`.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn field(&self, path: &[Label]) -> String {
         names::field(&self.graph, path)
     }
@@ -189,6 +192,7 @@ impl Model {
     }
 
     /// Whether both ends of the link, and its key if it has one, are reachable.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn is_live(&self, link: u32) -> bool {
         let Link { from, to, .. } = self.link(link);
         let key = if let Hold::Ephemeron(key) = self.hold(link) { key } else { from };
@@ -220,6 +224,7 @@ impl Model {
     }
 
     /// Maps each manager's record of a source, and the list in it, to that record.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn attachments(&self) -> FxHashMap<u32, u32> {
         let mut attachments = FxHashMap::default();
         for &node in &self.order {
@@ -232,6 +237,7 @@ impl Model {
     }
 
     /// The reachable objects that the user made, without those that the library keeps for itself.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn user_objects(&self) -> impl Iterator<Item = u32> {
         let mut hidden = self.attachments();
         let own_roots = self.graph.roots.iter().filter(|root| self.is_own(root));
@@ -248,6 +254,7 @@ impl Model {
 
     /// The roots that lie outside the heap, and the stored roots that keep their own holders alive.
     /// A root of the library's is included only if a path starts at it.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn outer_roots(&self) -> impl Iterator<Item = (u32, &GraphRoot)> {
         (0..).zip(&self.graph.roots).filter(|(number, root)| {
             let matters =
@@ -257,6 +264,7 @@ impl Model {
     }
 
     /// The edges of `from`, without those that lead from a property's listeners back to their holder.
+    #[cfg_attr(not(debug_assertions), inline)]
     fn forward_edges(&self, from: u32) -> impl DoubleEndedIterator<Item = u32> {
         let role = self.role(from);
         self.graph.edges_of(from).filter(move |&edge| match role {
@@ -268,6 +276,7 @@ impl Model {
         })
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn foldable(&self, is_new: &[bool]) -> Vec<bool> {
         let graph = &self.graph;
         let mut holders = vec![0_u8; graph.nodes.len()];
@@ -294,6 +303,7 @@ impl Model {
             .collect()
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn fold(&mut self, is_new: &[bool]) {
         let (foldable, mut pending) = (self.foldable(is_new), Vec::new());
         for from in 0..self.graph.nodes.len() as u32 {

@@ -5,6 +5,7 @@ use std::fmt::{self, Write};
 use ephemeron_gc::internal::graph::{Graph, Label};
 
 /// A type or function's name without its modules, lifetimes and heap mode.
+#[cfg_attr(not(debug_assertions), inline)]
 pub(crate) fn short(name: &str) -> String {
     let mut name = name.to_owned();
     for mode in [std::any::type_name::<crate::Local>(), std::any::type_name::<crate::Shared>()] {
@@ -31,6 +32,7 @@ pub(crate) fn short(name: &str) -> String {
 
 /// What to call a handler: `Panel::on_theme`, or `a lambda in open_window`. The library's own
 /// functions go unnamed.
+#[cfg_attr(not(debug_assertions), inline)]
 pub(crate) fn handler(name: &str) -> String {
     let krate = name.trim_start_matches('<').split("::").next();
     if matches!(krate, Some("ephemeron" | "ephemeron_gc" | "ephemeron_weak" | "ephemeron_gtk")) {
@@ -47,6 +49,7 @@ pub(crate) fn handler(name: &str) -> String {
 }
 
 /// The way to a pointer, such as `tabs[2].page`.
+#[cfg_attr(not(debug_assertions), inline)]
 pub(crate) fn field(graph: &Graph, path: &[Label]) -> String {
     let mut text = String::new();
     for label in path {
@@ -61,6 +64,7 @@ pub(crate) fn field(graph: &Graph, path: &[Label]) -> String {
 }
 
 /// A field together with the type that has it, such as `App.tabs[2]`.
+#[cfg_attr(not(debug_assertions), inline)]
 pub(crate) fn place(holder: &str, field: &str) -> String {
     let dot = if field.is_empty() || field.starts_with('[') { "" } else { "." };
     format!("{holder}{dot}{field}")
@@ -70,6 +74,7 @@ pub(crate) fn place(holder: &str, field: &str) -> String {
 pub(crate) struct Plain<'a>(pub(crate) &'a str);
 
 impl fmt::Display for Plain<'_> {
+    #[cfg_attr(not(debug_assertions), inline)]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.chars().try_for_each(|c| {
             if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
@@ -82,6 +87,7 @@ impl fmt::Display for Plain<'_> {
 }
 
 /// A place in the source, as `file:line`.
+#[cfg_attr(not(debug_assertions), inline)]
 pub(crate) fn line(site: &std::panic::Location<'_>) -> String {
     format!("{}:{}", site.file(), site.line())
 }
@@ -91,11 +97,13 @@ pub(crate) fn counted<N: fmt::Display + PartialEq + From<u8>>(count: N, noun: &s
     if count == N::from(1) { format!("1 {noun}") } else { format!("{count} {}", plural(noun)) }
 }
 
+#[cfg_attr(not(debug_assertions), inline)]
 pub(crate) fn plural(noun: &str) -> String {
     noun.strip_suffix("ry").map_or_else(|| format!("{noun}s"), |stem| format!("{stem}ries"))
 }
 
 /// `text`, or if it has over `most` characters, that many from its two ends.
+#[cfg_attr(not(debug_assertions), inline)]
 pub(crate) fn abridged(text: &str, most: usize) -> String {
     let length = text.chars().count();
     if length <= most {

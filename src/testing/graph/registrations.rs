@@ -22,6 +22,7 @@ pub(crate) struct Registration<'a> {
 
 impl<'a> Registration<'a> {
     /// The subscriptions to events of reachable objects. A manager's proxy is not one.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn subscriptions(model: &'a Model) -> impl Iterator<Item = Self> {
         let attachments = model.attachments();
         model.graph.subscriptions.iter().filter_map(move |entry| {
@@ -44,6 +45,7 @@ impl<'a> Registration<'a> {
 
     /// Every subscription and handle. It leaves out the handles and clean-ups that the library has made
     /// for an effect, a task or a subscription, which it knows by their having the same line.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn all(model: &'a Model) -> impl Iterator<Item = Self> {
         let subscribing =
             Self::subscriptions(model).filter(|registration| !registration.is_clean_up(model));
@@ -95,12 +97,14 @@ impl<'a> Registration<'a> {
         self.nodes().find(|&node| model.is_reached(node) && !role::is_bookkeeping(model.role(node)))
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn info(&self, model: &Model) -> Option<SubscriptionInfo> {
         let (entry, field) = self.entry?;
         Some(SubscriptionInfo::listed(model, entry, self.holder?, field))
     }
 
     /// What one of them is called, what this one is, and how to stop making more.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn describe(&self, model: &Model) -> Description {
         let at = names::line(self.site);
         let object = self.object.map_or("collected object", |node| model.name(node));
@@ -139,6 +143,7 @@ impl<'a> Registration<'a> {
 }
 
 /// The user's object and field behind a listener list.
+#[cfg_attr(not(debug_assertions), inline)]
 fn source_of<'a>(
     model: &'a Model,
     attachments: &FxHashMap<u32, u32>,

@@ -26,6 +26,7 @@ struct Slot {
 }
 
 impl Slot {
+    #[cfg_attr(not(debug_assertions), inline)]
     fn of(model: &Model, link: u32) -> Option<Self> {
         let (from, to, site) = (model.link(link).from, model.link(link).to, model.call(link).site);
         let is_registered = match model.hold(link) {
@@ -46,6 +47,7 @@ impl Slot {
 }
 
 impl Replaceable {
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn of(model: &Model) -> Self {
         let mut counts = FxHashMap::default();
         for slot in (0..model.links.len() as u32).filter_map(|link| Slot::of(model, link)) {
@@ -55,6 +57,7 @@ impl Replaceable {
     }
 
     /// The links of `model` whose new objects have taken the places of objects that have gone.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn replacements(&self, model: &Model, is_new: &[bool]) -> FxHashSet<u32> {
         if self.0.is_empty() {
             return FxHashSet::default();

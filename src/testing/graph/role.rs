@@ -5,11 +5,13 @@ use super::names;
 pub(crate) use ephemeron_gc::internal::Role;
 
 /// What to call an object of the type with this role and the compiler's `type_name`.
+#[cfg_attr(not(debug_assertions), inline)]
 pub(crate) fn shown_name(role: Role, type_name: &str) -> String {
     fixed_name(role).map_or_else(|| names::short(type_name), str::to_owned)
 }
 
 /// The name that stands in for a private type's.
+#[cfg_attr(not(debug_assertions), inline)]
 pub(crate) fn fixed_name(role: Role) -> Option<&'static str> {
     Some(match role {
         Role::User => return None,

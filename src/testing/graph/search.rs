@@ -27,6 +27,7 @@ pub(crate) struct Excuses<'a> {
 }
 
 impl Model {
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn search(&mut self, excuses: Option<Excuses<'_>>) {
         if let Some(Excuses { allowed, .. }) = excuses {
             self.excused = allowed.objects_of(self);
@@ -48,6 +49,7 @@ impl Model {
         self.forget_idle_bookkeeping();
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn spread(&mut self, roots: &[u32], excuses: Option<Excuses<'_>>) {
         // The second queue has the ways that are allowed.
         let mut queues = [VecDeque::new(), VecDeque::new()];
@@ -82,6 +84,7 @@ impl Model {
 
     /// The stored roots that no outside root leads to, with their links. None of them leads to a later
     /// one, so searching from the last one first blames the root that keeps the others alive.
+    #[cfg_attr(not(debug_assertions), inline)]
     fn stranded_roots(&self) -> Vec<(u32, u32)> {
         let mut seen: Vec<_> = self.reached.iter().map(|&how| how != Reached::No).collect();
         let (mut stranded, mut pending) = (Vec::new(), Vec::new());
@@ -109,6 +112,7 @@ impl Model {
     }
 
     /// Leaves out the library's own objects, but for those that lead to something of the user's.
+    #[cfg_attr(not(debug_assertions), inline)]
     fn forget_idle_bookkeeping(&mut self) {
         let mut is_idle = vec![false; self.reached.len()];
         for &node in &self.order {
@@ -137,6 +141,7 @@ impl Model {
 
 impl Excuses<'_> {
     /// Whether `node` is new, and `how` is a way to it that the check allows.
+    #[cfg_attr(not(debug_assertions), inline)]
     fn cover(self, model: &Model, node: u32, how: Reached) -> bool {
         let is_allowed_root = |root: u32| match model.graph.roots[root as usize].kind {
             RootKind::Handle(site) => self.allowed.has_line(site),

@@ -37,6 +37,7 @@ enum State {
 
 impl SubscriptionInfo {
     /// An entry of the event in `field` of `source`.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn listed(model: &Model, entry: &Listening, source: u32, field: &[Label]) -> Self {
         let is_listener =
             |&owner: &u32| !matches!(model.role(owner), Role::Closure | Role::Service(_));
@@ -50,6 +51,7 @@ impl SubscriptionInfo {
     }
 
     /// A handler that has not ended yet.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn logged(handler: &Subscribed<'_>) -> Self {
         Self {
             listener: None,
@@ -68,6 +70,7 @@ impl SubscriptionInfo {
     }
 
     /// Code that has run for unreachable objects of the type `owner`.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn zombie(owner: &str, code: Code, location: Site, deliveries: u64) -> Self {
         let (handler, is_effect) = match code {
             Code::Handler(method) => (names::handler(method), false),
@@ -126,6 +129,7 @@ impl SubscriptionInfo {
         if let State::Zombie { deliveries, .. } = self.state { deliveries } else { 0 }
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn fate(&self) -> String {
         match self.ending() {
             None => "still subscribed".into(),
@@ -148,6 +152,7 @@ impl SubscriptionInfo {
 }
 
 impl fmt::Display for SubscriptionInfo {
+    #[cfg_attr(not(debug_assertions), inline)]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (handler, at) = (&self.handler, names::line(self.location));
         let how = if self.is_weak { "weakly" } else { "strongly" };

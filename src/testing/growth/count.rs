@@ -72,6 +72,7 @@ pub(crate) struct Count<'a> {
 }
 
 impl<'a> Count<'a> {
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn new(
         model: &'a Model,
         is_new: &[bool],
@@ -103,6 +104,7 @@ impl<'a> Count<'a> {
         count
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn sizes(&self) -> Sizes {
         let mut sizes = Sizes::default();
         for (&part, &(size, _)) in &self.parts {
@@ -143,6 +145,7 @@ impl<'a> Count<'a> {
         self.add(Quantity::Contents(self.place(holder, path)), [], 1, Example::None);
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn objects(&mut self) {
         let model = self.model;
         for node in model.user_objects().filter(|&n| !matches!(model.role(n), Role::Storage(_))) {
@@ -154,6 +157,7 @@ impl<'a> Count<'a> {
         }
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn registrations(&mut self, allowed: &Allowed) {
         for registration in Registration::all(self.model) {
             if let (Some(source), Some((_, field))) = (registration.holder, registration.entry) {
@@ -171,6 +175,7 @@ impl<'a> Count<'a> {
     }
 
     /// An entry shows as a weak edge from the table's storage to its key.
+    #[cfg_attr(not(debug_assertions), inline)]
     fn table_entries(&mut self) {
         let (model, graph) = (self.model, &self.model.graph);
         let lists: FxHashSet<_> = graph.subscriptions.iter().map(|entry| entry.list).collect();
@@ -193,6 +198,7 @@ impl<'a> Count<'a> {
         }
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn bytes(&mut self) {
         let model = self.model;
         // A delegate that is combined again and again grows by objects that are folded into it.

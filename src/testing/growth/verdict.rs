@@ -24,12 +24,14 @@ impl History {
         now.totals.iter().any(|(quantity, size)| size > before.totals.get(quantity).unwrap_or(&0))
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn of_quantity(&self, quantity: Quantity) -> Series {
         Series(
             self.0.iter().map(|sizes| sizes.totals.get(&quantity).copied().unwrap_or(0)).collect(),
         )
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn of_part(&self, part: Part) -> Series {
         Series(self.0.iter().map(|sizes| sizes.parts.get(&part).copied().unwrap_or(0)).collect())
     }
@@ -39,6 +41,7 @@ impl History {
 struct Series(Vec<u64>);
 
 impl Series {
+    #[cfg_attr(not(debug_assertions), inline)]
     fn keeps_growing(&self) -> bool {
         let [earlier @ .., third, second, last] = &self.0[..] else { return false };
         earlier.iter().all(|size| size < third)
@@ -69,6 +72,7 @@ pub(super) struct Verdict<'a> {
 
 impl Verdict<'_> {
     /// The causes of all that keeps growing.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(super) fn growth(&self) -> Vec<LeakCause> {
         let mut growing = FxHashMap::<Quantity, Vec<Part>>::default();
         for &part in self.count.parts.keys() {
@@ -129,6 +133,7 @@ impl Verdict<'_> {
     }
 
     /// A handler that has state is an object too. If it holds no other, what grows is the subscription.
+    #[cfg_attr(not(debug_assertions), inline)]
     fn handlers(&self, cause: &Group, number: u32) -> Option<LeakCause> {
         if self.count.model.role(cause.example?) != Role::Closure || cause.tally.dependants > 0 {
             return None;
@@ -141,10 +146,12 @@ impl Verdict<'_> {
         self.others(quantity, self.count.parts[&part].1, self.history.of_part(part).last_gain())
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn objects(&self, cause: &Group, gain: u64) -> Option<LeakCause> {
         Some(LeakCause::of_objects(self.count.model, cause)?.growing(gain, self.length))
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn others(&self, quantity: Quantity, example: Example<'_>, gain: u64) -> Option<LeakCause> {
         let model = self.count.model;
         let words = |noun, detail, help| Description { noun, detail, help };
@@ -187,6 +194,7 @@ impl Verdict<'_> {
     }
 
     /// The line that added most of the entries in tables of the same type as `table`.
+    #[cfg_attr(not(debug_assertions), inline)]
     fn line_that_fills(&self, table: u32) -> Option<Site> {
         let (model, graph) = (self.count.model, &self.count.model.graph);
         let place = |table| {
@@ -211,6 +219,7 @@ impl Verdict<'_> {
     }
 
     /// Of the objects of the same type as `node`, the one that has most in `field`.
+    #[cfg_attr(not(debug_assertions), inline)]
     fn largest_like(&self, node: u32, field: &str) -> u32 {
         let model = self.count.model;
         let alike = model.graph.usage.iter().filter(|usage| {

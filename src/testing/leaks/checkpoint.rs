@@ -101,6 +101,7 @@ impl<M: Mode> Checkpoint<M> {
 }
 
 impl Baseline {
+    #[cfg_attr(not(debug_assertions), inline)]
     fn of(graph: Graph) -> Self {
         let model = Model::new(graph);
         let mut totals = vec![None; model.graph.type_names.len()];
@@ -120,6 +121,7 @@ impl Baseline {
         Self { duplicates: Duplicates::of(&model), replaceable: Replaceable::of(&model), types }
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn leaks(&self, graph: Graph, mut is_new: Vec<bool>, allowed: &Allowed) -> LeakReport {
         let model = &Model::since_checkpoint(graph, &is_new, allowed, &self.replaceable);
         if allowed.singletons {
@@ -146,6 +148,7 @@ impl Baseline {
         LeakReport::left(causes)
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn diff(&self, later: &Self) -> TypeDiff {
         let mut types = later.types.clone();
         for (name, before) in &self.types {
@@ -162,6 +165,7 @@ impl Baseline {
 }
 
 impl TypeTotal {
+    #[cfg_attr(not(debug_assertions), inline)]
     fn empty(name: &str) -> Self {
         Self { name: name.to_owned(), ..Self::default() }
     }
@@ -169,6 +173,7 @@ impl TypeTotal {
 
 /// A named field holds a fixed number of objects, so what a singleton's fields lead to is part of the
 /// singleton. What its collections, events and delegates hold can pile up, and stays new.
+#[cfg_attr(not(debug_assertions), inline)]
 fn count_singletons_as_old(model: &Model, is_new: &mut [bool]) {
     for &node in &model.order {
         is_new[node as usize] &= !match model.reached[node as usize] {
@@ -204,6 +209,7 @@ impl TypeDiff {
 }
 
 impl fmt::Display for TypeDiff {
+    #[cfg_attr(not(debug_assertions), inline)]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} changed", counted(self.changes.len(), "type"))?;
         self.changes.iter().try_for_each(|TypeTotal { name, objects, bytes, .. }| {

@@ -21,6 +21,7 @@ struct Duplicate {
 }
 
 impl Duplicate {
+    #[cfg_attr(not(debug_assertions), inline)]
     fn of(model: &Model, registration: &Registration<'_>) -> Self {
         let address = |node: u32| model.graph.nodes[node as usize].address;
         Self {
@@ -34,6 +35,7 @@ impl Duplicate {
 }
 
 impl Duplicates {
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn of(model: &Model) -> Self {
         let mut counts = FxHashMap::default();
         Registration::all(model).for_each(|registration| {

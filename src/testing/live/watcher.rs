@@ -190,6 +190,7 @@ impl Shared {
 
 /// Groups the owners that were not yet known to leak by their cause, and marks them as known. For each
 /// cause it returns the node of the first owner, where that was closed, and the number of owners.
+#[cfg_attr(not(debug_assertions), inline)]
 fn explain(
     model: &Model,
     owners: &mut [&mut ClosedOwner],
@@ -228,6 +229,7 @@ fn explain(
 }
 
 /// Whether a root will go by itself: it is a queued finalizer's, or it is stored in garbage.
+#[cfg_attr(not(debug_assertions), inline)]
 fn is_passing(model: &Model, how: Reached) -> bool {
     let Reached::Root(root) = how else { return false };
     let is_in_garbage = |&link: &u32| !model.is_reached(model.link(link).from);

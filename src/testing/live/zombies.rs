@@ -87,6 +87,7 @@ struct Counts {
 
 impl Counter {
     /// Notes which objects of `graph` are unreachable.
+    #[cfg_attr(not(debug_assertions), inline)]
     fn learn(&self, graph: Graph) {
         let model = Model::new(graph);
         let is_zombie = |&node: &u32| {
@@ -102,6 +103,7 @@ impl Counter {
         (counts.epoch, counts.unreachable) = (model.graph.epoch, unreachable.collect());
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn zombies(&self) -> Vec<SubscriptionInfo> {
         let mut zombies = Vec::new();
         for (&(owner, code, site), &runs) in &lock(&self.0).runs {

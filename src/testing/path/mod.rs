@@ -41,19 +41,23 @@ pub struct RetentionPath {
 }
 
 impl RetentionPath {
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn new(model: &Model, node: u32) -> Self {
         Self::with_side_paths(model, Self::alone(model, node, suspicion))
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn blaming_last_step(model: &Model, node: u32) -> Self {
         Self::with_side_paths(model, Self::alone(model, node, |_, _| 0))
     }
 
     /// The path to an object that may well live, but on which something else piles up.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn showing(model: &Model, node: u32, help: String) -> Self {
         Self { help, has_culprit: false, ..Self::alone(model, node, |_, _| 0) }
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn with_side_paths(model: &Model, mut path: Self) -> Self {
         let mut shown = path.steps.clone();
         let mut next = 0;
@@ -74,6 +78,7 @@ impl RetentionPath {
         path
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn alone(model: &Model, node: u32, suspicion: fn(&Model, Reached) -> u8) -> Self {
         let mut whole = vec![(node, model.reached[node as usize])];
         while let Some(&(_, Reached::Link(link))) = whole.last() {
@@ -142,6 +147,7 @@ impl RetentionPath {
     }
 
     /// All but the headline.
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn write_body(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.write_steps(f, self.has_culprit.then_some(self.culprit))?;
         for path in &self.side_paths {
@@ -161,6 +167,7 @@ impl RetentionPath {
         write!(f, "help: {}", Plain(&self.help))
     }
 
+    #[cfg_attr(not(debug_assertions), inline)]
     fn write_steps(&self, f: &mut fmt::Formatter<'_>, culprit: Option<usize>) -> fmt::Result {
         let names: Vec<_> = self.steps.iter().map(|s| Plain(s.type_name()).to_string()).collect();
         let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0).min(32);
@@ -176,6 +183,7 @@ impl RetentionPath {
 }
 
 impl fmt::Display for RetentionPath {
+    #[cfg_attr(not(debug_assertions), inline)]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = Plain(self.target().type_name());
         writeln!(f, "{name} is still alive (> marks the likeliest culprit):")?;

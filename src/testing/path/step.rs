@@ -61,6 +61,7 @@ pub enum StepKind {
 }
 
 impl StepKind {
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn of(model: &Model, how: Reached) -> Self {
         let link = match how {
             Reached::Link(link) => link,
@@ -96,6 +97,7 @@ impl StepKind {
 }
 
 /// If `node` is the code of a handler, effect or task that an owner keeps, the link by which it does.
+#[cfg_attr(not(debug_assertions), inline)]
 pub(crate) fn handler_of(model: &Model, node: u32) -> Option<u32> {
     let arrival = |node: u32| match model.reached[node as usize] {
         Reached::Link(link) if model.role(node) != Role::User => Some(link),
@@ -107,6 +109,7 @@ pub(crate) fn handler_of(model: &Model, node: u32) -> Option<u32> {
 }
 
 /// How likely the step is to be the mistake. Among equals, the one nearest the object is.
+#[cfg_attr(not(debug_assertions), inline)]
 pub(crate) fn suspicion(model: &Model, how: Reached) -> u8 {
     let is_element = |link| model.path(link).iter().any(|label| !matches!(label, Label::Field(_)));
     match (StepKind::of(model, how), how) {
@@ -127,6 +130,7 @@ pub(crate) fn suspicion(model: &Model, how: Reached) -> u8 {
 }
 
 impl Step {
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn new(model: &Model, node: u32, how: Reached) -> Self {
         let (link, root) = match how {
             Reached::Root(root) => (model.self_sustaining.get(&root).copied(), Some(root)),
@@ -202,6 +206,7 @@ impl Step {
 }
 
 /// Where the root that `node` is reached by was made.
+#[cfg_attr(not(debug_assertions), inline)]
 fn root_site(model: &Model, node: u32) -> Option<&'static Location<'static>> {
     let root = match model.reached[node as usize] {
         Reached::Root(root) => root,

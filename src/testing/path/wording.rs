@@ -6,6 +6,7 @@ use crate::testing::graph::names::{self, line};
 use crate::testing::graph::role::{self, Role};
 
 /// What keeps the object alive, and how to let go of it.
+#[cfg_attr(not(debug_assertions), inline)]
 pub(crate) fn explain(model: &Model, step: &Step) -> (String, String) {
     let (field, place) = (step.field(), names::place(&step.holder_name, step.field()));
     let handler = step.handler().unwrap_or("a function");
@@ -125,16 +126,19 @@ pub(crate) fn explain(model: &Model, step: &Step) -> (String, String) {
 }
 
 /// As in "made at src/tab.rs:12".
+#[cfg_attr(not(debug_assertions), inline)]
 fn origin(model: &Model, node: u32) -> Option<String> {
     model.made_at(node).map(|site| format!("made at {}", line(site)))
 }
 
 /// As in "the Effect made at src/tab.rs:12".
+#[cfg_attr(not(debug_assertions), inline)]
 fn title(model: &Model, node: u32) -> String {
     format!("the {} {}", model.name(node), origin(model, node).unwrap_or_default())
 }
 
 /// The code that captures the root of `step`.
+#[cfg_attr(not(debug_assertions), inline)]
 fn own_handler(model: &Model, step: &Step) -> String {
     let Some(link) = step.holder.and_then(|holder| handler_of(model, holder)) else {
         return String::new();
