@@ -102,6 +102,8 @@ fn the_log_is_bounded_and_covers_only_its_own_time_and_heap() {
 fn finished_diagnostics_leave_the_collector_no_work() {
     let steps = |is_diagnosed: bool| {
         let (heap, app) = start();
+        // An empty page of weak handles may be kept and costs a step, so both heaps have one in use.
+        let _watched = app.downgrade();
         let log = is_diagnosed.then(|| SubscriptionLog::start(&heap, 10));
         let subscribe =
             || app.with(|mc, app| _ = app.changed.add_strong(mc, page(mc), Page::on_changed));

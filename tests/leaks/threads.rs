@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use ephemeron::sync::prelude::*;
 use ephemeron::testing::*;
+use ephemeron::{close, task};
 
 #[test]
 fn answers_are_exact_while_another_thread_allocates_and_raises() {
@@ -89,4 +90,23 @@ fn a_check_waits_for_a_destructor_on_another_thread() {
         begun.recv().unwrap();
         assert_collected(&account);
     });
+}
+
+#[test]
+fn a_check_after_close_waits_for_the_poll_that_another_thread_is_in() {
+    let (heap, (has_begun, begun)) = (Heap::shared(), mpsc::channel());
+    task::set_executor(&heap, |task| _ = thread::spawn(|| futures::executor::block_on(task)));
+    let (owner, buffer) = heap.mutate(|mc| {
+        let (owner, buffer) = (mc.alloc(1_u32), mc.root(mc.alloc(2_u32)));
+        let (watched, slow) = (buffer.downgrade(), SlowDrop { has_begun, heap: mc.heap() });
+        task::spawn(mc, owner, |_| async move {
+            drop(slow);
+            std::future::pending::<()>().await;
+            drop(buffer);
+        });
+        (mc.root(owner), watched)
+    });
+    begun.recv().unwrap();
+    owner.with(|mc, owner| close(mc, owner));
+    assert_collected(&buffer);
 }
