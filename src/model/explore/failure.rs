@@ -1,9 +1,9 @@
 //! Turning a failed run into an ordinary panic of its test.
 //!
 //! A failed run unwinds through scopes and handles, whose destructors take loom's locks. After a
-//! deadlock those panic too, and Rust answers a panic that leaves a destructor by aborting.
+//! deadlock, or a replay that does not fit, those panic too, and Rust answers a panic that leaves a destructor by aborting.
 //!
-//! So loom runs on a thread of its own. After a deadlock, that thread hands the message to the test
+//! So loom runs on a thread of its own. After such a failure, that thread hands the message to the test
 //! at the library's next lock or atomic, and sleeps for the rest of the process. If some other destructor gets
 //! there first, the process ends as a failed test's does. The panic hook must not be the one to
 //! sleep: it holds a lock that the test harness needs.
@@ -23,6 +23,8 @@ const ABORTING: [&str; 2] =
     ["panic in a destructor during cleanup", "panic in a function that cannot unwind"];
 /// How loom's report of a deadlock begins.
 const DEADLOCK: &str = "deadlock; threads";
+/// How loom says that a run has left the path that it was to follow.
+const OFF_PATH: &str = "Reached unexpected exploration state";
 /// What loom says when a thread that the kit has not counted is one too many.
 const NO_THREAD_LEFT: &str = "assertion failed: self.threads.len() < self.max()";
 
@@ -118,7 +120,7 @@ impl Exploration {
             }
             (Some(message), _) => self.so_far.messages.push(message.to_owned()),
         }
-        if message.is_some_and(|it| it.starts_with(DEADLOCK)) {
+        if message.is_some_and(|it| it.starts_with(DEADLOCK) || it.starts_with(OFF_PATH)) {
             steering::on_next_operation(give_up);
         }
         self.is_quiet

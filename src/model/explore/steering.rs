@@ -175,12 +175,11 @@ impl Observer for Kit {
 fn before(point: Point) {
     let (steps, yields) = with(|steering| {
         steering.operations += 1;
-        let Some((random, period)) = &mut steering.policy.random else {
-            return (steering.steps.clone().filter(|_| point != Point::Internal), 0);
-        };
+        let steps = steering.steps.clone().filter(|_| point != Point::Internal);
+        let Some((random, period)) = &mut steering.policy.random else { return (steps, 0) };
         let period = if point == Point::Internal { *period * 8 } else { *period };
         // loom picks who goes next. A second yield passes over that thread's choice of this one.
-        (None, if random.u32(..period) == 0 { random.u32(1..=2) } else { 0 })
+        (steps, if random.u32(..period) == 0 { random.u32(1..=2) } else { 0 })
     });
     (0..yields).for_each(|_| loom::thread::yield_now());
     if let Some(steps) = steps {

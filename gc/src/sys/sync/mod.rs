@@ -101,10 +101,15 @@ impl Deadline {
 }
 
 /// Tells running threads apart, and is a multiple of four. Unlike `thread::current`, it works in thread-local destructors.
+#[cfg(not(loom))]
 pub fn thread_token() -> usize {
-    #[cfg(not(loom))]
     std::thread_local!(static ANCHOR: u32 = const { 0 });
-    #[cfg(loom)]
-    loom::thread_local!(static ANCHOR: u32 = 0);
     ANCHOR.with(|anchor| std::ptr::from_ref(anchor).addr())
+}
+
+/// Tells a model's threads apart. An address would not do: whether a new thread got that of one that
+/// has ended would differ from run to run.
+#[cfg(loom)]
+pub fn thread_token() -> usize {
+    model::thread_number().expect("the thread still has its thread-locals") * 4
 }

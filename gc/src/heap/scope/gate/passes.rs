@@ -23,7 +23,8 @@ use crate::sys::sync::{self, Ordering::Relaxed};
 const INSIDE: u64 = 1;
 const REVOKED: u64 = 2;
 /// How many shared heaps a thread can remember its pass for.
-const REMEMBERED: usize = 8;
+/// In a model, which heaps share a place must not depend on the ids that other tests have taken.
+const REMEMBERED: usize = if cfg!(loom) { 1 } else { 8 };
 
 #[repr(C)]
 pub(super) struct Pass<C, M: Mode> {

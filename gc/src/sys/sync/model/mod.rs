@@ -11,6 +11,7 @@ mod readers;
 
 use std::cell::Cell;
 use std::panic::Location;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub use atomic::{Atomic, Word};
 pub use event::{Event, Returned, Value};
@@ -45,11 +46,21 @@ std::thread_local! {
     static OBSERVER: Cell<Option<&'static dyn Observer>> = const { Cell::new(None) };
     /// Set from an observed [`Point::Step`] until its operation begins.
     static HAS_STEPPED: Cell<bool> = const { Cell::new(false) };
+    /// It stays set if loom panics meanwhile, as loom then stays in the same state.
+    static HAS_STOPPED_EXPLORING: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Has `observer` watch the models that run on this real thread.
 pub fn observe(observer: Option<&'static dyn Observer>) {
     OBSERVER.set(observer);
+    HAS_STOPPED_EXPLORING.set(false);
+}
+
+/// A number above 0 that no other thread of any model has, unless the thread has lost its thread-locals.
+pub(super) fn thread_number() -> Option<usize> {
+    static NEXT: AtomicUsize = AtomicUsize::new(1);
+    loom::thread_local!(static NUMBER: usize = NEXT.fetch_add(1, Relaxed));
+    NUMBER.try_with(|&number| number).ok()
 }
 
 pub(crate) fn reach(point: Point) {
@@ -68,12 +79,13 @@ pub(crate) fn record(event: Event) {
 /// Under the kit, has loom preempt at the thread's last operation wherever it would have preempted in
 /// `operation`. Plain loom may have been told to stop exploring already, and is left alone.
 fn without_preemption<R>(operation: impl FnOnce() -> R) -> R {
-    if OBSERVER.get().is_none() {
+    if OBSERVER.get().is_none() || HAS_STOPPED_EXPLORING.replace(true) {
         return operation();
     }
     loom::stop_exploring();
     let result = operation();
     loom::explore();
+    HAS_STOPPED_EXPLORING.set(false);
     result
 }
 

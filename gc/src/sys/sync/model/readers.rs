@@ -1,11 +1,10 @@
 //! Showing loom that a write races with every thread's last load, and not only with the last of all.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use loom::sync::Condvar;
 
-use super::{OBSERVER, without_preemption};
+use super::{OBSERVER, thread_number, without_preemption};
 
 /// An object for each thread that has loaded an atomic. A load touches its own thread's and a write
 /// touches them all, so loads still do not conflict with each other.
@@ -17,9 +16,7 @@ pub(super) struct Readers([OnceLock<(Option<usize>, Condvar)>; loom::MAX_THREADS
 
 impl Readers {
     pub(super) fn load<T>(&self, load: impl FnOnce() -> T) -> T {
-        static THREADS: AtomicUsize = AtomicUsize::new(0);
-        loom::thread_local!(static THREAD: usize = THREADS.fetch_add(1, Relaxed));
-        let own = THREAD.try_with(|&thread| thread).ok();
+        let own = thread_number();
         let mut readers = self.0.iter().map(|place| place.get_or_init(|| (own, Condvar::new())));
         let (_, object) = readers.find(|it| it.0 == own).expect("each thread has a place");
         // The race has to preempt the thread before its load. Under the kit, the load's own place serves.
