@@ -58,6 +58,7 @@ pub fn alloc<'gc, T: Trace<'gc>, M: Mode>(
 
 /// Like [`Mutation::singleton`], for the library's own state: statistics leave out the `objects`
 /// that `make` allocates, and the singleton itself.
+#[inline]
 pub fn hidden_singleton<'gc, T, M: Mode>(
     mc: &Mutation<'gc, M>,
     objects: usize,

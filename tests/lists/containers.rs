@@ -76,7 +76,7 @@ fn random_changes_to_a_map_match_a_hash_map() {
                     map.retain(mc, |key, value| (key.0 + value) % 3 != 0);
                     model.retain(|key, value| (key.0 + *value) % 3 != 0);
                 }
-                12..300 => assert_eq!(map.remove_entry(mc, &key), model.remove_entry(&key)),
+                12..300 => assert_eq!(map.remove(mc, &key), model.remove(&key)),
                 300..400 => {
                     *map.get_or_insert_with(mc, key, || step) += 1;
                     *model.entry(key).or_insert(step) += 1;

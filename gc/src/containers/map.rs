@@ -296,23 +296,11 @@ impl<'gc, K: Hash + Eq, V, M: Mode> GcMap<'gc, K, V, M> {
     where
         K: Borrow<Q>,
     {
-        self.remove_entry(mc, key).map(|(_, value)| value)
-    }
-
-    /// Removes `key`, and returns its entry.
-    #[inline]
-    #[track_caller]
-    pub fn remove_entry<Q: Hash + Eq + ?Sized>(
-        &self,
-        mc: &Mutation<'gc, M>,
-        key: &Q,
-    ) -> Option<(K, V)>
-    where
-        K: Borrow<Q>,
-    {
         let mut entries = self.0.edit(mc);
         let index = entries.contents().find(key).ok()?;
-        Some(entries.take_entry(index))
+        let (_dropped_with_nothing_borrowed, value) = entries.take_entry(index);
+        drop(entries);
+        Some(value)
     }
 }
 

@@ -1,5 +1,5 @@
-//! A JavaScript exception leaves Rust's frames without running their destructors. That may stop a
-//! heap from collecting, but it never frees or drops what is still in use.
+//! A JavaScript exception or a panic leaves Rust's frames without running their destructors. The heap
+//! goes on collecting, and never frees or drops what is still in use.
 
 #![cfg(target_family = "wasm")]
 
@@ -56,20 +56,39 @@ impl Drop for CountsDrops {
 }
 
 #[wasm_bindgen_test]
-fn a_scope_that_is_thrown_out_of_stays_open_and_frees_nothing() {
+fn a_scope_that_is_thrown_out_of_ends_and_its_garbage_is_freed() {
     let (heap, drops) = (verified_heap(), Rc::new(Cell::new(0)));
     let kept = heap.mutate(|mc| mc.root(mc.alloc(7_u64)));
     throws(|| {
         heap.mutate(|mc| {
             mc.alloc(CountsDrops { drops: drops.clone(), throws: false });
-            throw();
+            mc.after_scope(|| unreachable!("the scope did not return"));
+            heap.mutate(|_| throw());
         });
     });
-    assert_eq!(reuse_memory(&heap), Collection::Deferred);
+    assert_eq!((reuse_memory(&heap), drops.get()), (Collection::Done, 1));
     assert_eq!(kept.with(|_, kept| *kept), 7);
-    drop(heap);
-    assert_eq!(drops.get(), 0);
-    assert_eq!(reuse_memory(&verified_heap()), Collection::Done);
+}
+
+#[wasm_bindgen_test]
+fn a_panic_ends_its_scope_too() {
+    let heap = verified_heap();
+    for _ in 0..3 {
+        let mut panics = || heap.mutate(|mc| assert_eq!(*mc.alloc(1), 2));
+        assert!(apply(&mut panics, &JsValue::NULL, Vec::new()).is_err());
+        assert_eq!((heap.collect(), heap.stats().objects), (Collection::Done, 0));
+    }
+}
+
+#[wasm_bindgen_test]
+fn a_scope_stays_open_when_only_one_inside_it_is_thrown_out_of() {
+    let heap = verified_heap();
+    heap.mutate(|mc| {
+        let number = mc.alloc(7_u64);
+        throws(|| heap.mutate(|_| throw()));
+        assert_eq!((reuse_memory(&heap), *number), (Collection::Deferred, 7));
+    });
+    assert_eq!(heap.stats().objects, 0);
 }
 
 #[wasm_bindgen_test]
@@ -124,15 +143,14 @@ fn a_slice_that_was_never_finished_is_never_dropped() {
 }
 
 #[wasm_bindgen_test]
-fn a_destructor_that_throws_never_runs_again() {
+fn a_destructor_that_throws_never_runs_again_and_does_not_stop_the_others() {
     let (heap, drops) = (verified_heap(), Rc::new(Cell::new(0)));
-    let kept = heap.mutate(|mc| {
-        mc.alloc(CountsDrops { drops: drops.clone(), throws: true });
-        mc.root(mc.alloc(7_u64))
-    });
+    let garbage = |throws| heap.mutate(|mc| _ = mc.alloc(CountsDrops { drops: drops.clone(), throws }));
+    let kept = heap.mutate(|mc| mc.root(mc.alloc(7_u64)));
+    [true, false, true].into_iter().for_each(garbage);
     throws(|| _ = heap.collect());
-    reuse_memory(&heap);
+    assert_eq!(drops.get(), 3);
+    garbage(false);
+    assert_eq!((reuse_memory(&heap), drops.get()), (Collection::Done, 4));
     assert_eq!(kept.with(|_, kept| *kept), 7);
-    drop(heap);
-    assert_eq!(drops.get(), 1);
 }

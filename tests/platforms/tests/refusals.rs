@@ -51,14 +51,6 @@ fn a_timed_wait_ends_at_once() {
 }
 
 #[wasm_bindgen_test]
-#[should_panic(expected = "catch JavaScript's exceptions in the scope")]
-fn a_scope_cannot_end_once_an_exception_has_left_one_inside_it() {
-    let heap = ephemeron::Heap::new();
-    let mut nested = || heap.mutate(|_| wasm_bindgen::throw_str("thrown"));
-    heap.mutate(|_| _ = apply(&mut nested, &JsValue::NULL, Vec::new()));
-}
-
-#[wasm_bindgen_test]
 fn heaps_go_on_collecting_after_a_panic() {
     assert!(apply(&mut || panic!("elsewhere"), &JsValue::NULL, Vec::new()).is_err());
     let heap = ephemeron::HeapBuilder::new().pacing(ephemeron::Pacing::Stress).build();

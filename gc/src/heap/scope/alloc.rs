@@ -58,6 +58,7 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
     }
 
     /// The heap's one `T`. The statistics leave out `hidden` objects for it.
+    #[inline]
     pub(crate) fn singleton_with<T: Trace<'gc> + Rootable<'gc>>(
         &self,
         hidden: usize,

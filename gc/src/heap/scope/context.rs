@@ -9,6 +9,7 @@ use std::ops::Deref;
 use std::ptr::NonNull;
 
 use super::gate::World;
+use super::singletons::SingletonCache;
 use crate::collector::handles::Job;
 use crate::collector::trace::Meter;
 use crate::collector::{Owned, PauseToken, VTable, Written};
@@ -50,12 +51,14 @@ pub(crate) struct Context<M: Mode> {
     /// The scopes that are open inside the outermost.
     pub(in crate::heap) nested: Cell<usize>,
     pub(in crate::heap) is_limit_waived: Cell<bool>,
+    pub(super) singletons: SingletonCache,
     pub(in crate::heap) written: RefCell<Segmented<Written>>,
     /// Work in tables and listener lists that the heap's statistics do not yet include.
     pub(in crate::heap) entry_steps: Cell<u64>,
     /// How many more listeners may be called before the pacer hears of it.
     pub(in crate::heap) calls_left: Cell<usize>,
-    /// Whether the outermost scope has anything in `news` to tell as it ends.
+    /// Whether the outermost scope has anything in `news` to tell as it ends. It is always set if
+    /// the clock may call for a collection then.
     pub(in crate::heap) has_news: Cell<bool>,
     pub(in crate::heap) news: News,
     /// Growable objects of earlier scopes. Every pause empties it, since it may free them.
@@ -96,10 +99,11 @@ impl<M: Mode> ContextPtr<M> {
             deliveries: Cell::new(0),
             nested: Cell::new(0),
             is_limit_waived: Cell::new(false),
+            singletons: SingletonCache::default(),
             written: RefCell::default(),
             entry_steps: Cell::new(0),
             calls_left: Cell::new(0),
-            has_news: Cell::new(false),
+            has_news: Cell::new(true),
             news: News::default(),
             watched: RefCell::default(),
         }))))

@@ -11,9 +11,9 @@ use crate::Mode;
 use crate::heap::graph::OpenScope;
 use crate::heap::probes::Probe;
 use crate::heap::{HeapDropped, HeapRef, Mutation, Pacing};
-use crate::sys::FirstPanic;
 #[cfg(loom)]
 use crate::sys::sync::model;
+use crate::sys::{FirstPanic, SKIPS_DESTRUCTORS, catch, resume};
 
 type Afterwards = Vec<Box<dyn FnOnce()>>;
 
@@ -35,7 +35,17 @@ impl<M: Mode> HeapRef<M> {
         #[cfg(loom)]
         model::record(model::Event::ScopeOpened);
         // In a variable, the result is dropped if ending the scope panics.
-        let result = scope.context.run(body);
+        let result = if SKIPS_DESTRUCTORS {
+            match catch(|| scope.context.run(body)) {
+                Ok(result) => result,
+                Err(payload) => {
+                    drop(scope);
+                    resume(payload)
+                }
+            }
+        } else {
+            scope.context.run(body)
+        };
         #[cfg(loom)]
         model::record(model::Event::ScopeEnding);
         ManuallyDrop::new(scope).end(true);
@@ -114,7 +124,6 @@ impl<'a, M: Mode> Scope<'a, M> {
             Entry::Outermost(context) => {
                 let scope = Self { heap, context, is_outermost: true };
                 OpenScope::open(&context);
-                core.reclaimer.pin(&context.epoch);
                 if is_observed {
                     heap.ask_observers();
                 }
@@ -138,7 +147,7 @@ impl<'a, M: Mode> Scope<'a, M> {
         context.is_limit_waived.set(false);
         OpenScope::close(context);
         core.reclaimer.unpin(&context.epoch);
-        if context.has_news.get() || core.settings.pacing == Pacing::Responsive {
+        if context.has_news.get() {
             return self.heap.leave_with_news(self.context, has_returned);
         }
         if let Some(duty) = core.gate.leave(|| core.debt(), false) {
@@ -159,10 +168,12 @@ impl<M: Mode> HeapRef<M> {
     #[inline(never)]
     fn leave_with_news(&self, context: ContextPtr<M>, has_returned: bool) {
         let afterwards = self.tell_news(&context);
-        let (core, mut panics) = (self.core(), FirstPanic::default());
-        if let Some(duty) = core.gate.leave(|| core.debt(), self.is_slice_due_by_clock()) {
-            panics = self.do_duty(duty);
+        let core = self.core();
+        let duty = core.gate.leave(|| core.debt(), self.is_slice_due_by_clock());
+        if duty.is_none() && afterwards.is_empty() {
+            return self.call_garbage_hooks_if_due();
         }
+        let mut panics = duty.map(|duty| self.do_duty(duty)).unwrap_or_default();
         panics.catch(|| self.call_garbage_hooks_if_due());
         for work in afterwards {
             panics.catch(|| if has_returned { work() } else { drop(work) });
@@ -172,7 +183,7 @@ impl<M: Mode> HeapRef<M> {
 
     fn tell_news(&self, context: &Context<M>) -> Afterwards {
         let core = self.core();
-        context.has_news.set(false);
+        context.has_news.set(core.settings.pacing == Pacing::Responsive);
         let News { garbage, writes, calls, owned, growable, afterwards } = &context.news;
         let (mut owned, mut growable) = (owned.take(), growable.borrow_mut());
         if !growable.is_empty() {
@@ -200,10 +211,6 @@ impl<M: Mode> HeapRef<M> {
 #[cold]
 fn ended_out_of_order() -> ! {
     use std::io::Write;
-    if cfg!(all(target_family = "wasm", panic = "abort")) {
-        // Here only the panic hook can show a message.
-        panic!("a scope ended before one nested in it: catch JavaScript's exceptions in the scope");
-    }
     let message = "a scope ended before one nested in it: do not suspend a coroutine in a scope";
     let _ = writeln!(std::io::stderr(), "{message}");
     std::process::abort()

@@ -6,4 +6,5 @@ mod entry;
 pub(super) mod gate;
 pub(super) mod moment;
 pub(super) mod mutation;
+mod singletons;
 mod slice;

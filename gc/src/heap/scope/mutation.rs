@@ -1,12 +1,10 @@
 //! The token of an open scope.
 
-use std::any::TypeId;
 use std::fmt;
 use std::marker::PhantomData;
 use std::panic::RefUnwindSafe;
 
 use super::context::{Context, News};
-use crate::collector::handles::Origin;
 use crate::collector::{Barrier, Word, Written};
 use crate::heap::HeapRef;
 use crate::heap::core::Core;
@@ -52,31 +50,12 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
     ///     assert!(Gc::ptr_eq(mc.singleton::<App>(), mc.singleton::<App>()));
     /// });
     /// ```
+    #[inline]
     pub fn singleton<T>(&self) -> Gc<'gc, T>
     where
         T: Default + Trace<'gc> + Rootable<'gc> + Fits<M>,
     {
         self.singleton_with(0, T::default, Admitted::checked())
-    }
-
-    /// The permanent object under `key`. The statistics leave out `hidden` objects for it.
-    pub(crate) fn interned(
-        &self,
-        key: TypeId,
-        hidden: usize,
-        make: impl FnOnce() -> ObjectPtr,
-    ) -> ObjectPtr {
-        if let Some(&object) = self.core().handles.lock().singletons.get(&key) {
-            return object;
-        }
-        let made = make();
-        let mut handles = self.core().handles.lock();
-        let object = *handles.singletons.entry(key).or_insert(made);
-        if object == made {
-            handles.add_root(object, Origin::Singleton);
-            handles.hidden_objects += hidden;
-        }
-        object
     }
 
     #[inline]
