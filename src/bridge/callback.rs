@@ -72,8 +72,13 @@ impl<A: ?Sized, R, M: Mode> Callback<A, R, M> {
     }
 
     /// Makes the call, or returns `None` if the target or the heap is gone. Panics pass through.
+    ///
+    /// What the target reads is no dependency of an effect that happens to be running.
     pub fn call(&self, args: &A) -> Option<R> {
-        self.callees.try_with(|mc, callees| callees.invoke(mc, args)).ok().flatten()
+        let call = self
+            .callees
+            .try_with(|mc, callees| internal::detached(mc, || callees.invoke(mc, args)));
+        call.ok().flatten()
     }
 
     /// Whether a call would still reach its target.

@@ -70,6 +70,7 @@ impl<T, M: Mode> RaiseStream<T, M> {
         let mut _on_close = None;
         if can_close {
             _on_close = Some(CleanUp::register(mc, owner, mailbox.discarder(mc)).guard(mc));
+            internal::note_made(mc, owner, |mc| mailbox.discarder::<Local>(mc));
         }
         let subscription = event.guard(mc, event.add_while(mc, owner, handler));
         Self { mailbox, subscription, _on_close, has_given_end: false }

@@ -58,6 +58,7 @@ pub use effect::frame::{FlushNeeded, flush, flush_needed};
 pub use effect::{Effect, deferred_effect, effect};
 pub use graph::{Cycle, MAX_EFFECT_RERUNS, MAX_EVALUATION_DEPTH};
 pub use list::{Group, ListChanged, ListView, LiveList};
+pub use value::async_computed::AsyncComputed;
 pub use value::changed::{Change, Changed};
 pub use value::computed::Computed;
 #[doc(hidden)]

@@ -1,9 +1,12 @@
 //! How a task can fail, and the outputs in which an error can be seen.
 
+use std::any::Any;
 use std::convert::Infallible;
 use std::error::Error;
 use std::fmt;
 use std::ops::Deref;
+
+use ephemeron_gc::internal::Thrown;
 
 use crate::HandlerPanic;
 
@@ -31,6 +34,12 @@ pub enum TaskError {
 }
 
 impl TaskError {
+    /// What was caught from `name`, which on the web may be a JavaScript exception.
+    pub(super) fn panicked(name: &'static str, payload: Box<dyn Any + Send>) -> Self {
+        let text = payload.downcast_ref::<Thrown>().map(|thrown| Box::new(thrown.to_string()) as _);
+        Self::Panicked(HandlerPanic::new(name, text.unwrap_or(payload)))
+    }
+
     /// Whether the task's own code went wrong, which somebody has to hear of.
     pub(super) fn is_failure(&self) -> bool {
         matches!(self, Self::Panicked(_) | Self::Failed(_))

@@ -1,16 +1,19 @@
 //! The heap's one failure hook, which hears of each error that has no caller to go to.
 
+use std::any::Any;
 use std::error::Error;
 use std::fmt;
 use std::io::{self, Write};
 use std::panic::Location;
 use std::sync::Arc;
 
-use ephemeron_gc::internal::catch;
+use ephemeron_gc::internal::{SKIPS_DESTRUCTORS, Thrown, catch, detached_here, resume};
 
+use super::mode::sealed::Mode as _;
 use super::runtime::Runtime;
+use super::waiting::Ambient;
 use super::{Site, TaskError, TaskFn, TaskMode};
-use crate::{HandlerPanic, HeapRef, Local, Mode, Mutation, Trace};
+use crate::{HeapRef, Local, Mode, Mutation, Trace};
 
 /// Has `hook` called with each failure that has no caller to go to, and the line that started the
 /// work. A heap has one such hook, so this replaces any earlier one.
@@ -97,7 +100,7 @@ impl<M: TaskMode> Report<M> {
     /// Calls the hook. If there is none, or it panics, this prints the failure.
     pub(super) fn deliver_or_print(self) {
         let Self { failure, error, hook } = self;
-        if hook.is_none_or(|hook| catch(|| hook(&failure, error)).is_err()) {
+        if hook.is_none_or(|hook| detached_here(|| catch(|| hook(&failure, error))).is_err()) {
             failure.print();
         }
     }
@@ -126,9 +129,9 @@ impl<M: TaskMode> Reporter<M> {
         work: impl FnOnce() -> R,
     ) -> Option<R> {
         let report = |payload| {
-            self.report(what, site, TaskError::Panicked(HandlerPanic::new(what, payload)));
+            self.report(what, site, TaskError::panicked(what, payload));
         };
-        catch(work).map_err(report).ok()
+        catch_to_report::<M, R>(work).map_err(report).ok()
     }
 }
 
@@ -141,5 +144,46 @@ impl Reporter {
                 failure.print();
             }
         }));
+    }
+}
+
+fn catch_to_report<M: TaskMode, R>(work: impl FnOnce() -> R) -> std::thread::Result<R> {
+    match SKIPS_DESTRUCTORS {
+        true => Ambient::<M>::counting(|ambient| &mut ambient.reporters, || catch(work)),
+        false => catch(work),
+    }
+}
+
+/// On the web, tells the hook of a panic or an exception that the caller is about to throw on, since
+/// no Rust code further up can catch it. It leaves that to any of the library's own calls that will.
+#[cold]
+pub(crate) fn report_thrown(
+    mc: &Mutation<'_>,
+    what: &'static str,
+    site: Site,
+    payload: &(dyn Any + Send),
+) {
+    if SKIPS_DESTRUCTORS && Local::ambient(|ambient| ambient.polls + ambient.reporters) == Some(0) {
+        let text = payload.downcast_ref::<Thrown>().map(Thrown::to_string);
+        let text = text.or_else(|| payload.downcast_ref::<String>().cloned());
+        let text = text.unwrap_or_else(|| "a panic with no message".into());
+        Reporter::of(mc).report(what, site, TaskError::panicked(what, Box::new(text)));
+    }
+}
+
+/// Calls `work`, and gives its panic to [`report_thrown`] on the way out.
+#[inline]
+pub(crate) fn reporting_thrown(
+    mc: &Mutation<'_>,
+    what: &'static str,
+    site: Site,
+    work: impl FnOnce(),
+) {
+    if !SKIPS_DESTRUCTORS {
+        return work();
+    }
+    if let Err(payload) = catch_to_report::<Local, ()>(work) {
+        report_thrown(mc, what, site, &*payload);
+        resume(payload);
     }
 }

@@ -2,13 +2,17 @@
 //!
 //! A raise is synchronous and stays on its thread. So the raiser opens a list in a thread-local, and
 //! each async handler that is called meanwhile adds its task. Other handlers and raises pay nothing.
+//!
+//! A property that is set during an update calls its listeners only when that update ends. The raiser
+//! then also leaves a [`Postponed`] list with the heap, which gets every run that the update's effects
+//! and listeners start. If several lists want one run, all but the first get a follower of it.
 
 use std::collections::VecDeque;
 use std::fmt;
 use std::mem;
 use std::panic::Location;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 use ephemeron_gc::internal;
 
@@ -23,6 +27,9 @@ use crate::{Event, Local, Mutation};
 ///
 /// It is for whatever raises on your behalf, such as a property's `set`. For an event, there is
 /// [`raise_async`](RaiseAsync::raise_async).
+///
+/// A property that is set inside a [batch](crate::reactive::batch) or an effect announces its change
+/// when the update ends. The future then also includes every async handler that starts there.
 pub fn gather<M: TaskMode>(mc: &Mutation<'_, M>, raise: impl FnOnce()) -> Handlers<M> {
     let heap = internal::heap_id(mc);
     let outer = M::ambient(|ambient| {
@@ -33,10 +40,15 @@ pub fn gather<M: TaskMode>(mc: &Mutation<'_, M>, raise: impl FnOnce()) -> Handle
         })
     });
     let _outer = Restore(outer.flatten());
+    let postponed_writes = || mc.as_local().map(|mc| mc.graph().postponed_writes.get());
+    let before = postponed_writes();
     raise();
     let inner = M::ambient(|ambient| ambient.gathering.take()).flatten();
     let running = inner.map(|inner| inner.handles).unwrap_or_default();
-    Handlers { runtime: Runtime::of(mc).clone(), running, failures: Vec::new() }
+    let runtime = Runtime::of(mc).clone();
+    let update = mc.as_local().filter(|_| postponed_writes() != before);
+    let postponed = update.and_then(|mc| Postponed::until_the_update_ends(mc, &runtime));
+    Handlers { runtime, running, postponed, failures: Vec::new() }
 }
 
 /// Raising an [`Event`] so that its async handlers can be awaited. It is in the preludes.
@@ -83,6 +95,7 @@ impl<'gc, A: ?Sized, M: TaskMode> RaiseAsync<'gc, A, M> for Event<'gc, A, M> {
 pub struct Handlers<M: TaskMode = Local> {
     runtime: Runtime<M>,
     running: VecDeque<Handle<M>>,
+    postponed: Option<Postponed<M>>,
     failures: Vec<(TaskError, Site)>,
 }
 
@@ -90,7 +103,11 @@ impl<M: TaskMode> Future for Handlers<M> {
     type Output = Result<(), Failures>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let Self { running, failures, .. } = self.get_mut();
+        let Self { running, postponed, failures, .. } = self.get_mut();
+        if let Some(list) = postponed {
+            running.extend(std::task::ready!(list.poll_handles(context.waker())));
+            *postponed = None;
+        }
         while let Some(Handle(task)) = running.front() {
             match std::task::ready!(task.poll_outcome(context.waker())) {
                 Outcome::Returned(_) | Outcome::Stopped(Stop::Cancelled) => {}
@@ -138,14 +155,69 @@ impl<M: TaskMode> Drop for Restore<M> {
     }
 }
 
-/// Gives a handler's new run to the raiser that is gathering them, if there is one.
-pub(super) fn offer<M: TaskMode>(mc: &Mutation<'_, M>, run: &TaskCell<M>) {
+/// The runs that an update starts as it ends, for a raiser whose writes it has postponed.
+#[derive(Clone)]
+pub(super) struct Postponed<M: TaskMode>(M::Locked<PostponedRuns<M>>);
+
+struct PostponedRuns<M: TaskMode> {
+    handles: Vec<Handle<M>>,
+    has_update_ended: bool,
+    raiser: Option<Waker>,
+}
+
+impl<M: TaskMode> Postponed<M> {
+    /// A new list, unless the writes were in a batch of the raiser's own, which has ended.
+    fn until_the_update_ends(mc: &Mutation<'_>, runtime: &Runtime<M>) -> Option<Self> {
+        let graph = mc.graph();
+        if graph.holds.get() == 0 && graph.depth.get() == 0 {
+            return None;
+        }
+        let runs = PostponedRuns { handles: Vec::new(), has_update_ended: false, raiser: None };
+        let (list, runtime) = (Self(M::locked(runs)), runtime.clone());
+        runtime.lock().postponed.push(list.clone());
+        graph.is_unsettled.set(true);
+        graph.afterwards.borrow_mut().push(Box::new(move || {
+            let lists = mem::take(&mut runtime.lock().postponed);
+            lists.iter().for_each(Self::finish);
+        }));
+        Some(list)
+    }
+
+    fn finish(&self) {
+        let mut runs = M::lock(&self.0);
+        runs.has_update_ended = true;
+        let raiser = runs.raiser.take();
+        drop(runs);
+        raiser.into_iter().for_each(Waker::wake);
+    }
+
+    fn poll_handles(&self, waker: &Waker) -> Poll<Vec<Handle<M>>> {
+        let mut runs = M::lock(&self.0);
+        if runs.has_update_ended {
+            return Poll::Ready(mem::take(&mut runs.handles));
+        }
+        runs.raiser = Some(waker.clone());
+        Poll::Pending
+    }
+}
+
+/// Gives a handler's new run to each raiser that is gathering them.
+#[inline]
+pub(super) fn offer<M: TaskMode>(mc: &Mutation<'_, M>, runtime: &Runtime<M>, run: &TaskCell<M>) {
+    let mut is_taken = false;
+    let mut handle =
+        || Handle::of(if mem::replace(&mut is_taken, true) { run.follow() } else { run.clone() });
     M::ambient(|ambient| {
         if let Some(gathering) = &mut ambient.gathering
             && gathering.heap == internal::heap_id(mc)
             && gathering.polls == ambient.polls
         {
-            gathering.handles.push_back(Handle::of(run.clone()));
+            gathering.handles.push_back(handle());
         }
     });
+    if mc.as_local().is_some_and(|mc| mc.graph().queue_began.get() != 0) {
+        for list in &runtime.lock().postponed {
+            M::lock(&list.0).handles.push(handle());
+        }
+    }
 }

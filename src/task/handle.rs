@@ -7,12 +7,13 @@ use std::panic::Location;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use ephemeron_gc::internal::{self, Identity};
+use ephemeron_gc::internal::{self, Callee, Identity, note_made};
 use ephemeron_weak::internal::is_cleaning_up;
 
 use super::error::{BoxError, sealed::Sealed};
 use super::runtime::Runtime;
 use super::state::{Origin, Stop, TaskCell};
+use super::waiting::Ambient;
 use super::{HandlerOutput, Runnable, Site, TaskError, TaskFuture, TaskMode, TaskOutput, owner};
 use crate::{Gc, Local, Mode, Mutation, Rootable, Trace, WeakRoot};
 
@@ -21,6 +22,8 @@ use crate::{Gc, Local, Mode, Mutation, Rootable, Trace, WeakRoot};
 /// `start` gets a weak handle of `owner`. The future is dropped when `owner` is closed or collected,
 /// or the heap is dropped. It should not hold a `Root` of `owner` across an `await`, since `owner`
 /// could then not be collected. If `owner` is closed already, the future is never polled.
+///
+/// If an effect of `owner` spawns it, it is also cancelled before that effect runs again.
 ///
 /// An `Err` that nobody awaits goes to the [failure hook](super::on_failure), as a panic does. For
 /// an output that is not a [`TaskOutput`], use [`spawn_value`].
@@ -133,9 +136,19 @@ where
     Task::of(Handle::spawn(mc, internal::identity(owner), origin, future.into_handler()))
 }
 
+/// Runs the clean-ups of a closing owner's effects, so that the tasks that they lose are reported.
+pub(crate) fn as_clean_ups<R>(clean_ups: impl FnOnce() -> R) -> R {
+    Ambient::<Local>::counting(|ambient| &mut ambient.clean_ups, clean_ups)
+}
+
 pub(super) fn origin<F>(site: Site) -> Origin {
     Origin { name: type_name::<F>(), site, error_in: None }
 }
+
+/// A task that an effect has started for its own owner, and cancels before it runs again.
+#[derive(Trace)]
+#[trace(role = Storage("{task}"))]
+struct MadeByRun<M: Mode + TaskMode>(#[trace(skip)] TaskCell<M>);
 
 /// The taker of a task's outcome.
 pub(super) struct Handle<M: TaskMode>(pub(super) TaskCell<M>);
@@ -158,6 +171,10 @@ impl<M: TaskMode> Handle<M> {
     ) -> (Self, bool) {
         let handle = Self::of(TaskCell::new(runtime, origin, future));
         let is_open = owner::attach(mc, runtime, owner, &handle.0);
+        note_made(mc, owner, |mc| {
+            let task = mc.alloc(MadeByRun(handle.0.clone()));
+            Callee::opaque::<Identity, _, _>(task, |task, _, ()| task.0.stop(Stop::Cancelled))
+        });
         (handle, is_open)
     }
 
@@ -173,7 +190,7 @@ impl<M: TaskMode> Handle<M> {
         let (handle, is_open) = Self::attach(mc, runtime, owner, origin, future);
         if is_open {
             executor(Runnable::of(handle.0.clone()));
-        } else if is_cleaning_up(mc) {
+        } else if is_cleaning_up(mc) || M::ambient(|ambient| ambient.clean_ups) > Some(0) {
             runtime.report(TaskError::OwnerClosing, origin.site);
         }
         handle

@@ -77,7 +77,7 @@ impl<M: TaskMode> Listener<M> {
         let run = TaskCell::new(&self.runtime, origin, future);
         // From here on, a panic abandons the run, which would otherwise block its lane.
         let runnable = Runnable::of(run.clone());
-        gather::offer(mc, &run);
+        gather::offer(mc, &self.runtime, &run);
         let earlier = self.lane.as_ref().and_then(|lane| lane.join(&run));
         let is_open = owner::attach(mc, &self.runtime, owner, &run);
         if let Some(earlier) = earlier.filter(|_| self.overlap == Overlap::Latest) {

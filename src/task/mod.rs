@@ -53,11 +53,11 @@ mod waiting;
 use ephemeron_gc::internal::Site;
 
 pub use error::{Failures, HandlerOutput, TaskError, TaskOutput};
-pub(crate) use failure::Reporter;
 pub use failure::{Failure, on_failure};
+pub(crate) use failure::{Reporter, report_thrown, reporting_thrown};
 pub use gather::{Handlers, RaiseAsync, gather};
-pub(crate) use handle::spawn_handler;
 pub use handle::{Bound, Task, bind, spawn, spawn_value};
+pub(crate) use handle::{as_clean_ups, spawn_handler};
 pub use listen::Overlap;
 pub(crate) use listen::listen;
 pub use mode::{TaskFn, TaskFuture, TaskMode};

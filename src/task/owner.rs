@@ -24,7 +24,7 @@ use ephemeron_weak::internal::{CleanUp, before_next_clean_ups};
 use super::TaskMode;
 use super::runtime::Runtime;
 use super::state::{Stop, TaskCell};
-use crate::{Gc, Mode, Mutation, Trace, WeakRoot, is_closed};
+use crate::{Gc, Measured, Mode, Mutation, Trace, WeakRoot, is_closed};
 
 type Owner<'gc> = Gc<'gc, Identity>;
 
@@ -79,10 +79,11 @@ impl<M: TaskMode> Nursery<M> {
     };
 }
 
-/// An object that nothing points to, so that its destructor follows the next collection.
+/// An object that nothing points to, so that its destructor follows the next collection. It is
+/// measured as empty, or the pacer would bring that collection forward for its sake.
 #[derive(Trace)]
 #[trace(role = Service("{heap}"))]
-pub(super) struct Sentinel<M: Mode + TaskMode>(#[trace(skip)] SettleOnDrop<M>);
+pub(super) struct Sentinel<M: Mode + TaskMode>(Measured<SettleOnDrop<M>>);
 
 struct SettleOnDrop<M: TaskMode>(Runtime<M>);
 
@@ -160,7 +161,11 @@ fn tend<M: TaskMode>(mc: &Mutation<'_, M>, runtime: &Runtime<M>) {
     }
     if nursery.tasks.len() > nursery.sentinels * TASKS_PER_SENTINEL {
         nursery.sentinels += 1;
-        internal::alloc(mc, Sentinel(SettleOnDrop(runtime.clone())), M::admit_sentinel());
+        internal::alloc(
+            mc,
+            Sentinel(Measured::new(SettleOnDrop(runtime.clone()), 0)),
+            M::admit_sentinel(),
+        );
     }
     if !mem::replace(&mut nursery.has_close_hook, true) {
         before_next_clean_ups(mc, Callee::thread_safe_function(settle_before_clean_ups));

@@ -6,9 +6,10 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use ephemeron_gc::internal;
+use ephemeron_gc::internal::{self, detached_here};
 
 use super::failure::{Failure, Report};
+use super::gather::Postponed;
 use super::owner::Nursery;
 use super::state::{Stop, TaskCell};
 use super::{Site, TaskError, TaskFn, TaskMode};
@@ -41,6 +42,8 @@ pub(super) struct Runtime<M: TaskMode>(M::Locked<State<M>>);
 pub(super) struct State<M: TaskMode> {
     pub(super) heap: HeapRef<M>,
     pub(super) nursery: Nursery<M>,
+    /// The raisers that wait for the update in progress to end.
+    pub(super) postponed: Vec<Postponed<M>>,
     executor: Option<M::Executor>,
     hook: Option<Arc<M::Hook>>,
 }
@@ -67,8 +70,13 @@ impl<M: TaskMode> Runtime<M> {
         struct Tasks<'gc>(AnyGc<'gc>);
 
         let tasks = internal::hidden_singleton(mc, 1, || {
-            let state =
-                State { heap: mc.heap(), nursery: Nursery::EMPTY, executor: None, hook: None };
+            let state = State {
+                heap: mc.heap(),
+                nursery: Nursery::EMPTY,
+                postponed: Vec::new(),
+                executor: None,
+                hook: None,
+            };
             let object = RuntimeObject(Owned(Self(M::locked(state))));
             Tasks(Gc::erase(internal::alloc(mc, object, M::admit_runtime())))
         });
@@ -144,7 +152,7 @@ impl<M: TaskMode> Future for Runnable<M> {
             std::task::ready!(task.run(context));
         }
         if let Some(Job::Failure(report)) = self.0.take() {
-            report.deliver_or_panic();
+            detached_here(|| report.deliver_or_panic());
         }
         Poll::Ready(())
     }

@@ -25,8 +25,8 @@ use std::ops::DerefMut;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
-use ephemeron_gc::internal::catch;
 use ephemeron_gc::internal::graph::working;
+use ephemeron_gc::internal::{catch, detached_here};
 use ephemeron_weak::internal::CleanUp;
 
 use super::error::BoxError;
@@ -34,7 +34,7 @@ use super::lane::Ticket;
 use super::runtime::Runtime;
 use super::waiting::{self, Ambient};
 use super::{Site, TaskError, TaskMode};
-use crate::{HandlerPanic, HeapRef, Mode, Trace};
+use crate::{HeapRef, Mode, Trace};
 
 /// Where a task came from, for messages and reports.
 #[derive(Clone, Copy)]
@@ -166,12 +166,12 @@ impl<M: TaskMode> TaskCell<M> {
     }
 
     /// Runs `work`, which may poll or drop the future. A leak check on another thread waits for it,
-    /// since the future may be about to drop a `Root`.
+    /// since the future may be about to drop a `Root`. It is no part of an effect that causes it.
     #[inline(always)]
     fn at_work<R>(&self, work: impl FnOnce() -> R) -> R {
         let heap = M::SHARED.then(|| self.heap());
         let _working = heap.as_ref().and_then(working);
-        work()
+        detached_here(work)
     }
 
     /// The executor's poll.
@@ -334,7 +334,7 @@ impl<M: TaskMode> TaskCell<M> {
             _ => None,
         };
         drop(state);
-        untaken.into_iter().for_each(|outcome| self.discard(outcome));
+        untaken.into_iter().for_each(|outcome| self.at_work(|| self.discard(outcome)));
     }
 
     /// Disposes of an outcome that has no taker.
@@ -359,7 +359,7 @@ impl<M: TaskMode> TaskCell<M> {
     #[cold]
     fn panicked(&self, payload: Box<dyn Any + Send>) -> Outcome<M> {
         let name = self.lock().origin.name;
-        Outcome::Failed(Box::new(TaskError::Panicked(HandlerPanic::new(name, payload))))
+        Outcome::Failed(Box::new(TaskError::panicked(name, payload)))
     }
 }
 

@@ -7,23 +7,35 @@
 
 use std::task::Waker;
 
+use ephemeron_gc::internal::finally;
 use rustc_hash::FxHashSet;
 
 use super::TaskMode;
 use super::gather::Gathering;
 use super::state::TaskCell;
 
-/// What a thread is doing that handles and async handlers need to know of.
+/// What a thread is doing that tasks and the failure hook need to know of.
 pub(super) struct Ambient<M: TaskMode> {
     pub(super) gathering: Option<Gathering<M>>,
     /// How many polls of tasks are under way. A handler's nested event loop can make it several.
     pub(super) polls: usize,
     /// The tasks that those polls have awaited, the innermost's last.
     awaited: Vec<TaskCell<M>>,
+    /// How many other calls are under way that catch a panic in order to report it.
+    pub(super) reporters: usize,
+    /// How many owners are running their effects' clean-ups as they close.
+    pub(super) clean_ups: usize,
 }
 
 impl<M: TaskMode> Ambient<M> {
-    pub(super) const OUTSIDE: Self = Self { gathering: None, polls: 0, awaited: Vec::new() };
+    pub(super) const OUTSIDE: Self =
+        Self { gathering: None, polls: 0, awaited: Vec::new(), reporters: 0, clean_ups: 0 };
+
+    /// Calls `code` with `counter` raised by one.
+    pub(super) fn counting<R>(counter: fn(&mut Self) -> &mut usize, code: impl FnOnce() -> R) -> R {
+        M::ambient(|ambient| *counter(ambient) += 1);
+        finally(code, || _ = M::ambient(|ambient| *counter(ambient) -= 1))
+    }
 
     /// Notes the start of a poll, and returns what [`end_poll`](Self::end_poll) needs.
     #[inline]

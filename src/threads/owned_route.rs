@@ -65,9 +65,7 @@ impl<M: Mode> Router<M> {
         lease: &Lease,
         route: impl Fn(&Mutation<'_, M>, A) -> bool + 'static,
     ) {
-        let hook = internal::alloc(mc, ClosesRoute(lease.twin()), Admitted::thread_safe());
-        let hook = Callee::opaque::<Identity, _, _>(hook, |hook, _, ()| hook.0.close());
-        self.add_hooked_route(mc, owner, hook, lease, route);
+        self.add_hooked_route(mc, owner, ClosesRoute::hook(mc, lease), lease, route);
     }
 
     /// Adds a route, and has `owner` keep the `hook` that closes it for as long as the route lasts.
@@ -81,6 +79,7 @@ impl<M: Mode> Router<M> {
         route: impl Fn(&Mutation<'_, M>, A) -> bool + 'static,
     ) {
         let clean_up = CleanUp::register(mc, owner, hook).guard(mc);
+        internal::note_made(mc, owner, |mc| ClosesRoute::hook(mc, lease));
         self.add_route(lease, move |mc, args| {
             let _held = &clean_up;
             route(mc, args)
@@ -117,3 +116,11 @@ impl<'gc, A, M: Mode> Forward<'gc, A, M> {
 #[derive(Trace)]
 #[trace(role = Storage("{port}"))]
 struct ClosesRoute(#[trace(skip)] Lease);
+
+impl ClosesRoute {
+    /// A hook that closes the route when it is called, or collected.
+    fn hook<'gc, M: Mode>(mc: &Mutation<'gc, M>, lease: &Lease) -> Callee<'gc, (), (), M> {
+        let hook = internal::alloc(mc, Self(lease.twin()), Admitted::thread_safe());
+        Callee::opaque::<Identity, _, _>(hook, |hook, _, ()| hook.0.close())
+    }
+}

@@ -98,7 +98,8 @@ impl<M: Mode> Router<M> {
         }
         self.take_posts();
         let _draining = Draining(self);
-        std::iter::from_fn(|| self.deliver_next()).filter(|&was_heard| was_heard).count()
+        let deliveries = std::iter::from_fn(|| self.deliver_next());
+        internal::detached_here(|| deliveries.filter(|&was_heard| was_heard).count())
     }
 
     fn take_posts(&self) {

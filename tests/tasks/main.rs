@@ -3,6 +3,8 @@
 #![cfg(not(loom))]
 #![expect(clippy::duplicate_mod, reason = "the same tests run on both kinds of heap")]
 
+mod async_computed;
+mod in_effects;
 mod races;
 mod support;
 

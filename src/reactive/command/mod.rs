@@ -230,7 +230,12 @@ impl<'gc, A: ?Sized> Command<'gc, A> {
             return false;
         };
         let call = || internal::deliver(mc, None, || owned.action.call(mc, args));
-        graph::batch(mc, || internal::detached(mc, call));
+        let action = || internal::detached(mc, call);
+        // A failure inside an effect is reported as the effect's.
+        graph::batch(mc, || match mc.graph().depth.get() {
+            0 => task::reporting_thrown(mc, "a command", self.0.made_at.0, action),
+            _ => action(),
+        });
         true
     }
 

@@ -9,7 +9,7 @@ use ephemeron_weak::internal::CleanUp;
 
 use super::reaction::{self, EffectNode};
 use crate::reactive::graph;
-use crate::{Gc, GcVec, Local, Mutation, Trace};
+use crate::{Gc, GcVec, Local, Mutation, Trace, task};
 
 /// It is the target of one hook of its owner's, so an effect costs the owner's tables nothing.
 #[derive(Trace)]
@@ -89,7 +89,7 @@ impl<'gc> Group<'gc> {
             graph::batch(mc, || {
                 let mut panic = FirstPanic::default();
                 for effect in unfinished {
-                    panic.catch(|| reaction::run_endings(mc, effect));
+                    task::as_clean_ups(|| panic.catch(|| reaction::run_endings(mc, effect)));
                 }
                 panic.resume();
             });

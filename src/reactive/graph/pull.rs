@@ -10,14 +10,14 @@
 //! panic exactly where a plain function call would have raised it.
 
 use ephemeron_gc::internal::reactive::Step;
-use ephemeron_gc::internal::{catch, without_limit};
+use ephemeron_gc::internal::{SKIPS_DESTRUCTORS, catch, without_limit};
 
 use super::failure::{self, Cycle, Payload};
 use super::{
     ACTIVE, CHECK, DIRTY, LISTENED, Link, NO_VERSION, NOTIFIED, Node, QUEUED, RELEASED, RELINKED,
     Read, listened, push, schedule,
 };
-use crate::Mutation;
+use crate::{Mutation, task};
 
 /// How many computed values and effects may be running inside one another. One more is refused.
 ///
@@ -317,7 +317,12 @@ pub(super) fn recover<'gc>(
         let node = checked.map_or(root, Link::source);
         abandon(mc, node);
         payload = failure::passing(payload, node, checked.is_none() && graph.depth.get() == 1);
-        let Some(link) = checked else { return Err(payload) };
+        let Some(link) = checked else {
+            if SKIPS_DESTRUCTORS && root.has(QUEUED) && graph.depth.get() == 1 {
+                task::report_thrown(mc, "an effect", root.site(), &*payload);
+            }
+            return Err(payload);
+        };
         failure::put_aside(mc, node, payload);
         let reader = link.reader();
         reader.set(DIRTY);

@@ -4,6 +4,7 @@
 //! share: how values are compared, and how a new one is stored.
 
 pub(crate) mod announcer;
+pub(super) mod async_computed;
 pub(super) mod changed;
 pub(super) mod computed;
 pub(super) mod formula;
