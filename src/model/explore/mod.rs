@@ -8,6 +8,7 @@ mod replay;
 pub(super) mod steering;
 pub(super) mod table;
 
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
@@ -317,15 +318,18 @@ fn run_once(checker: &Checker, model: &dyn Fn(&mut Run<'_>)) -> bool {
     if checker.marks_concurrently {
         settings = settings.concurrent_marking(true);
     }
-    let heap = Arc::new(settings.build_shared());
+    // A run that fails leaves these behind, since loom may be unable to run their destructors.
+    let heap = ManuallyDrop::new(Arc::new(settings.build_shared()));
     let epochs = Arc::new(Mutex::new(Vec::new()));
     let seen = epochs.clone();
     let observer = ScopeObserver::Opened(Box::new(move |epoch| lock(&seen).push(epoch)));
-    let _attached = graph::attach((*heap).as_ref(), Probe::Scopes, Arc::new(observer));
+    let attached =
+        ManuallyDrop::new(graph::attach((**heap).as_ref(), Probe::Scopes, Arc::new(observer)));
 
-    let mut run = Run { heap: heap.clone(), checker, collector: None };
+    let mut run = Run { heap: Arc::clone(&heap), checker, collector: None };
     model(&mut run);
     run.join_collector();
+    drop((run, ManuallyDrop::into_inner(attached), ManuallyDrop::into_inner(heap)));
     let epochs = lock(&epochs);
     epochs.first() != epochs.last()
 }

@@ -216,6 +216,8 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Buffer<'a, 'gc, K, V, M> {
     pub(super) fn chain(self, address: usize) -> Option<Chain<'a, 'gc, K, V, M>> {
         // This keeps addresses in order, unlike a scattering hash. Objects made together then never
         // collide, and a run of new keys touches few cache lines.
+        // In a model, which keys collide must not depend on where the allocator puts their blocks.
+        let address = if cfg!(loom) { address % crate::space::BLOCK_BYTES } else { address };
         let bucket = ((address / 16) as u32).checked_rem(self.header().buckets)?;
         // SAFETY: I13. It is below the number of buckets.
         let link = unsafe { self.first_link().add(bucket as usize).as_ref() };

@@ -10,7 +10,8 @@ use crate::space::ObjectPtr;
 /// About as many objects as a processor can fetch at once.
 const QUEUE_LEN: usize = 8;
 /// The range of addresses, around the last distant object, in which others are marked at once.
-const NEAR_BYTES: usize = 256 * 1024;
+/// In a model the order of marking must not depend on where the allocator puts blocks.
+const NEAR_BYTES: usize = if cfg!(loom) { usize::MAX } else { 256 * 1024 };
 
 /// Objects that have been reached and are not yet marked.
 #[derive(Default)]
