@@ -1,32 +1,39 @@
 //! A value that announces when it changes.
 //!
 //! The invariant is that once all is quiet, the last value that each listener heard is the
-//! property's. One call at a time has the *turn*, in which it announces in *rounds*. A set made
-//! during a turn stores its value and asks for another round, which announces whatever the value is
-//! by then. Handlers are therefore never re-entered, and never hear values out of order.
+//! property's. One call at a time is the *announcer*. A set made while it is announcing stores its
+//! value and leaves the announcer to start again, with whatever the value is by then. Handlers are
+//! therefore never re-entered, and never hear values out of order.
 //!
-//! A set by a handler also ends the round in progress. Were later handlers told the value that it
-//! has just corrected, one that corrects too would undo its work, for ever. A set by another thread
-//! lets the round finish, so that a busy writer cannot starve the last handlers.
+//! A set by a handler also ends the pass over the handlers that is in progress. Were later handlers
+//! told the value that it has just corrected, one that corrects too would undo its work, for ever. A
+//! set by another thread lets the pass finish, so that a busy writer cannot starve the last handlers.
 //!
-//! A value that is unequal to itself, such as NaN, looks like a change each time it comes back round
-//! a two-way binding. It may be one, as from `(NaN, 1)` to `(NaN, 2)`, so the first in a turn is
-//! announced, and later ones are only stored.
+//! A value that is unequal to itself, such as NaN, looks like a change each time it comes back through
+//! a two-way binding. It may be one, as from `(NaN, 1)` to `(NaN, 2)`, so the first is announced, and
+//! later ones in the same announcement are only stored.
 
+use std::cell::Cell;
 use std::fmt;
+use std::mem::{needs_drop, replace};
+// Not loom's: the lock of the value orders them.
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU16, AtomicUsize};
 
-use crate::{AnyGc, Gc, GcRef, GcRefCell, Local, Mode, Mutation, Rootable, Trace};
 use ephemeron_gc::internal::sync::thread_token;
-use ephemeron_gc::internal::{FirstPanic, deliver, has_same_pointers};
-use ephemeron_weak::internal::for_each_handler;
+use ephemeron_gc::internal::{FirstPanic, deliver, detached, finally, has_same_pointers};
+use ephemeron_weak::internal::{for_each_handler, sole_handler};
 
 use crate::reactive::graph::Observable;
-use crate::{Event, EventView, PropertyChangedEvent};
+use crate::{
+    AnyGc, Event, EventView, Gc, GcRef, GcRefCell, GcRefMut, Local, Mode, Mutation,
+    PropertyChangedEvent, Rootable, Trace,
+};
 
 /// What messages about view models call it.
 const KIND: &str = "`ObservableProperty`";
 
-/// The rounds that handlers may cut short in one turn.
+/// How often handlers may make one announcement start again.
 const MAX_RESTARTS: u16 = 10_000;
 
 /// A value whose event is raised when it is set to an unequal one, so two-way bindings settle.
@@ -53,44 +60,33 @@ const MAX_RESTARTS: u16 = 10_000;
 pub struct ObservableProperty<'gc, T, M: Mode = Local> {
     #[trace(flatten)]
     value: GcRefCell<'gc, T, M>,
-    /// It is locked after `value`.
-    #[trace(flatten)]
-    turn: GcRefCell<'gc, Option<Turn>, M>,
+    #[trace(skip)]
+    announcement: Announcement,
     changed: Event<'gc, T, M>,
     #[trace(flatten)]
     graph: Observable<'gc, M>,
 }
 
-#[derive(Trace, Default)]
-struct Turn {
-    thread: usize,
-    /// The value has changed since the last round began.
-    is_behind: bool,
+/// The announcement in progress. It changes only while the value is borrowed, but for a panic.
+#[derive(Default)]
+struct Announcement {
+    is_in_progress: AtomicBool,
+    /// The value has changed since the handlers were last called.
+    is_behind: AtomicBool,
     /// A handler changed it.
-    is_cut_short: bool,
+    is_cut_short: AtomicBool,
     /// A handler has replaced one value that is unequal to itself with another.
-    has_repeated: bool,
-    restarts: u16,
-}
-
-/// Gives up the turn if a `clone` or a destructor panics.
-struct HeldTurn<'a, 'gc, T: 'gc, M: Mode> {
-    property: &'a ObservableProperty<'gc, T, M>,
-    mc: &'a Mutation<'gc, M>,
-}
-
-/// Who announces a value that has been stored.
-enum Announcer<'a, 'gc, T: 'gc, M: Mode> {
-    Caller(HeldTurn<'a, 'gc, T, M>),
-    TurnInProgress,
-    Nobody,
+    has_repeated: AtomicBool,
+    restarts: AtomicU16,
+    /// The announcer's thread, on a shared heap.
+    thread: AtomicUsize,
 }
 
 impl<'gc, T, M: Mode> ObservableProperty<'gc, T, M> {
     /// A property that holds `value`.
     pub fn new(value: T) -> Self {
         let (changed, graph) = (Event::new(), Observable::default());
-        Self { value: value.into(), turn: None.into(), changed, graph }
+        Self { value: value.into(), announcement: Announcement::default(), changed, graph }
     }
 
     /// The event that carries each new value.
@@ -124,6 +120,7 @@ impl<'gc, T, M: Mode> ObservableProperty<'gc, T, M> {
     ///
     /// If handlers have changed the value 10,000 times in a row, each in answer to the last. A
     /// handler's panic is passed on once the others have heard the value.
+    #[inline]
     #[track_caller]
     pub fn set(&self, mc: &Mutation<'gc, M>, value: T) -> bool
     where
@@ -134,7 +131,8 @@ impl<'gc, T, M: Mode> ObservableProperty<'gc, T, M> {
 }
 
 impl<'gc, T: Trace<'gc> + Clone + PartialEq, M: Mode> ObservableProperty<'gc, T, M> {
-    /// Calls `raise_name` after the handlers and within the turn, so that it cannot loop either.
+    /// Calls `raise_name` after the handlers and within the announcement, so that it cannot loop either.
+    #[inline(always)]
     #[track_caller]
     fn set_from(
         &self,
@@ -143,97 +141,169 @@ impl<'gc, T: Trace<'gc> + Clone + PartialEq, M: Mode> ObservableProperty<'gc, T,
         value: T,
         raise_name: Option<&dyn Fn()>,
     ) -> bool {
-        let mut current = self.value.borrow_mut(mc);
-        if has_same_pointers(&*current, &value) && *current == value {
-            return false;
-        }
         // Nesting too deeply is refused here, while nothing has changed.
-        deliver(mc, sender, move || {
-            #[expect(clippy::eq_op, reason = "it finds NaN")]
-            let may_be_echo = || *current != *current && value != value;
-            let stored = value.clone();
-            let announcer = self.find_announcer(mc, may_be_echo);
-            // It is dropped last, with nothing borrowed.
-            let _old = std::mem::replace(&mut *current, stored);
-            drop(current);
-            let is_announced = !matches!(announcer, Announcer::Nobody);
-            let mut panic = FirstPanic::default();
-            self.graph.changing(mc, T::NEEDS_TRACE, || match announcer {
-                Announcer::Caller(turn) => turn.announce(value, raise_name, &mut panic),
-                Announcer::TurnInProgress => raise_name.into_iter().for_each(|raise| raise()),
-                Announcer::Nobody => {}
-            });
-            panic.resume();
-            is_announced
-        })
+        deliver(
+            mc,
+            sender,
+            #[inline(always)]
+            move || {
+                let mut current = self.value.borrow_mut(mc);
+                if has_same_pointers(&*current, &value) && *current == value {
+                    return false;
+                }
+                if self.announcement.is_in_progress.load(Relaxed) {
+                    return self.set_while_announcing(mc, current, value, raise_name);
+                }
+                let old = replace(&mut *current, value.clone());
+                self.announcement.begin::<M>();
+                drop(current);
+                let mut panics = FirstPanic::default();
+                let announce = || self.announce(mc, value, raise_name, &mut panics);
+                self.graph.changing(mc, T::NEEDS_TRACE, announce);
+                discard(mc, old);
+                panics.resume();
+                true
+            },
+        )
     }
 
-    fn find_announcer<'a>(
-        &'a self,
-        mc: &'a Mutation<'gc, M>,
-        may_be_echo: impl FnOnce() -> bool,
-    ) -> Announcer<'a, 'gc, T, M> {
-        let (mut slot, thread) = (self.turn.borrow_mut(mc), thread_token());
-        let Some(turn) = &mut *slot else {
-            *slot = Some(Turn { thread, ..Turn::default() });
-            return Announcer::Caller(HeldTurn { property: self, mc });
-        };
-        if turn.thread != thread {
-            (turn.restarts, turn.has_repeated) = (0, false);
-        } else if may_be_echo() && std::mem::replace(&mut turn.has_repeated, true) {
-            return Announcer::Nobody;
-        } else if !turn.is_cut_short {
-            assert!(
-                turn.restarts < MAX_RESTARTS,
-                "the handlers of an `ObservableProperty<{}>` keep setting it to different values, \
-                 and it never settles: make them agree on one",
-                std::any::type_name::<T>(),
-            );
-            (turn.restarts, turn.is_cut_short) = (turn.restarts + 1, true);
+    #[inline(always)]
+    fn announce(
+        &self,
+        mc: &Mutation<'gc, M>,
+        value: T,
+        raise_name: Option<&dyn Fn()>,
+        panics: &mut FirstPanic,
+    ) {
+        match sole_handler(mc, &self.changed) {
+            Some(handler) => _ = panics.catch(|| handler.call(mc, &value)),
+            None => self.call_handlers(mc, &value, panics),
         }
-        turn.is_behind = true;
-        Announcer::TurnInProgress
-    }
-}
-
-impl<T: Clone, M: Mode> HeldTurn<'_, '_, T, M> {
-    fn announce(self, first: T, mut raise_name: Option<&dyn Fn()>, panic: &mut FirstPanic) {
-        let Self { property, mc } = self;
-        let mut next = Some(first);
-        loop {
-            if let Some(value) = next.take() {
-                self.round(&value, panic);
-            }
-            let (value, mut slot) = (property.value.borrow(), property.turn.borrow_mut(mc));
-            if let Some(turn) = slot.as_mut().filter(|turn| turn.is_behind) {
-                (turn.is_behind, turn.is_cut_short) = (false, false);
-                drop(slot);
-                next = Some(value.clone());
-            } else if let Some(raise) = raise_name.take() {
-                drop((value, slot));
-                panic.catch(raise);
-            } else {
-                // Under the same lock, or another thread could leave a value that nobody announces.
-                *slot = None;
-                return std::mem::forget(self);
-            }
+        if M::SHARED || raise_name.is_some() || self.announcement.is_behind.load(Relaxed) {
+            self.catch_up(mc, raise_name, panics);
+        } else {
+            self.announcement.is_in_progress.store(false, Relaxed);
         }
+        discard(mc, value);
     }
 
-    fn round(&self, value: &T, panic: &mut FirstPanic) {
-        let Self { property, mc } = *self;
-        for_each_handler(mc, &property.changed, |_, handler| {
-            if !property.turn.borrow().as_ref().is_some_and(|turn| turn.is_cut_short) {
-                panic.catch(|| handler.call(mc, value));
+    #[inline(never)]
+    fn call_handlers(&self, mc: &Mutation<'gc, M>, value: &T, panics: &mut FirstPanic) {
+        for_each_handler(mc, &self.changed, |_, handler| {
+            if !self.announcement.is_cut_short.load(Relaxed) {
+                panics.catch(|| handler.call(mc, value));
             }
         });
     }
+
+    /// Announces the values that were set meanwhile, raises the name, and ends the announcement.
+    #[inline(never)]
+    fn catch_up(
+        &self,
+        mc: &Mutation<'gc, M>,
+        mut raise_name: Option<&dyn Fn()>,
+        panics: &mut FirstPanic,
+    ) {
+        let (state, has_ended) = (&self.announcement, Cell::new(false));
+        let announce_all = || {
+            while !has_ended.get() {
+                let current = self.value.borrow();
+                if state.is_behind.load(Relaxed) {
+                    state.restart();
+                    let value = current.clone();
+                    drop(current);
+                    self.call_handlers(mc, &value, panics);
+                    discard(mc, value);
+                } else if let Some(raise) = raise_name.take() {
+                    drop(current);
+                    panics.catch(raise);
+                } else {
+                    // Under the borrow, or another thread could leave a value that nobody announces.
+                    state.end();
+                    has_ended.set(true);
+                }
+            }
+        };
+        // A `clone` or a destructor may panic.
+        finally(announce_all, || _ = (!has_ended.get()).then(|| state.end()));
+    }
+
+    /// Stores `value` for the announcer to find, and says whether it will be announced.
+    #[inline(never)]
+    #[track_caller]
+    fn set_while_announcing(
+        &self,
+        mc: &Mutation<'gc, M>,
+        mut current: GcRefMut<'_, T, M>,
+        value: T,
+        raise_name: Option<&dyn Fn()>,
+    ) -> bool {
+        let (state, mut is_echo) = (&self.announcement, false);
+        #[expect(clippy::eq_op, reason = "it finds NaN")]
+        if M::SHARED && state.thread.load(Relaxed) != thread_token() {
+            state.forget_handlers();
+        } else if *current != *current && value != value && state.has_repeated.swap(true, Relaxed) {
+            is_echo = true;
+        } else if !state.is_cut_short.load(Relaxed) {
+            if state.restarts.load(Relaxed) == MAX_RESTARTS {
+                drop(current);
+                never_settles(std::any::type_name::<T>());
+            }
+            state.restarts.fetch_add(1, Relaxed);
+            state.is_cut_short.store(true, Relaxed);
+        }
+        state.is_behind.fetch_or(!is_echo, Relaxed);
+        let old = replace(&mut *current, value);
+        drop(current);
+        let raise = || raise_name.filter(|_| !is_echo).into_iter().for_each(|raise| raise());
+        self.graph.changing(mc, T::NEEDS_TRACE, raise);
+        discard(mc, old);
+        !is_echo
+    }
 }
 
-impl<T, M: Mode> Drop for HeldTurn<'_, '_, T, M> {
-    fn drop(&mut self) {
-        *self.property.turn.borrow_mut(self.mc) = None;
+impl Announcement {
+    #[inline(always)]
+    fn begin<M: Mode>(&self) {
+        self.is_in_progress.store(true, Relaxed);
+        if M::SHARED {
+            self.thread.store(thread_token(), Relaxed);
+        }
     }
+
+    fn restart(&self) {
+        self.is_behind.store(false, Relaxed);
+        self.is_cut_short.store(false, Relaxed);
+    }
+
+    /// What handlers have done so far no longer counts towards an endless exchange.
+    fn forget_handlers(&self) {
+        self.restarts.store(0, Relaxed);
+        self.has_repeated.store(false, Relaxed);
+    }
+
+    fn end(&self) {
+        self.restart();
+        self.forget_handlers();
+        self.is_in_progress.store(false, Relaxed);
+    }
+}
+
+/// Drops `value`. The running effect does not depend on what its destructor reads.
+#[inline(always)]
+fn discard<T>(mc: &Mutation<'_, impl Mode>, value: T) {
+    if needs_drop::<T>() {
+        detached(mc, || drop(value));
+    }
+}
+
+#[cold]
+#[track_caller]
+fn never_settles(type_name: &str) -> ! {
+    panic!(
+        "the handlers of an `ObservableProperty<{type_name}>` keep setting it to different values, \
+         and it never settles: make them agree on one"
+    )
 }
 
 impl<'gc, M: Mode> PropertyChangedEvent<'gc, M> {

@@ -3,6 +3,7 @@
 #![cfg(not(loom))]
 
 mod closing;
+mod contract;
 mod cost;
 mod delivery;
 mod lifetimes;

@@ -91,7 +91,7 @@ fn end_a_row_against_a_raise(heap: &Heap, (closes, has_gap): (bool, bool)) -> (b
     (late.get() > 0, calls.get())
 }
 
-/// Catches: `Unchanged::holds` ignoring the count of endings.
+/// Catches: `Unchanged::holds_for` ignoring the count of endings.
 #[test]
 fn a_run_of_one_method_skips_an_owner_once_its_ending_has_returned() {
     for case in BOTH.into_iter().flat_map(|closes| BOTH.map(|has_gap| (closes, has_gap))) {
@@ -118,7 +118,7 @@ fn a_subscription_racing_close_never_calls_its_owner_afterwards() {
     assert_eq!(seen, BOTH);
 }
 
-/// Catches: `CleanUp::register` looking at the mark before it locks the table.
+/// Catches: `hooks::insert` looking at the mark before it locks the table.
 #[test]
 fn a_clean_up_racing_close_runs_exactly_once() {
     let seen = outcomes(|heap| {

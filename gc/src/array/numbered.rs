@@ -57,6 +57,12 @@ impl Serials {
         self.first..Serial(self.first.0 + u64::from(self.count))
     }
 
+    /// The one that is `offset` after the first, alone.
+    pub fn nth(self, offset: u32) -> Self {
+        let first = Serial(self.first.0 + u64::from(offset));
+        Self { first, count: u32::from(offset < self.count), position: self.position + offset }
+    }
+
     /// Each number, in order.
     #[inline]
     pub fn iter(self) -> impl Iterator<Item = Serial> {

@@ -6,6 +6,7 @@ use crate::collector::trace::Role;
 use crate::collector::trace::visit::nested;
 use crate::delegate::{Callee, deliver, handler_owning};
 use crate::heap::Identity;
+use crate::heap::graph::detached;
 use crate::sys::mode::Admitted;
 use crate::{Delegate, Gc, Leaf, Mode, Mutation, Rebrand, Trace, Tracer};
 
@@ -42,7 +43,8 @@ impl<'gc, A: ?Sized, R, M: Mode> HeldCallees<'gc, A, R, M> {
     /// Calls each entry and returns what the last returned, or `None` if the owner is gone.
     pub fn invoke(&self, mc: &Mutation<'gc, M>, args: &A) -> Option<R> {
         let entries = self.0.snapshot(mc);
-        deliver(mc, None, || entries.fold(None, |_, (item, _)| Some(item.value.call(mc, args))))
+        let call_all = || entries.fold(None, |_, (item, _)| Some(item.value.call(mc, args)));
+        deliver(mc, None, || detached(mc, call_all))
     }
 }
 

@@ -158,7 +158,9 @@ impl<'gc, S: ?Sized, A: ?Sized, M: Mode> Attachment<'gc, S, A, M> {
         };
         while let Some((source, had_proxy)) = list.while_locked(mc, claim) {
             let hook = if had_proxy { self.stop } else { self.start };
-            let outcome = internal::catch(|| hook.call(mc, &(source, self.proxy(mc))));
+            let outcome = internal::detached(mc, || {
+                internal::catch(|| hook.call(mc, &(source, self.proxy(mc))))
+            });
             list.while_locked(mc, |_| {
                 self.has_proxy.store(had_proxy != outcome.is_ok(), Relaxed);
                 self.is_busy.store(false, Relaxed);

@@ -11,14 +11,19 @@
 //! | ended by its guard | skipped | the guard has put it in the log of cancellations |
 //!
 //! Nearly always none of that has happened, and one comparison for each entry shows it.
+//!
+//! Handlers run detached: an effect that raises neither depends on what they read nor owns what they
+//! make.
 
 use ephemeron_gc::internal::graph::{self, Probe};
-use ephemeron_gc::internal::{FirstPanic, Identity, LogPosition, Presence, Serial, Snapshot};
+use ephemeron_gc::internal::{
+    FirstPanic, Identity, LogPosition, Presence, Serial, Snapshot, detached,
+};
 use ephemeron_gc::{Mode, Mutation};
 
 use super::diagnostics;
 use super::listener_list::ListenerList;
-use super::storage::{Entry, Handler};
+use super::storage::{Entry, Handler, is_in_run};
 
 type Entries<'a, 'gc, A, M> = Snapshot<'a, 'gc, Identity, Entry<'gc, A, M>, M>;
 
@@ -46,13 +51,14 @@ impl<'a, 'gc, A: ?Sized, M: Mode> Raise<'a, 'gc, A, M> {
         Self { mc, begun, entries }
     }
 
-    /// The handler of a list that has had only one, which is the usual case and needs no snapshot.
+    /// The handler of a list that has had only one, where it can simply be called. That is the
+    /// usual case, and needs no snapshot.
     #[inline(always)]
     pub fn sole(
         mc: &Mutation<'gc, M>,
         list: &ListenerList<'gc, A, M>,
     ) -> Option<Handler<'gc, A, M>> {
-        if graph::is_on(mc, Probe::Deliveries) {
+        if is_in_run(mc) || graph::is_on(mc, Probe::Deliveries) {
             return None;
         }
         list.0.sole(mc).map(|entry| entry.value)
@@ -105,11 +111,18 @@ impl<'a, 'gc, A: ?Sized, M: Mode> Raise<'a, 'gc, A, M> {
     /// The loop of every raise. `call` is also given the later entries, of which it may call some.
     #[inline(always)]
     fn walk(self, mut call: impl FnMut(Entry<'gc, A, M>, &mut Entries<'a, 'gc, A, M>)) {
-        let (mut entries, mut cancelled) = (self.entries, self.begun.cancellations());
-        while let Some((item, presence)) = entries.next() {
-            if presence == Presence::Present || !cancelled.include(item.value.serial) {
-                call(item.value, &mut entries);
-            }
-        }
+        let Self { mc, begun, mut entries } = self;
+        detached(
+            mc,
+            #[inline(always)]
+            move || {
+                let mut cancelled = begun.cancellations();
+                while let Some((item, presence)) = entries.next() {
+                    if presence == Presence::Present || !cancelled.include(item.value.serial) {
+                        call(item.value, &mut entries);
+                    }
+                }
+            },
+        );
     }
 }

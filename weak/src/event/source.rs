@@ -111,19 +111,11 @@ impl<'gc, A: ?Sized, M: Mode> Event<'gc, A, M> {
     #[must_use = "these are the handlers that panicked"]
     #[track_caller]
     pub fn raise_isolated(&self, mc: &Mutation<'gc, M>, args: &A) -> Vec<HandlerPanic> {
-        self.isolate(mc, None, args)
-    }
-
-    /// Like [`raise_isolated`](Self::raise_isolated), with a sender.
-    #[must_use = "these are the handlers that panicked"]
-    #[track_caller]
-    pub fn raise_isolated_from<S: Rootable<'gc> + ?Sized>(
-        &self,
-        mc: &Mutation<'gc, M>,
-        sender: Gc<'gc, S>,
-        args: &A,
-    ) -> Vec<HandlerPanic> {
-        self.isolate(mc, Some(Gc::erase(sender)), args)
+        let mut panics = Vec::new();
+        deliver(mc, None, || {
+            for_each_handler(mc, self, |_, it| panics.extend(it.call_isolated(mc, args).err()));
+        });
+        panics
     }
 
     /// Removes every handler, weak or strong: C#'s `= null`. A raise under way still calls those
@@ -149,20 +141,6 @@ impl<'gc, A: ?Sized, M: Mode> Event<'gc, A, M> {
     #[inline(never)]
     fn call_strong_and_weak(&self, mc: &Mutation<'gc, M>, args: &A) {
         self.in_order(mc, |raise| raise.call(args));
-    }
-
-    #[track_caller]
-    fn isolate(
-        &self,
-        mc: &Mutation<'gc, M>,
-        sender: Option<AnyGc<'gc>>,
-        args: &A,
-    ) -> Vec<HandlerPanic> {
-        let mut panics = Vec::new();
-        deliver(mc, sender, || {
-            for_each_handler(mc, self, |_, it| panics.extend(it.call_isolated(mc, args).err()));
-        });
-        panics
     }
 
     /// Passes `run` the strong handlers that are older than the weak ones, the weak ones, and then the
@@ -194,7 +172,7 @@ pub fn for_each_handler<'gc, A: ?Sized, M: Mode>(
     event.in_order(mc, |raise| raise.for_each(&mut call));
 }
 
-/// The handler of an `event` that has had only one, where that is quick to tell.
+/// The handler of an `event` that has had only one, where it can simply be called.
 #[inline(always)]
 pub fn sole_handler<'gc, A: ?Sized, M: Mode>(
     mc: &Mutation<'gc, M>,

@@ -10,6 +10,7 @@ use ephemeron_gc::internal::{
 use ephemeron_gc::{Gc, Mode, Mutation, Trace};
 
 use super::diagnostics::{self, Ending};
+use super::guard::Subscription;
 use super::id::SubscriptionId;
 
 /// What a subscription calls.
@@ -64,6 +65,11 @@ impl<'gc, A: ?Sized, M: Mode> Subscribers<'gc, A, M> {
         let id = SubscriptionId::new(mc, serials);
         if diagnostics::is_logging(mc) {
             diagnostics::log_added(mc, self.0, id);
+        }
+        if is_in_run(mc) && !serials.is_empty() {
+            for (offset, handler) in (0..).zip(handlers) {
+                end_with_run(mc, self.0.erase(), owner_of(handler), serials.nth(offset));
+            }
         }
         id
     }
@@ -246,6 +252,27 @@ pub(super) fn has_handler<'gc, A: ?Sized, M: Mode>(
     handler: Handler<'gc, A, M>,
 ) -> bool {
     entries.find_equal(target_of(&handler), handler, |_, _, _| true).is_some()
+}
+
+/// Whether an effect, a computed value or a view's function is running.
+#[inline(always)]
+pub(super) fn is_in_run(mc: &Mutation<'_, impl Mode>) -> bool {
+    mc.as_local().is_some_and(|mc| mc.graph().running().is_some())
+}
+
+/// Has a new entry end before the running effect runs again, if the two have one owner.
+#[inline(never)]
+fn end_with_run<'gc, M: Mode>(
+    mc: &Mutation<'gc, M>,
+    list: Gc<'gc, AnyList<'gc, M>>,
+    owner: Owner<'gc>,
+    serials: Serials,
+) {
+    let Some(owner) = owner else { return };
+    internal::note_made(mc, owner, |local| {
+        let guard = Subscription::new(mc, Some(list), SubscriptionId::new(mc, serials));
+        Callee::once(local, owner, move |_, _| drop(guard))
+    });
 }
 
 /// Ends a subscription at once, for raises in progress too.

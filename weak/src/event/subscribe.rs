@@ -158,7 +158,7 @@ pub trait Subscribe<'gc, A: ?Sized + 'gc, M: Mode>: SubscriberLists<'gc, A, M> {
 
     /// As [`listen`](Self::listen), unless `owner` listens with this closure already.
     ///
-    /// Lambdas are the same if they come from one place in the source, whatever they capture. The
+    /// Closures are the same if they come from one place in the source, whatever they capture. The
     /// cost follows the number of subscriptions that `owner` has to this event.
     #[track_caller]
     fn listen_if_absent<T: Rootable<'gc> + ?Sized>(

@@ -64,6 +64,7 @@ pub fn adopt<'gc, P: ?Sized, C: ?Sized, M: Mode>(
     child: Gc<'gc, C>,
 ) {
     close_or_adopt(mc, Some(internal::identity(parent)), internal::identity(child));
+    note_needs_closing(mc, internal::identity(parent));
 }
 
 /// Whether `owner` has been [closed](close). It tests one bit.
@@ -100,6 +101,7 @@ pub fn on_close<'gc, T: ?Sized, M: Mode>(
     let (owners, hook) = (Owners::of(mc), Callee::once(mc, owner, clean_up));
     owners.watch(mc, internal::identity(owner));
     owners.add_clean_up(mc, internal::identity(owner), hook);
+    note_needs_closing(mc, internal::identity(owner));
 }
 
 /// Ends every subscription that `owner` has, weak or strong, and lets it subscribe again.
@@ -124,6 +126,12 @@ pub fn on_close<'gc, T: ?Sized, M: Mode>(
 pub fn disconnect<'gc, T: ?Sized, M: Mode>(mc: &Mutation<'gc, M>, owner: Gc<'gc, T>) {
     internal::mark_disconnected(mc, owner);
     diagnostics::note_owners_ended(mc, &[internal::identity(owner)], Ending::Disconnected);
+}
+
+/// Tells the running mapping function that `owner` has something to end, so that a row is closed with
+/// its item. A clean-up or a child waits for the close itself, and outlasts the run of an effect.
+fn note_needs_closing<'gc, M: Mode>(mc: &Mutation<'gc, M>, owner: Owner<'gc>) {
+    internal::note_made(mc, owner, |_| Callee::thread_safe_function(|_, ()| {}));
 }
 
 /// Closes `owner`, or has `parent` adopt it, and cleans up after whatever that closes.

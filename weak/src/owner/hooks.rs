@@ -43,7 +43,7 @@ impl CleanUp {
         site: Site,
     ) -> Self {
         Self(insert(mc, Owners::of(mc).endings, owner, hook, site).unwrap_or_else(|| {
-            internal::deliver(mc, None, || hook.call(mc, &()));
+            internal::deliver(mc, None, || call(mc, hook));
             SubscriptionId::new(mc, Default::default())
         }))
     }
@@ -71,6 +71,11 @@ pub fn before_next_clean_ups<'gc, M: Mode>(mc: &Mutation<'gc, M>, hook: Hook<'gc
 /// Whether this thread is running a clean-up from [`on_close`](crate::on_close).
 pub fn is_cleaning_up(mc: &Mutation<'_, impl Mode>) -> bool {
     Owners::of(mc).cleaning().contains(&thread_token())
+}
+
+/// An effect that closes an owner does not depend on what the hooks read.
+fn call<'gc, M: Mode>(mc: &Mutation<'gc, M>, hook: Hook<'gc, M>) {
+    internal::detached(mc, || hook.call(mc, &()));
 }
 
 /// Adds a hook, unless `owner` is closed.
@@ -120,11 +125,11 @@ impl<'gc, M: Mode> Owners<'gc, M> {
         let mut panics = FirstPanic::default();
         if let Some(hook) = take(self.next_close, None) {
             let all = std::iter::successors(Some(hook), |_| take(self.next_close, None));
-            Vec::from_iter(all).iter().for_each(|hook| _ = panics.catch(|| hook.call(mc, &())));
+            Vec::from_iter(all).iter().for_each(|&hook| _ = panics.catch(|| call(mc, hook)));
         }
         for &owner in closed.iter().rev() {
             while let Some(hook) = take(self.endings, Some(owner)) {
-                panics.catch(|| hook.call(mc, &()));
+                panics.catch(|| call(mc, hook));
             }
         }
         for &owner in closed.iter().rev() {
@@ -139,7 +144,7 @@ impl<'gc, M: Mode> Owners<'gc, M> {
     fn run_clean_up(&self, mc: &Mutation<'gc, M>, hook: Hook<'gc, M>, panics: &mut FirstPanic) {
         let thread = thread_token();
         self.cleaning().push(thread);
-        panics.catch(|| hook.call(mc, &()));
+        panics.catch(|| call(mc, hook));
         let mut cleaning = self.cleaning();
         if let Some(index) = cleaning.iter().rposition(|&other| other == thread) {
             cleaning.swap_remove(index);
