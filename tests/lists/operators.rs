@@ -68,7 +68,7 @@ fn a_view_follows_whichever_list_a_property_holds() {
             [Replaced { index: 0, old: 1, new: 2 }, Added { index: 1, item: 9 }]
         );
         current.set(mc, None);
-        assert_eq!(shown.items(), []);
+        assert!(shown.items().is_empty());
     });
 }
 
@@ -197,9 +197,8 @@ fn reloading_keeps_the_rows_whose_keys_remain() {
             Added { index: 98, item: 1_099 },
         ];
         assert_eq!((heard.take_heard(), heard.items()), (changes.to_vec(), list.borrow().clone()));
-        let kept =
-            |row: &&Gc<u32>| before.get(***row as usize).is_some_and(|&old| Gc::ptr_eq(old, **row));
-        assert_eq!(rows.to_vec(mc).iter().filter(kept).count(), 99);
+        let kept = rows.to_vec(mc).into_iter().filter(|row| **row < 100);
+        assert_eq!(kept.filter(|&row| Gc::ptr_eq(row, before[*row as usize])).count(), 99);
     });
 }
 

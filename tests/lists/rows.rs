@@ -109,7 +109,7 @@ fn the_rows_of_a_row_close_with_it() {
         parents.clear(mc);
         children.push(mc, 2);
         tick.set(mc, 1);
-        assert_eq!(log.take(), []);
+        assert!(log.take().is_empty());
     });
 }
 

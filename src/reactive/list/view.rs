@@ -157,7 +157,7 @@ impl<'gc, T: Trace<'gc>> ListView<'gc, T> {
         self
     }
 
-    /// Makes it one of several views that the stage `whole` keeps.
+    /// Has it change only when `whole`, the node of a list or a stage, has changed its rows.
     #[track_caller]
     pub(super) fn part_of(self, mc: &Mutation<'gc>, whole: Node<'gc>) -> Self {
         self.rows().whole.set(mc, Some(whole));

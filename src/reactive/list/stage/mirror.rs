@@ -46,7 +46,7 @@ impl<'gc, T: Trace<'gc> + Clone> Mirror<'gc, T> {
     #[track_caller]
     fn new(mc: &Mutation<'gc>, items: Vec<T>, node: Node<'gc>) -> Self {
         let replica = Replica::new(mc, items);
-        Self { shown: ListView::new(mc, replica.order, replica.items).kept_by(mc, node), replica }
+        Self { shown: ListView::new(mc, replica.order, replica.items).part_of(mc, node), replica }
     }
 
     fn follow(&self, mc: &Mutation<'gc>, change: &ListChange<T>) {
@@ -54,6 +54,7 @@ impl<'gc, T: Trace<'gc> + Clone> Mirror<'gc, T> {
         if !rows.is_out_of_step.replace(true) {
             let (news, _gone) = self.replica.apply(mc, change);
             rows.is_out_of_step.set(false);
+            rows.has_changed.set(true);
             rows.tell(mc, &news);
         }
     }

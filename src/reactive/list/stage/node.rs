@@ -66,7 +66,8 @@ impl<'gc> Body<'gc> for StageBody<'gc> {
                 }
                 return stage.has_forgotten.take().then_some(this.node());
             }
-            _ => {}
+            Notice::Stale(_) => {}
+            _ => return None,
         }
         Some(this.node())
     }
@@ -85,7 +86,7 @@ impl<'gc> Body<'gc> for StageBody<'gc> {
     }
 }
 
-/// The node of one of several views that a stage keeps. It changes only when that view does.
+/// The node of a view that a list or a stage keeps up to date. It changes only when that view does.
 #[track_caller]
 pub(crate) fn part<'gc>(mc: &Mutation<'gc>, rows: Gc<'gc, Rows<'gc>>) -> Node<'gc> {
     graph::derived(mc, Part(rows)).node()
@@ -104,7 +105,7 @@ impl<'gc> Body<'gc> for Part<'gc> {
     }
 
     fn title(&self) -> Title {
-        Title::of("group")
+        Title::of("list view")
     }
 
     fn run(&self, mc: &Mutation<'gc>, this: Handle<'gc>) {
@@ -115,7 +116,12 @@ impl<'gc> Body<'gc> for Part<'gc> {
         }
     }
 
-    fn notice(&self, _: &Mutation<'gc>, this: Handle<'gc>, _: Notice<'gc>) -> Option<Node<'gc>> {
-        Some(this.node())
+    fn notice(
+        &self,
+        _: &Mutation<'gc>,
+        this: Handle<'gc>,
+        notice: Notice<'gc>,
+    ) -> Option<Node<'gc>> {
+        matches!(notice, Notice::Stale(_) | Notice::Removed).then_some(this.node())
     }
 }

@@ -26,7 +26,7 @@ pub(crate) struct Rows<'gc> {
     /// The node that keeps the view up to date. It is set just after both are made.
     #[trace(flatten)]
     pub node: GcCell<'gc, Option<Node<'gc>>>,
-    /// For a view that is a part of a stage, the node of that stage.
+    /// For a mirror or a group, the node of the list or stage that changes it.
     pub whole: GcCell<'gc, Option<Node<'gc>>>,
     /// Whether it has published anything since its part last ran.
     pub has_changed: Cell<bool>,
