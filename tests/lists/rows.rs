@@ -6,7 +6,7 @@ use ephemeron::prelude::*;
 use ephemeron::reactive::prelude::*;
 use ephemeron::{ObservableList, is_closed, on_close};
 
-use crate::views::{Row, item};
+use crate::views::{Row, item, mirror};
 use crate::{manual_heap, panic_message};
 
 type Log<'gc> = Gc<'gc, RefCell<Vec<u32>>>;
@@ -282,4 +282,34 @@ fn listeners_of_views_that_answer_each_other_are_refused() {
         panic_message(|| list.push(mc, 1));
         assert!(list.len() < 600_000);
     });
+}
+
+#[test]
+fn a_listener_hears_any_source_that_outlives_the_list() {
+    for len in [1, 2_000] {
+        let heap = manual_heap();
+        let (sources, mirrors) = heap.mutate(|mc| {
+            let (least, inner) = (Property::new(mc, 0), mc.alloc(ObservableList::new()));
+            let rows = ObservableList::from_iter((0..len).map(|id| item(mc, id, 1)));
+            let empty = (1..len).map(|_| mc.alloc(ObservableList::new()));
+            let views = [
+                ObservableList::from_iter(0..len)
+                    .filter_with(mc, least, |least, mc, n| *n >= least.get(mc)),
+                rows.map_with(mc, (), |_, mc, row| row.score.get(mc)),
+                ObservableList::from_iter(empty.chain([inner])).flatten(mc),
+            ];
+            let sources = (least, rows.get(0).unwrap().score, inner);
+            (mc.root(mc.alloc(sources)), views.map(|view| mc.root(mirror(mc, view))))
+        });
+        heap.collect();
+        sources.with(|mc, sources| {
+            sources.0.set(mc, 1);
+            sources.1.set(mc, 7);
+            sources.2.push(mc, 8);
+        });
+        assert_eq!(
+            mirrors.map(|mirror| mirror.with(|_, mirror| mirror.take_heard().len())),
+            [1; 3]
+        );
+    }
 }

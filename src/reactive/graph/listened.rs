@@ -20,7 +20,7 @@ use ephemeron_gc::internal::{
 };
 use ephemeron_weak::internal::{Subscribers, let_go};
 
-use super::{LISTENED, Node};
+use super::{HOOKED, LISTENED, Node, Notice};
 use crate::{Gc, GcCell, GcRefCell, Local, Mutation, SubscriptionId, Trace};
 
 type Table<'gc, V> = EphemeronArray<'gc, Identity, V, Local>;
@@ -88,8 +88,29 @@ impl<'gc> Anchor<'gc> {
 
 /// Brings the shadow of `node` up to date with its sources.
 #[cold]
-pub(super) fn follow_sources<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) {
+pub(crate) fn follow_sources<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) {
     fill(mc, vec![(node, shadow_of(mc, node, &mut Vec::new()))]);
+}
+
+/// Whether a listener has depended on `node`.
+#[inline]
+pub(crate) fn is_listened(node: Node<'_>) -> bool {
+    node.has(LISTENED)
+}
+
+/// Adds the source of a tagged link to those that the shadow of its reader, `node`, follows.
+#[cold]
+pub(crate) fn follow_tagged<'gc>(mc: &Mutation<'gc>, node: Node<'gc>, source: Node<'gc>) {
+    internal::without_limit(mc, || {
+        let mut unfilled = Vec::new();
+        let shadow = shadow_of(mc, node, &mut unfilled);
+        shadow.keeps.write(mc, |entries| entries.push(Some(source.identity()), node));
+        if source.first_source().is_some() {
+            let upstream = shadow_of(mc, source, &mut unfilled);
+            shadow.upstream.borrow_mut(mc).push(upstream);
+        }
+        fill(mc, unfilled);
+    });
 }
 
 fn shadow_of<'gc>(
@@ -118,6 +139,9 @@ fn fill<'gc>(mc: &Mutation<'gc>, mut unfilled: Vec<(Node<'gc>, Gc<'gc, Shadow<'g
         let derived = sources().filter(|source| source.first_source().is_some());
         let upstream = derived.map(|source| shadow_of(mc, source, &mut unfilled)).collect();
         shadow.upstream.replace(mc, upstream);
+        if node.has(HOOKED) {
+            node.notice(mc, Notice::Listened);
+        }
     }
 }
 

@@ -42,7 +42,7 @@ pub(crate) use ephemeron_gc::internal::reactive::{
 use crate::{Mutation, Trace};
 pub use failure::Cycle;
 pub(crate) use failure::{describe, why};
-pub(crate) use listened::Anchor;
+pub(crate) use listened::{Anchor, follow_sources, follow_tagged, is_listened};
 pub(crate) use observable::Observable;
 pub use pull::MAX_EVALUATION_DEPTH;
 pub(crate) use pull::{has_changed, read, refresh, release, track, try_read, watch, with_stack};

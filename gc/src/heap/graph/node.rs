@@ -92,6 +92,8 @@ pub enum Notice<'gc> {
     Removed,
     /// The graph asks for the deferred effect that made it, if any did.
     Maker,
+    /// A listener depends on it, and the graph asks for the sources of its tagged links.
+    Listened,
 }
 
 /// What messages call a node.

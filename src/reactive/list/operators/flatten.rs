@@ -123,6 +123,10 @@ impl<'gc, L: Trace<'gc> + Clone, T: Trace<'gc> + Clone> Operator<'gc> for Flatte
     fn arrange(&self, mc: &Mutation<'gc>, _: &Reads<'_, 'gc>) -> bool {
         self.shown.rows().publish(mc, self.shown.rows().place(self))
     }
+
+    fn rows_read_lists(&self) -> bool {
+        true
+    }
 }
 
 impl<'gc, L: Trace<'gc> + Clone, T: Trace<'gc> + Clone> Order for Flatten<'gc, L, T> {

@@ -4,9 +4,9 @@ use crate::{GcRef, GcVec, Mutation, Trace};
 
 use super::Row;
 
-/// The length to which an array grows to hold `row`.
+/// The length to which an array grows to hold `row`. Views have many arrays, so none doubles.
 fn grown(len: usize, row: Row) -> usize {
-    (row as usize + 1).max(len + len / 8)
+    (row as usize + 1).max(len + len.min(16).max(len / 8))
 }
 
 /// A plain value for every row, which is the default until it is set.
@@ -61,7 +61,9 @@ impl<T: Copy + Default> Table<T> {
 
     #[cold]
     fn grow(&mut self, row: Row) {
-        self.0.resize(grown(self.0.len(), row), T::default());
+        let len = grown(self.0.len(), row);
+        self.0.reserve_exact(len - self.0.len());
+        self.0.resize(len, T::default());
     }
 }
 
@@ -116,6 +118,14 @@ impl<'gc, T> Column<'gc, T> {
     fn grow(&self, mc: &Mutation<'gc>, row: Row) {
         let len = self.0.len();
         self.0.extend(mc, (len..grown(len, row)).map(|_| None));
+        self.0.shrink_to_fit(mc);
+    }
+}
+
+/// The first item is in row 0, and so on.
+impl<T> FromIterator<T> for Column<'_, T> {
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        Self(items.into_iter().map(Some).collect())
     }
 }
 

@@ -19,10 +19,10 @@ pub(crate) struct Replica<'gc, T> {
 impl<'gc, T: Trace<'gc> + Clone> Replica<'gc, T> {
     #[track_caller]
     pub fn new(mc: &Mutation<'gc>, items: Vec<T>) -> Self {
-        let (order, numbers) = (mc.alloc(RefCell::default()), RefCell::default());
-        let this = Self { order, items: mc.alloc(Column::default()), numbers };
-        this.splice(mc, 0, 0, items);
-        this
+        let (mut order, mut numbers) = (Sequence::default(), Numbers::default());
+        order.rebuild(&Vec::from_iter(items.iter().map(|_| numbers.take())));
+        let (order, items) = (mc.alloc(order.into()), mc.alloc(Column::from_iter(items)));
+        Self { order, items, numbers: numbers.into() }
     }
 
     pub fn len(&self) -> usize {

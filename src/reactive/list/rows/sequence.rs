@@ -206,6 +206,9 @@ impl Sequence {
             let old = spare.iter().filter(|node| node.is_leaf()).flat_map(|leaf| &leaf.entries);
             old.for_each(|&row| self.leaf_of.set(row, NONE));
         }
+        if let Some(&last) = rows.iter().max() {
+            self.leaf_of.entry(last);
+        }
         self.nodes.reserve_exact(rows.len().div_ceil(FILLED - 2));
         let mut add = |this: &mut Self, part: &[u32], counts| {
             let mut entries = spare.pop().unwrap_or_default().entries;

@@ -36,7 +36,7 @@ use node::StageBody;
 pub(super) use node::part;
 pub(super) use owned::{Owned, close_retired};
 pub(super) use reads::Reads;
-use reads::Sources;
+use reads::{LIFE_GIVING_ROWS, Sources};
 use rows::AnyFollower;
 pub(super) use rows::{Follower, Rows};
 
@@ -56,6 +56,11 @@ pub(super) trait Operator<'gc> {
 
     /// Whether evaluating a row again always replaces its result, which need not be kept until then.
     fn replaces_results(&self) -> bool {
+        false
+    }
+
+    /// Whether each row reads a whole list, which may well outlive the source.
+    fn rows_read_lists(&self) -> bool {
         false
     }
 
@@ -93,7 +98,9 @@ impl<'gc, O: Operator<'gc> + Trace<'gc>> Stage<'gc, O> {
         source: ListView<'gc, T>,
         operator: O,
     ) -> Node<'gc> {
-        let (is_following, is_busy, has_forgotten, inbox, sources) = Default::default();
+        let (is_following, is_busy, has_forgotten, inbox) = Default::default();
+        let sources =
+            Sources::new(if operator.rows_read_lists() { Row::MAX } else { LIFE_GIVING_ROWS });
         let source = source.0.rows;
         let stage = mc.alloc(Self {
             source,

@@ -1,7 +1,7 @@
 //! How stages appear in the dependency graph.
 
 use crate::{AnyGc, Gc, Mutation, Trace};
-use ephemeron_gc::internal::{Identity, catch, resume};
+use ephemeron_gc::internal::{Identity, catch, resume, without_limit};
 
 use super::{AnyFollower, AnyStage, Owned, Rows};
 use crate::reactive::graph::{self, Body, Interface, Link, Node, Notice, Title, Value};
@@ -45,6 +45,9 @@ impl<'gc> Body<'gc> for StageBody<'gc> {
             graph::note_removal(mc, this.node());
         }
         self.stage.has_forgotten.set(false);
+        if graph::is_listened(this.node()) && self.stage.sources.needs_weeding() {
+            without_limit(mc, || graph::follow_sources(mc, this.node()));
+        }
         outcome.unwrap_or_else(|panic| resume(panic));
     }
 
@@ -67,6 +70,7 @@ impl<'gc> Body<'gc> for StageBody<'gc> {
                 return stage.has_forgotten.take().then_some(this.node());
             }
             Notice::Stale(_) => {}
+            Notice::Listened => stage.sources.give_life(mc, this.node()),
             _ => return None,
         }
         Some(this.node())

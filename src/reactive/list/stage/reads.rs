@@ -34,6 +34,10 @@ const POPULAR: usize = 16;
 const SCAN: usize = 512;
 const CANDIDATES: usize = 16;
 
+/// A listener's view lives while its list or a shared source does, or a source of one of this many rows.
+/// Counting every row's would cost memory for each, and matter only once the list itself is dead.
+pub(super) const LIFE_GIVING_ROWS: Row = 1024;
+
 #[derive(Trace, Default)]
 pub(super) struct Sources<'gc> {
     /// The first of each row's own links.
@@ -45,6 +49,10 @@ pub(super) struct Sources<'gc> {
     /// The shared links that have been notified.
     suspects: Cell<Mask>,
     is_common_stale: Cell<bool>,
+    /// The sources of the rows below this keep the view alive for a listener.
+    life_giving: Row,
+    /// How many more of those may be added before the ones that are no longer read are weeded out.
+    until_weeding: Cell<usize>,
 }
 
 #[derive(Trace, Default)]
@@ -81,6 +89,23 @@ fn slots(mask: Mask) -> impl Iterator<Item = usize> {
 }
 
 impl<'gc> Sources<'gc> {
+    pub fn new(life_giving: Row) -> Self {
+        Self { life_giving: life_giving.min(FIRST_SHARED), ..Self::default() }
+    }
+
+    /// Has the sources keep `node`, their reader, alive for a listener.
+    pub fn give_life(&self, mc: &Mutation<'gc>, node: Node<'gc>) {
+        let rows = self.own.borrow().len().min(self.life_giving as usize);
+        let own = (0..rows as Row).flat_map(|row| chain(self.own.get(row)));
+        let links = own.chain(self.shared.iter().filter_map(GcCell::get)).chain(self.common.iter());
+        links.for_each(|link| graph::follow_tagged(mc, node, link.source()));
+        self.until_weeding.set(1 + rows + self.common.len());
+    }
+
+    pub fn needs_weeding(&self) -> bool {
+        self.until_weeding.get() == 0
+    }
+
     /// Notes that the source of the link with this `tag` may have changed.
     pub fn suspect(&self, tag: u32, inbox: &mut RowSet) {
         match tag {
@@ -327,6 +352,11 @@ impl<'a, 'gc> Reads<'a, 'gc> {
         next: Option<Link<'gc>>,
     ) -> Link<'gc> {
         let link = graph::watch(mc, read, self.node, tag, next);
+        if graph::is_listened(self.node) && !(self.sources.life_giving..FIRST_SHARED).contains(&tag)
+        {
+            graph::follow_tagged(mc, self.node, read.source);
+            self.sources.until_weeding.update(|left| left.saturating_sub(1));
+        }
         // The function may have written to the source after it read it.
         if link.has_changed() && !read.source.has(CHECK | DIRTY | ACTIVE) {
             self.sources.suspect(tag, &mut self.inbox.borrow_mut());
