@@ -4,6 +4,8 @@ use std::cell::RefCell;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
+use ephemeron_gc::internal::identity;
+
 use crate::{Gc, GcCell, GcWeak, Mutation, Trace, closure};
 
 use super::announcer::Queue;
@@ -161,7 +163,7 @@ impl<'gc, T: Trace<'gc>> ListView<'gc, T> {
     #[track_caller]
     pub(super) fn part_of(self, mc: &Mutation<'gc>, whole: Node<'gc>) -> Self {
         self.rows().whole.set(mc, Some(whole));
-        self.kept_by(mc, stage::part(mc, self.0.rows))
+        self.kept_by(mc, stage::part(mc, self.0.rows, identity(self.0)))
     }
 
     #[inline]

@@ -92,13 +92,23 @@ impl<'gc> Body<'gc> for StageBody<'gc> {
 
 /// The node of a view that a list or a stage keeps up to date. It changes only when that view does.
 #[track_caller]
-pub(crate) fn part<'gc>(mc: &Mutation<'gc>, rows: Gc<'gc, Rows<'gc>>) -> Node<'gc> {
-    graph::derived(mc, Part(rows)).node()
+pub(crate) fn part<'gc>(
+    mc: &Mutation<'gc>,
+    rows: Gc<'gc, Rows<'gc>>,
+    view: Gc<'gc, Identity>,
+) -> Node<'gc> {
+    graph::derived(mc, Part { rows, view }).node()
 }
 
 #[derive(Trace)]
 #[trace(role = Storage("{list view}"))]
-struct Part<'gc>(#[trace(flatten)] Gc<'gc, Rows<'gc>>);
+struct Part<'gc> {
+    #[trace(flatten)]
+    rows: Gc<'gc, Rows<'gc>>,
+    /// A listener keeps only the node, which has to keep the rest of the view.
+    #[trace(flatten)]
+    view: Gc<'gc, Identity>,
+}
 
 impl<'gc> Body<'gc> for Part<'gc> {
     type Value = ();
@@ -113,8 +123,8 @@ impl<'gc> Body<'gc> for Part<'gc> {
     }
 
     fn run(&self, mc: &Mutation<'gc>, this: Handle<'gc>) {
-        graph::read(mc, self.0.whole.get().expect("a part has a whole"));
-        if self.0.has_changed.take() {
+        graph::read(mc, self.rows.whole.get().expect("a part has a whole"));
+        if self.rows.has_changed.take() {
             graph::advance(mc, this.node());
             graph::note_removal(mc, this.node());
         }
