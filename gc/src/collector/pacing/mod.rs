@@ -84,6 +84,9 @@ const MOST_BACKOFF: u32 = 4;
 const ALLOCATION_PER_CALL: u64 = 2048;
 /// A collection that removes this many dead entries was worth it, however little it freed.
 const WORTHWHILE_ENTRIES: usize = 128;
+/// Once a large table has been rebuilt, the shortest slice is this many times longer. New entries fill
+/// its spare room without paying for steps, and it would be rebuilt again before its dead ones go.
+const HASTE_AFTER_REBUILD: usize = 4;
 /// The nursery for each step of a rescan that cannot be sliced.
 const BYTES_PER_HEAVY_STEP: usize = 64;
 /// How far a pause may be overdue before new scopes have to wait for it.
@@ -251,8 +254,7 @@ impl Pacer {
     /// Notes the start of a collection, whoever asked for it. With `is_concurrent`, a thread will mark
     /// beside the scopes.
     pub(crate) fn began(&mut self, generation: usize, now: Totals, is_concurrent: bool) {
-        let size = now.in_use.saturating_add(self.outgrown(now));
-        let to_deadline = self.live.saturating_mul(2).saturating_sub(size);
+        let to_deadline = self.live.saturating_mul(2).saturating_sub(now.in_use);
         let room = self.headroom(now);
         let runway = to_deadline.clamp(now.in_use / 8, now.in_use / 3).max(NURSERY_BYTES);
         let estimate = (generation == MAX_GENERATION).then(|| {
@@ -279,7 +281,8 @@ impl Pacer {
             let debt = self.debt(now).max(NURSERY_BYTES);
             steps = totals::scale(steps, debt - NURSERY_BYTES / 3 * 2, debt);
         }
-        Budget::of(steps.max(self.slice / progress::BYTES_PER_STEP))
+        let haste = if self.outgrown(now) > self.live / 4 { HASTE_AFTER_REBUILD } else { 1 };
+        Budget::of(steps.max(haste * self.slice / progress::BYTES_PER_STEP))
     }
 
     /// The steps that this pause has to take on top of its budget, because the collection is late.
