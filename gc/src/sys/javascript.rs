@@ -39,8 +39,8 @@ pub fn catch<R>(code: impl FnOnce() -> R) -> std::thread::Result<R> {
     Ok(result.expect("the code has returned"))
 }
 
-fn call(code: &mut dyn FnMut()) -> std::thread::Result<()> {
-    apply(code, &JsValue::NULL, &[]).map_err(|value| {
+fn call(mut code: &mut dyn FnMut()) -> std::thread::Result<()> {
+    apply(&mut code, &JsValue::NULL, &[]).map_err(|value| {
         let text = to_text(&value).unwrap_or_else(|_| "a JavaScript exception".into());
         CAUGHT.with_borrow_mut(|caught| {
             let id = caught.last().map_or(0, |(id, _)| id + 1);
