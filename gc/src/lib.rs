@@ -1,7 +1,7 @@
 //! The collector behind [`ephemeron`](https://docs.rs/ephemeron). Depend on that crate instead.
 //!
 //! All of the project's `unsafe` code is here. Its `SAFETY` comments cite the invariants `I1` to
-//! `I15` of `docs/safety.md`.
+//! `I18` of `docs/safety.md`.
 
 // The derive names this path, for roles.
 extern crate self as ephemeron_gc;

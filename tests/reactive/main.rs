@@ -11,5 +11,6 @@ mod failures;
 mod lifetimes;
 mod model;
 mod replay;
+mod rules;
 mod support;
 mod values;

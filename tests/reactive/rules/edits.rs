@@ -1,0 +1,193 @@
+//! An edit is never lost or misplaced, through any kind of two-way binding.
+
+use ephemeron::reactive::prelude::*;
+use ephemeron::{close, prelude::*};
+
+/// Two records, and a field that is bound to whichever is selected.
+#[derive(Clone, Copy, Trace)]
+struct Form<'gc> {
+    owner: Gc<'gc, ()>,
+    records: [Gc<'gc, Property<'gc, u32>>; 2],
+    selected: Property<'gc, Option<Gc<'gc, Property<'gc, u32>>>>,
+    field: Property<'gc, u32>,
+}
+
+impl<'gc> Form<'gc> {
+    fn select(self, mc: &Mutation<'gc>, index: Option<usize>) {
+        self.selected.set(mc, index.map(|index| self.records[index]));
+    }
+
+    /// The two records and the field.
+    fn values(self, mc: &Mutation<'gc>) -> [u32; 3] {
+        [*self.records[0], *self.records[1], self.field].map(|it| it.get(mc))
+    }
+}
+
+type Bind = for<'gc> fn(&Mutation<'gc>, Gc<'gc, ()>, Property<'gc, u32>, Property<'gc, u32>);
+
+const BINDINGS: [(&str, Bind); 4] = [
+    ("a plain binding", |mc, owner, model, view| _ = bind_two_way(mc, owner, model, view)),
+    ("a converted one", |mc, owner, model, view| {
+        bind_converted(mc, owner, model, view, |&n| n, |&n| Ok::<_, String>(n));
+    }),
+    ("two in a row", |mc, owner, model, view| {
+        let between = Property::new(mc, 0);
+        bind_two_way(mc, owner, model, between);
+        bind_two_way(mc, owner, between, view);
+    }),
+    ("a view that is a path", |mc, owner, model, view| {
+        let view = Property::by_identity(mc, mc.alloc(view)).then(mc, |it| *it).or(mc, 0);
+        bind_two_way(mc, owner, model, view);
+    }),
+];
+
+/// Runs `test` on a form of each kind, with records 10 and 20, after `prepare` has made older effects.
+fn for_each_form(
+    prepare: for<'gc> fn(&Mutation<'gc>, Form<'gc>),
+    test: for<'gc> fn(&Mutation<'gc>, Form<'gc>),
+) {
+    for (name, bind) in BINDINGS {
+        println!("with {name}");
+        Heap::new().mutate(|mc| {
+            let records = [10, 20].map(|value| mc.alloc(Property::new(mc, value)));
+            let (selected, field) = (Property::new(mc, Some(records[0])), Property::new(mc, 0));
+            let form = Form { owner: mc.alloc(()), records, selected, field };
+            prepare(mc, form);
+            bind(mc, form.owner, selected.then(mc, |it| *it).or(mc, 0), field);
+            test(mc, form);
+        });
+    }
+}
+
+fn nothing<'gc>(_: &Mutation<'gc>, _: Form<'gc>) {}
+
+#[test]
+fn an_edit_reaches_the_model_though_its_batch_closes_the_binding() {
+    for_each_form(nothing, |mc, form| {
+        let field = form.field;
+        effect!(mc, form.owner, [field], assert_ne!(field.get(mc), 11, "closing runs no effect"));
+        batch(mc, || {
+            field.set(mc, 11);
+            close(mc, form.owner);
+            field.set(mc, 12);
+        });
+        assert_eq!(form.values(mc), [11, 20, 12]);
+    });
+}
+
+#[test]
+fn an_edit_reaches_the_record_that_was_shown_whenever_the_selection_moves() {
+    for_each_form(nothing, |mc, form| {
+        batch(mc, || (form.field.set(mc, 11), form.select(mc, Some(1))));
+        assert_eq!(form.values(mc), [11, 20, 20]);
+        batch(mc, || (form.select(mc, Some(0)), form.field.update(mc, |n| *n += 1)));
+        assert_eq!(form.values(mc), [11, 21, 11]);
+    });
+}
+
+#[test]
+fn an_edit_with_no_record_to_go_to_is_taken_back() {
+    for_each_form(nothing, |mc, form| {
+        form.select(mc, None);
+        form.field.set(mc, 5);
+        assert_eq!(form.values(mc), [10, 20, 0]);
+    });
+}
+
+#[test]
+fn the_field_shows_each_correction_whichever_effect_is_older() {
+    fn clamp<'gc>(mc: &Mutation<'gc>, form: Form<'gc>) {
+        effect(mc, form.records[0], |it, mc| _ = it.set(mc, it.get(mc).min(50)));
+    }
+    fn type_too_much<'gc>(mc: &Mutation<'gc>, form: Form<'gc>) {
+        for typed in [70, 80] {
+            form.field.set(mc, typed);
+            assert_eq!(form.values(mc), [50, 20, 50]);
+        }
+    }
+    for_each_form(clamp, type_too_much);
+    for_each_form(nothing, |mc, form| {
+        clamp(mc, form);
+        type_too_much(mc, form);
+    });
+}
+
+#[test]
+fn the_model_wins_over_an_effect_that_answers_its_change_whichever_is_older() {
+    fn clear_on_selection<'gc>(mc: &Mutation<'gc>, form: Form<'gc>) {
+        let Form { selected, field, .. } = form;
+        effect!(mc, form.owner, [selected, field], {
+            if selected.get(mc).is_some_and(|record| record.peek(mc) == 20) {
+                field.set(mc, 0);
+            }
+        });
+    }
+    fn edit_and_move_on<'gc>(mc: &Mutation<'gc>, form: Form<'gc>) {
+        batch(mc, || (form.field.set(mc, 11), form.select(mc, Some(1))));
+        assert_eq!(form.values(mc), [11, 20, 20]);
+    }
+    for_each_form(clear_on_selection, edit_and_move_on);
+    for_each_form(nothing, |mc, form| {
+        clear_on_selection(mc, form);
+        edit_and_move_on(mc, form);
+    });
+}
+
+#[test]
+fn an_effects_edit_is_stored_if_the_model_has_not_changed() {
+    for_each_form(nothing, |mc, form| {
+        let (slider, field) = (Property::new(mc, 10), form.field);
+        bind(mc, form.owner, slider, field);
+        slider.set(mc, 11);
+        assert_eq!(form.values(mc), [11, 20, 11]);
+    });
+}
+
+#[test]
+fn the_later_of_two_views_edits_wins() {
+    for_each_form(nothing, |mc, form| {
+        let slider = Property::new(mc, 0);
+        bind_two_way(mc, form.owner, *form.records[0], slider);
+        for (first, second, value) in [(slider, form.field, 2), (form.field, slider, 4)] {
+            batch(mc, || (first.set(mc, value - 1), second.set(mc, value)));
+            assert_eq!((form.values(mc), slider.get(mc)), ([value, 20, value], value));
+        }
+    });
+}
+
+#[test]
+fn the_field_shows_what_a_setter_made_of_its_edit() {
+    Heap::new().mutate(|mc| {
+        let (level, field) = (Property::new(mc, 0), Property::new(mc, 0));
+        let clamp = closure!(mc, [level], |mc, &to: &u32| _ = level.set(mc, to.min(50)));
+        bind_two_way(mc, mc.alloc(()), Property::computed(mc, *level, clamp), field);
+        for (typed, shown) in [(20, 20), (70, 50), (80, 50)] {
+            field.set(mc, typed);
+            assert_eq!([level.get(mc), field.get(mc)], [shown; 2]);
+        }
+    });
+}
+
+#[test]
+fn an_edit_passes_along_a_long_line_of_bindings_on_a_small_stack() {
+    crate::support::on_a_small_stack(|| {
+        Heap::new().mutate(|mc| {
+            let line = mc.alloc_slice((0..5_000).map(|_| Property::new(mc, 0)));
+            line.windows(2).for_each(|pair| _ = bind_two_way(mc, line, pair[0], pair[1]));
+            line[4_999].set(mc, 1);
+            assert_eq!(line[0].get(mc), 1);
+        });
+    });
+}
+
+#[test]
+fn a_one_way_binding_sets_each_object_that_its_target_comes_to_stand_for() {
+    Heap::new().mutate(|mc| {
+        let [first, second] = [1, 2].map(|value| mc.alloc(Property::new(mc, value)));
+        let selected = Property::new(mc, None);
+        let target = selected.then(mc, |it: Gc<Property<u32>>| *it).or(mc, 0);
+        bind(mc, mc.alloc(()), Property::new(mc, 7), target);
+        [first, second].into_iter().for_each(|record| _ = selected.set(mc, Some(record)));
+        assert_eq!([first.get(mc), second.get(mc)], [7, 7]);
+    });
+}
