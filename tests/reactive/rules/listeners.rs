@@ -24,7 +24,11 @@ fn a_listener_hears_a_source_that_only_its_writer_holds_and_then_lets_it_go() {
                 let document = mc.alloc(make(mc));
                 let value = computed!(mc, [document], document.read.invoke(mc, &()));
                 let count = counter(mc, bar);
-                value.changed().add_while(mc, bar, closure!(mc, [count], |mc, _| count.invoke(mc, &())));
+                value.changed().add_while(
+                    mc,
+                    bar,
+                    closure!(mc, [count], |mc, _| count.invoke(mc, &())),
+                );
                 (mc.root(document), mc.weak_root(document))
             });
             document.with(|mc, document| document.grow.invoke(mc, &()));
@@ -41,7 +45,8 @@ fn a_listener_hears_a_source_that_only_its_writer_holds_and_then_lets_it_go() {
 #[test]
 fn a_listened_value_lives_by_the_sources_that_it_reads_now() {
     let (heap, heard) = (stressed(), Log::new());
-    let (bar, global) = heap.mutate(|mc| (mc.root(mc.alloc("bar")), mc.root(mc.alloc(Property::new(mc, 0)))));
+    let (bar, global) =
+        heap.mutate(|mc| (mc.root(mc.alloc("bar")), mc.root(mc.alloc(Property::new(mc, 0)))));
     let document = bar.with(|mc, bar| {
         let (document, global) = (mc.alloc(Property::new(mc, false)), global.get(mc));
         let (far, heard) = (global.map(mc, |&n| n).map(mc, |&n| n), heard.clone());
@@ -69,7 +74,10 @@ type Reader = for<'gc> fn(&Mutation<'gc>, Gc<'gc, Rows<'gc>>) -> Computed<'gc, u
 
 #[test]
 fn a_stale_value_that_nobody_reads_lets_a_removed_row_go() {
-    fn first<'gc>(mc: &Mutation<'gc>, rows: Gc<'gc, Rows<'gc>>) -> Computed<'gc, Option<Gc<'gc, Row<'gc>>>> {
+    fn first<'gc>(
+        mc: &Mutation<'gc>,
+        rows: Gc<'gc, Rows<'gc>>,
+    ) -> Computed<'gc, Option<Gc<'gc, Row<'gc>>>> {
         computed!(mc, [rows], rows.get(0), equal = Identical::is_identical)
     }
     let readers: [Reader; 4] = [
@@ -79,7 +87,13 @@ fn a_stale_value_that_nobody_reads_lets_a_removed_row_go() {
             let copy = computed!(mc, [first], first.get(mc), equal = Identical::is_identical);
             copy.map(mc, |row| u32::from(row.is_some()))
         },
-        |mc, rows| computed!(mc, [rows], rows.borrow().iter().map(|it| it.cost.get().unwrap().get(mc)).sum()),
+        |mc, rows| {
+            computed!(
+                mc,
+                [rows],
+                rows.borrow().iter().map(|it| it.cost.get().unwrap().get(mc)).sum()
+            )
+        },
         |mc, rows| first(mc, rows).then(mc, |row: Gc<Row>| row.cost.get().unwrap()).or(mc, 0),
     ];
     for reader in readers {
@@ -105,7 +119,11 @@ fn a_value_that_the_next_frame_will_read_still_knows_that_it_has_not_changed() {
     let rows = heap.mutate(|mc| {
         let (rows, draws) = (mc.alloc(ObservableList::from(vec![mc.alloc(1)])), draws.clone());
         let first = computed!(mc, [rows], rows.get(0));
-        Effect::deferred(mc, rows, closure!(mc, [first], |mc, ()| draws.push(first.get(mc).is_some())));
+        Effect::deferred(
+            mc,
+            rows,
+            closure!(mc, [first], |mc, ()| draws.push(first.get(mc).is_some())),
+        );
         flush(mc);
         mc.root(rows)
     });
@@ -137,9 +155,11 @@ fn a_listener_and_an_effect_that_answer_each_other_are_stopped() {
     for_each_source(|make| {
         Heap::new().mutate(|mc| {
             let (Source { read, grow, listen }, echo) = (make(mc), Property::new(mc, 0));
-            let (owner, answer) = (mc.alloc(()), closure!(mc, [echo], |mc, ()| echo.update(mc, |n| *n += 1)));
+            let (owner, answer) =
+                (mc.alloc(()), closure!(mc, [echo], |mc, ()| echo.update(mc, |n| *n += 1)));
             listen.invoke(mc, &(Gc::erase(owner), answer));
-            let echoes = effect!(mc, owner, [echo, grow], (echo.get(mc) > 0).then(|| grow.invoke(mc, &())));
+            let echoes =
+                effect!(mc, owner, [echo, grow], (echo.get(mc) > 0).then(|| grow.invoke(mc, &())));
             assert!(panic_message(|| grow.invoke(mc, &())).contains("never settles"));
             echoes.stop(mc);
             let before = read.invoke(mc, &());

@@ -33,7 +33,10 @@ fn a_guarded_value_is_not_evaluated_at_any_depth() {
 type Number<'gc> = Computed<'gc, Result<u32, Cycle>>;
 
 /// Cells that are each one more than the cell that their input names, or 0.
-fn sheet<'gc>(mc: &Mutation<'gc>, len: usize) -> Vec<(Property<'gc, Option<Number<'gc>>>, Number<'gc>)> {
+fn sheet<'gc>(
+    mc: &Mutation<'gc>,
+    len: usize,
+) -> Vec<(Property<'gc, Option<Number<'gc>>>, Number<'gc>)> {
     let cell = |_| {
         let input = Property::new(mc, None::<Number>);
         (input, computed!(mc, [input], input.get(mc).map_or(Ok(0), |it| Ok(it.try_get(mc)?? + 1))))
@@ -54,7 +57,8 @@ fn cells_agree_with_following_their_inputs_as_cycles_come_and_go() {
             inputs[at] = Some(random.usize(..LEN + 2)).filter(|&to| to < LEN);
             cells[at].0.set(mc, inputs[at].map(|to| cells[to].1));
             let expected = |start: usize| {
-                let steps = std::iter::successors(inputs[start], |&at| inputs[at]).take(LEN).count();
+                let steps =
+                    std::iter::successors(inputs[start], |&at| inputs[at]).take(LEN).count();
                 (steps < LEN).then_some(steps as u32)
             };
             latest = watched.take().pop().map_or(latest, Result::ok);

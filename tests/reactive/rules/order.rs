@@ -1,8 +1,8 @@
 //! Effects run in the order in which they were made, and never before their makers.
 
+use ephemeron::prelude::*;
 use ephemeron::reactive::flush;
 use ephemeron::reactive::prelude::*;
-use ephemeron::prelude::*;
 
 use super::sources::{Source, for_each_source};
 use crate::support::Log;
@@ -47,7 +47,9 @@ fn an_older_effect_that_another_wakes_goes_before_the_younger_ones_that_wait() {
 
 #[test]
 fn a_child_never_sees_the_state_that_removes_it() {
-    for (is_maker_deferred, is_child_deferred) in [(false, false), (false, true), (true, false), (true, true)] {
+    for (is_maker_deferred, is_child_deferred) in
+        [(false, false), (false, true), (true, false), (true, true)]
+    {
         for_each_source(|make| {
             Heap::new().mutate(|mc| {
                 let (Source { read, grow, .. }, log) = (make(mc), Log::new());

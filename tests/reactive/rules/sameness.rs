@@ -14,7 +14,8 @@ where
 {
     let (a, b) = (mc.alloc(1), mc.alloc(1));
     assert!(wrap(a, b) == wrap(b, a));
-    let (property, observable) = (Property::new(mc, wrap(a, b)), ObservableProperty::new(wrap(a, b)));
+    let (property, observable) =
+        (Property::new(mc, wrap(a, b)), ObservableProperty::new(wrap(a, b)));
     let pulse = Property::with_equality(mc, wrap(a, b), |_, _| false);
     let (copy, runs) = (computed!(mc, [pulse], pulse.get(mc)), Log::new());
     let seen = runs.clone();

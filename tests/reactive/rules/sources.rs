@@ -38,7 +38,10 @@ fn of_list<'gc>(mc: &Mutation<'gc>, read: fn(&ObservableList<'_, u32>) -> usize)
     source!(mc, [list], read(&list) as u32, list.push(mc, 0), list.changed())
 }
 
-fn of_observable<'gc>(mc: &Mutation<'gc>, read: fn(&ObservableProperty<'_, u32>) -> u32) -> Source<'gc> {
+fn of_observable<'gc>(
+    mc: &Mutation<'gc>,
+    read: fn(&ObservableProperty<'_, u32>) -> u32,
+) -> Source<'gc> {
     let it = mc.alloc(ObservableProperty::new(0));
     source!(mc, [it], read(&it), it.set(mc, untracked(mc, || it.get()) + 1), it.changed())
 }
