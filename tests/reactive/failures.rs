@@ -344,7 +344,7 @@ fn an_evaluation_is_refused_just_past_the_limit_and_can_be_done_in_parts() {
             let depth = format!("inside {limit} others");
             assert_mentions(&panic_message(|| last.get(mc)), &[file!(), &depth, "read the values"]);
 
-            assert_eq!(at_the_limit.get(mc), limit.into());
+            assert_eq!(at_the_limit.get(mc), u64::from(limit));
             a.set(mc, 1);
             assert_eq!(last.get(mc), u64::from(limit) + 2);
         });

@@ -79,7 +79,7 @@ fn survives(fail: fn(), is_deferred: bool) {
         let fails = level % 2 == 1;
         assert_eq!(has_thrown, fails && (level == 5 || !is_deferred));
         assert!(page.falls_asleep());
-        assert_eq!((model.with(|_, it| it.seen.get()), failures.take()), (level, fails.into()));
+        assert_eq!((model.with(|_, it| it.seen.get()), failures.take()), (level, u32::from(fails)));
     }
     let watched = model.downgrade();
     drop(model);
