@@ -115,15 +115,8 @@ pub(super) fn take_put_aside<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) -> Option
 pub(super) fn raise(mc: &Mutation<'_>, payload: Payload) -> ! {
     match payload.downcast_ref::<String>() {
         Some(message) if mc.graph().depth.get() == 0 => panic!("{message}"),
-        _ => pass_on(mc, payload),
+        _ => resume(payload),
     }
-}
-
-/// Passes on a panic that the graph has had to catch.
-#[cold]
-#[track_caller]
-pub(super) fn pass_on(_: &Mutation<'_>, payload: Payload) -> ! {
-    resume(payload)
 }
 
 /// Notes in `payload` that it has passed through `node`.

@@ -1,6 +1,6 @@
 //! Batches, and what happens when the outermost write or batch ends.
 
-use ephemeron_gc::internal::{FirstPanic, catch, detached, is_unwinding};
+use ephemeron_gc::internal::{FirstPanic, catch, detached, is_unwinding, resume};
 
 use super::failure::{self, Payload};
 use super::{EDITABLE, HAS_EARLIER, HEARS_EDITS, Link, Node, Notice, Readers};
@@ -35,7 +35,7 @@ pub(crate) fn batch<R>(mc: &Mutation<'_>, body: impl FnOnce() -> R) -> R {
 fn end_failed_batch(mc: &Mutation<'_>, payload: Payload) -> ! {
     // The batch's own failure came first.
     drop(try_finish(mc));
-    failure::pass_on(mc, payload)
+    resume(payload)
 }
 
 /// Tells the graph that the program has given `source` a new version. Effects run now, unless this

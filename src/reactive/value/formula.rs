@@ -1,6 +1,6 @@
 //! The body of a computed value, which holds its function and that function's captures.
 
-use ephemeron_gc::internal::{Callee, Site};
+use ephemeron_gc::internal::Callee;
 
 use super::{Equality, Holder, ValueNode, discard, forget, store};
 use crate::reactive::graph::{Body, DIRTY, Node, Notice, Title, Value};
@@ -72,10 +72,12 @@ impl<'gc, R> Function<'gc, R> for Callee<'gc, (), R, Local> {
 
 /// What a computed value does with a value that it is set to.
 pub(super) trait Setter<'gc, T>: Trace<'gc> {
+    #[track_caller]
     fn set(&self, _: &Mutation<'gc>, _: ValueNode<'gc, T>, _: T) -> bool {
         unreachable!("only a property can be set")
     }
 
+    #[track_caller]
     fn modify(&self, _: &Mutation<'gc>, _: ValueNode<'gc, T>, _change: &mut dyn FnMut(&mut T)) {
         unreachable!("only a property can be updated")
     }
@@ -148,17 +150,11 @@ impl<'gc, T, F, E: Equality<'gc, T>, S: Setter<'gc, T>> Holder<'gc, T>
         self.equality.equal(old, new)
     }
 
-    fn set(&self, mc: &Mutation<'gc>, node: ValueNode<'gc, T>, value: T, _: Site) -> bool {
+    fn set(&self, mc: &Mutation<'gc>, node: ValueNode<'gc, T>, value: T) -> bool {
         self.setter.set(mc, node, value)
     }
 
-    fn modify(
-        &self,
-        mc: &Mutation<'gc>,
-        node: ValueNode<'gc, T>,
-        change: &mut dyn FnMut(&mut T),
-        _: Site,
-    ) {
+    fn modify(&self, mc: &Mutation<'gc>, node: ValueNode<'gc, T>, change: &mut dyn FnMut(&mut T)) {
         self.setter.modify(mc, node, change);
     }
 }

@@ -14,7 +14,7 @@ pub(super) mod property;
 
 use std::mem::needs_drop;
 
-use ephemeron_gc::internal::{Site, detached};
+use ephemeron_gc::internal::detached;
 
 use super::graph::{self, HAS_EARLIER, Interface, Node, Readers, Unavailable, Value};
 use crate::{Leaf, Mutation, Trace};
@@ -27,18 +27,14 @@ pub(super) trait Holder<'gc, T: 'gc> {
     fn equal(&self, old: &T, new: &T) -> bool;
 
     /// `Property::set`.
-    fn set(&self, _: &Mutation<'gc>, _: ValueNode<'gc, T>, _: T, _: Site) -> bool {
+    #[track_caller]
+    fn set(&self, _: &Mutation<'gc>, _: ValueNode<'gc, T>, _: T) -> bool {
         unreachable!("only a property can be set")
     }
 
     /// `Property::update`. It calls `change` once.
-    fn modify(
-        &self,
-        _: &Mutation<'gc>,
-        _: ValueNode<'gc, T>,
-        _change: &mut dyn FnMut(&mut T),
-        _: Site,
-    ) {
+    #[track_caller]
+    fn modify(&self, _: &Mutation<'gc>, _: ValueNode<'gc, T>, _change: &mut dyn FnMut(&mut T)) {
         unreachable!("only a property can be updated")
     }
 

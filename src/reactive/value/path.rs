@@ -3,8 +3,6 @@
 use std::cell::Cell;
 use std::fmt;
 
-use ephemeron_gc::internal::Site;
-
 use super::computed::__computed;
 use super::{Holder, ValueNode, discard, replace, store};
 use crate::reactive::graph::{self, Body, DIRTY, Node, Notice, Title, Value};
@@ -185,19 +183,13 @@ impl<'gc, T: Clone, P: Into<Computed<'gc, T>> + Copy> Holder<'gc, T> for Forward
         self.end.get().is_some_and(|end| end.0.body().equal(old, new))
     }
 
-    fn set(&self, mc: &Mutation<'gc>, _: ValueNode<'gc, T>, value: T, site: Site) -> bool {
-        self.current_end(mc).is_some_and(|end| end.body().set(mc, end, value, site))
+    fn set(&self, mc: &Mutation<'gc>, _: ValueNode<'gc, T>, value: T) -> bool {
+        self.current_end(mc).is_some_and(|end| end.body().set(mc, end, value))
     }
 
-    fn modify(
-        &self,
-        mc: &Mutation<'gc>,
-        _: ValueNode<'gc, T>,
-        change: &mut dyn FnMut(&mut T),
-        site: Site,
-    ) {
+    fn modify(&self, mc: &Mutation<'gc>, _: ValueNode<'gc, T>, change: &mut dyn FnMut(&mut T)) {
         match self.current_end(mc) {
-            Some(end) => end.body().modify(mc, end, change, site),
+            Some(end) => end.body().modify(mc, end, change),
             None => change(&mut self.fallback.clone()),
         }
     }

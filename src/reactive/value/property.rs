@@ -136,7 +136,7 @@ impl<'gc, T> Property<'gc, T> {
     #[inline]
     #[track_caller]
     pub fn set(&self, mc: &Mutation<'gc>, value: T) -> bool {
-        self.0.0.body().set(mc, self.0.0, value, Location::caller())
+        self.0.0.body().set(mc, self.0.0, value)
     }
 
     /// Changes the value in place. With no old value to compare, that always counts as a change.
@@ -148,7 +148,7 @@ impl<'gc, T> Property<'gc, T> {
     pub fn update<R>(&self, mc: &Mutation<'gc>, change: impl FnOnce(&mut T) -> R) -> R {
         let (mut change, mut result) = (Some(change), None);
         let mut change = |value: &mut T| result = change.take().map(|change| change(value));
-        self.0.0.body().modify(mc, self.0.0, &mut change, Location::caller());
+        self.0.0.body().modify(mc, self.0.0, &mut change);
         result.expect("a property always has a value to change")
     }
 
@@ -182,7 +182,7 @@ impl<'gc, T: Trace<'gc>, E: Equality<'gc, T>> Holder<'gc, T> for Stored<'gc, T, 
         self.equality.equal(old, new)
     }
 
-    fn set(&self, mc: &Mutation<'gc>, node: ValueNode<'gc, T>, value: T, site: Site) -> bool {
+    fn set(&self, mc: &Mutation<'gc>, node: ValueNode<'gc, T>, value: T) -> bool {
         // Effects that copy a NaN back and forth would otherwise never settle.
         let is_unequal_to_itself = |value: &T| !self.equal(value, value);
         let is_echo = node.node().has(HAS_EARLIER)
@@ -191,7 +191,7 @@ impl<'gc, T: Trace<'gc>, E: Equality<'gc, T>> Holder<'gc, T> for Stored<'gc, T, 
             && graph::is_in_a_loop(mc);
         let equal = |old: &T, new: &T| self.equal(old, new);
         let Some(old) = store(mc, node, value, equal, graph::is_updating(mc)) else { return false };
-        self.written_at.set(Some(site));
+        self.written_at.set(Some(Location::caller()));
         if is_echo {
             graph::notify_silently(mc, node.node());
         } else {
@@ -201,17 +201,11 @@ impl<'gc, T: Trace<'gc>, E: Equality<'gc, T>> Holder<'gc, T> for Stored<'gc, T, 
         true
     }
 
-    fn modify(
-        &self,
-        mc: &Mutation<'gc>,
-        node: ValueNode<'gc, T>,
-        change: &mut dyn FnMut(&mut T),
-        site: Site,
-    ) {
+    fn modify(&self, mc: &Mutation<'gc>, node: ValueNode<'gc, T>, change: &mut dyn FnMut(&mut T)) {
         if node.is_borrowed() {
             is_lent(node.node());
         }
-        self.written_at.set(Some(site));
+        self.written_at.set(Some(Location::caller()));
         graph::edit_in_place(mc, node.node(), T::NEEDS_TRACE, &mut || {
             _ = node.with_mut(mc, &mut *change)
         });
@@ -240,6 +234,7 @@ impl<'gc, T: Trace<'gc> + Clone + PartialEq> Setter<'gc, T> for Writable<'gc, T>
 }
 
 impl<'gc, T> Writable<'gc, T> {
+    #[track_caller]
     fn call(&self, mc: &Mutation<'gc>, value: &T) {
         graph::batch(mc, || detached(mc, || deliver(mc, None, || self.0.call(mc, value))));
     }

@@ -160,7 +160,7 @@ fn a_listener_and_an_effect_that_answer_each_other_are_stopped() {
             listen.invoke(mc, &(Gc::erase(owner), answer));
             let echoes =
                 effect!(mc, owner, [echo, grow], (echo.get(mc) > 0).then(|| grow.invoke(mc, &())));
-            assert!(panic_message(|| grow.invoke(mc, &())).contains("never settles"));
+            assert!(panic_message(|| grow.invoke(mc, &())).contains(" keep "));
             echoes.stop(mc);
             let before = read.invoke(mc, &());
             grow.invoke(mc, &());
