@@ -128,7 +128,7 @@ where
     F: Fn(&S) -> &Event<'gc, A, M> + Copy + Send + Sync + 'gc,
 {
     const {
-        let message = "the lambda that picks the event must capture nothing: for one that does, \
+        let message = "the closure that picks the event must capture nothing: for one that does, \
                        raise the event in a delegate and use `Callback::new` or `Callback::weak`";
         assert!(size_of::<F>() == 0, "{}", message);
     }

@@ -11,13 +11,13 @@ use super::raises::{Unowned, newest};
 use super::{NextRaise, RaiseStream};
 use crate::task::{self, HandlerOutput, Overlap, TaskFn, TaskFuture, TaskMode};
 use crate::threads::{self, JoinableSubscription};
-use crate::{Delegate, Fits, Gc, Mode, Mutation, Rootable, Shared, Subscribe};
+use crate::{Fits, Gc, Mode, Mutation, Rootable, Shared, Subscribe};
 use crate::{SubscriptionId, WeakRoot};
 
 /// Lets `Rc`s, `Arc`s, async code and other threads listen to anything that is [`Subscribe`]. It is
 /// in the preludes.
 pub trait SubscribeExt<'gc, A: ?Sized + 'gc, M: Mode>: Subscribe<'gc, A, M> {
-    /// Calls `handler`, a method or a lambda, with `listener` while that has a strong reference.
+    /// Calls `handler`, a method or a closure, with `listener` while that has a strong reference.
     ///
     /// Calls stop the moment the last one is dropped. The entry goes as if the listener were an
     /// object that had just become unreachable, with no raise needed. A handler that captures a
@@ -237,20 +237,6 @@ pub trait SubscribeExt<'gc, A: ?Sized + 'gc, M: Mode>: Subscribe<'gc, A, M> {
         Self: Subscribe<'gc, A, Shared>,
     {
         threads::listen_joinable(self, mc, owner, handler)
-    }
-
-    /// Like [`listen_joinable`](Self::listen_joinable), for a delegate that `owner` keeps alive.
-    #[track_caller]
-    fn add_joinable<T: ?Sized>(
-        &self,
-        mc: &Mutation<'gc, Shared>,
-        owner: Gc<'gc, T>,
-        handler: Delegate<'gc, A, (), Shared>,
-    ) -> JoinableSubscription
-    where
-        Self: Subscribe<'gc, A, Shared>,
-    {
-        threads::add_joinable(self, mc, owner, handler)
     }
 }
 

@@ -17,8 +17,8 @@ use ephemeron_gc::internal::sync::{self, Condvar, Mutex};
 use ephemeron_weak::internal::{listen_as, name_of};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Delegate, Mutation, Subscription};
-use crate::{Gc, Rootable, Shared, Subscribe, SubscriptionId, Trace, closure};
+use crate::{Gc, Rootable, Shared, Subscribe, SubscriptionId, Trace};
+use crate::{Mutation, Subscription};
 
 /// As [`Subscribe::listen`], with a guard that can wait.
 #[track_caller]
@@ -34,23 +34,6 @@ pub(crate) fn listen_joinable<'gc, T: Rootable<'gc> + ?Sized, A: ?Sized + 'gc>(
         theirs.run(|| handler(owner, mc, args));
     });
     JoinableSubscription::new(mc, event.guard(mc, id), calls)
-}
-
-/// As [`Subscribe::add_while`], with a guard that can wait.
-#[track_caller]
-pub(crate) fn add_joinable<'gc, T: ?Sized, A: ?Sized + 'gc>(
-    event: &(impl Subscribe<'gc, A, Shared> + ?Sized),
-    mc: &Mutation<'gc, Shared>,
-    owner: Gc<'gc, T>,
-    handler: Delegate<'gc, A, (), Shared>,
-) -> JoinableSubscription {
-    let calls = Arc::new(Calls::default());
-    let theirs = calls.clone();
-    // Not `invoke`, which would begin a delivery of its own, with no sender.
-    let counted = closure!(mc, [handler], |mc, args: &A| {
-        handler.callees(mc).iter().for_each(|callee| theirs.run(|| callee.call(mc, args)));
-    });
-    JoinableSubscription::new(mc, event.guard(mc, event.add_while(mc, owner, counted)), calls)
 }
 
 /// A [`Subscription`] that can also wait for the calls that other threads have begun.

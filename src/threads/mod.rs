@@ -25,7 +25,7 @@ pub use begin::BeginWork;
 pub(crate) use begin::{begin, in_scope_of};
 pub use dispatcher::Dispatcher;
 pub use joinable::JoinableSubscription;
-pub(crate) use joinable::{add_joinable, listen_joinable};
+pub(crate) use joinable::listen_joinable;
 #[cfg(feature = "thread-pool")]
 pub use pool::DefaultPool;
 pub(crate) use pool::contain;

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use ephemeron_gc::internal::{self, Admitted, Callee, Identity, MadeAt};
-use ephemeron_weak::internal::CleanUp;
+use ephemeron_weak::internal::{CleanUp, Raise};
 
 use super::Port;
 use super::queue::Lease;
@@ -48,9 +48,12 @@ impl<M: Mode> Router<M> {
         self.add_hooked_route(mc, owner, hook, &lease, move |mc, args: A| {
             let Some(port) = port.get(mc) else { return false };
             let (list, args) = (&port.list, Leaf(args));
-            let has_owner = !list.is_empty(mc);
-            list.deliver(mc, None, &args);
-            has_owner && then(mc, &args)
+            match Raise::sole(mc, list) {
+                Some(handler) => internal::deliver(mc, None, || handler.call(mc, &args)),
+                None if list.is_empty(mc) => return false,
+                None => list.deliver(mc, None, &args),
+            }
+            then(mc, &args)
         });
         Port::new(lease)
     }

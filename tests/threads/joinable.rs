@@ -109,16 +109,15 @@ fn in_a_ring_of_handlers_that_end_each_other_only_one_goes_without_its_wait() {
 }
 
 #[test]
-fn a_joinable_delegate_sees_the_sender_and_ends_with_its_guard() {
+fn a_joinable_handler_sees_the_sender_and_ends_with_its_guard() {
     Heap::shared().mutate(|mc| {
         let (event, calls) = (mc.alloc(Event::<()>::new()), mc.alloc(Count::default()));
-        let count = Delegate::bound(mc, calls, |calls, mc, ()| {
+        let subscription = event.listen_joinable(mc, calls, |calls, mc, ()| {
             mc.sender().into_iter().for_each(|_| calls.bump());
         });
-        let subscription = event.add_joinable(mc, calls, count.combine(mc, count));
         event.raise_from(mc, event, &());
         drop(subscription);
         event.raise_from(mc, event, &());
-        assert_eq!((calls.get(), event.is_empty(mc)), (2, true));
+        assert_eq!((calls.get(), event.is_empty(mc)), (1, true));
     });
 }
