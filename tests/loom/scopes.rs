@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use ephemeron::model::sync::atomic::AtomicUsize;
+use ephemeron::model::sync::atomic::Ordering::SeqCst;
 use ephemeron::{Collection, HeapBuilder, Mutation, Shared};
-use loom::sync::atomic::AtomicUsize;
-use loom::sync::atomic::Ordering::SeqCst;
 
 use crate::{BOTH, Life, outcomes, spawn};
 
