@@ -23,7 +23,7 @@ pub use cell::{AtomicGc, BorrowError, GcCell, GcRef, GcRefCell, GcRefMut};
 pub use error::{HeapDropped, HeapFull};
 pub use handle::{Finalize, Root, WeakRoot};
 pub use pause::background::{BackgroundCollector, mark_concurrently};
-use pause::cleanup::Chores;
+use pause::cleanup::CleanUpPlan;
 pub use pointer::gc::{Identity, identity};
 pub use pressure::MemoryPressure;
 pub use reference::{Collection, HeapRef};
@@ -212,6 +212,7 @@ impl<M: Mode> Heap<M> {
 
     /// Does about `steps` of [work](Stats::collector_steps) on the collection in progress, or on a
     /// new one of `generation`. Unlike [`collect_for`](Self::collect_for), it is repeatable.
+    /// If the program makes work for the collection faster than the slices do it, they get longer.
     ///
     /// # Panics
     ///
@@ -237,7 +238,7 @@ impl<M: Mode> Heap<M> {
     /// Returns `false`, with nothing run, inside a scope, a destructor or a finalizer.
     pub fn run_finalizers(&self) -> bool {
         let mut panics = FirstPanic::default();
-        let ran = self.inner.clean_up(Chores::ALL, &mut panics);
+        let ran = self.inner.clean_up(CleanUpPlan::ALL, &mut panics);
         panics.resume();
         ran
     }

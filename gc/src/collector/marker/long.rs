@@ -5,10 +5,13 @@
 //! the owner's unwritten cells, and its allowance is at least what the rest of the owner costs, so
 //! visits at most double the work.
 //!
-//! Cells inside elements are logged under the same owner. A visit brings their addresses, and the
-//! container finds the elements. That is sound only for a container that cannot move, since a moved
-//! one may miss the visit. So one that both holds cells and is *nested*, in a cell or in a long
-//! slice, is traced whole.
+//! Cells inside elements are logged under the same owner, and a visit brings their addresses:
+//!
+//! | The container holds | A write to such a cell |
+//! |---|---|
+//! | cells in its own buffer | has the element at that address traced. |
+//! | some cells elsewhere, as behind a `Box` | has every element traced, in pieces. |
+//! | cells, and is itself *nested* in a cell or a slice | has it traced whole, as any cell is. It can move, and might then miss the visit. |
 
 use std::mem::{replace, take};
 use std::ops::Range;

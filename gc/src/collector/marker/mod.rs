@@ -18,24 +18,23 @@
 mod cells;
 mod distant;
 mod long;
+mod scanned;
+mod worklists;
 
 use std::ops::Range;
 
 use super::parking::Parking;
-use super::trace::internal::Meter;
-use super::trace::visit::{Visit, nested};
+use super::trace::visit::Visit;
 use super::vtable::{Header, Typed, VTable};
 use super::{Backlog, Barrier, Clearing, Owned, Written};
+use crate::Mode;
 use crate::space::{Budget, ObjectPtr};
 use crate::sys::Segmented;
-use crate::{Mode, Trace};
 pub(super) use cells::CellRules;
 use cells::Cells;
 use distant::Distant;
 use long::Visits;
-
-/// The most grey objects on the stack, so that it is never costly to grow or free.
-const STACK_LIMIT: usize = 8192;
+use worklists::{STACK_LIMIT, Task, Worklists};
 
 /// Why an object is being traced.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,26 +46,6 @@ pub(crate) enum Reason {
     Upgraded,
     /// The barrier logged it. It is older than the collection, or has been reached.
     Written,
-}
-
-#[derive(Clone)]
-enum Task {
-    Trace(ObjectPtr, Reason),
-    Resume(ObjectPtr, Range<usize>),
-    Rescan(Written),
-    /// Go on with the long containers in an object, or in this part of it.
-    Revisit(ObjectPtr, Range<usize>),
-    /// The values parked on a key, from this link back.
-    Release(usize),
-}
-
-#[derive(Default)]
-struct Worklists {
-    stack: Vec<ObjectPtr>,
-    overflow: Segmented<ObjectPtr>,
-    tasks: Segmented<Task>,
-    /// Objects to resume only when there is nothing else to do.
-    deferred: Segmented<ObjectPtr>,
 }
 
 #[derive(Default)]
@@ -139,92 +118,6 @@ impl Visit for Marker {
     #[inline]
     fn admits_hand_written(&mut self) -> bool {
         self.is_in_pause_or_postpone()
-    }
-}
-
-/// For the objects that [scan](super::Scan) themselves.
-impl Marker {
-    /// The most elements that one `resume` is given.
-    pub(crate) const PIECE: usize = if cfg!(any(miri, fuzzing)) { 4 } else { 256 };
-
-    /// The oldest generation being collected.
-    pub(crate) fn generation(&self) -> usize {
-        self.generation
-    }
-
-    pub(crate) fn reason(&self) -> Reason {
-        self.reason
-    }
-
-    #[inline]
-    pub(crate) fn spend(&mut self, steps: usize) {
-        self.budget.spend(steps);
-    }
-
-    #[inline]
-    pub(crate) fn trace_elements<'gc, T: Trace<'gc>>(&mut self, elements: &[T]) {
-        self.spend(elements.len());
-        elements.iter().for_each(|element| nested(self, element));
-    }
-
-    /// Has the current object resumed over `range`, a piece at a time.
-    pub(crate) fn resume_later(&mut self, range: Range<usize>) {
-        self.cells.promise(range.len());
-        let task = Task::Resume(self.current(), range);
-        self.lists().tasks.push(task);
-    }
-
-    /// Has the current object resumed, with an empty range, when there is nothing else to do.
-    pub(crate) fn defer(&mut self) {
-        let object = self.current();
-        self.lists().deferred.push(object);
-    }
-
-    /// Has the current object settled once marking has ended.
-    pub(crate) fn hold(&mut self) {
-        self.holders.push(self.current());
-    }
-
-    /// Whether `object` is known to be reachable, and not just from a finalizable object.
-    #[inline]
-    pub(crate) fn has_reached(&self, object: ObjectPtr) -> bool {
-        object.is_marked() && !(self.has_revived && object.is_revived())
-    }
-
-    /// Marks what `value` points to, if and when `key` is reached.
-    #[inline]
-    pub(crate) fn ephemeron<'gc, V: Trace<'gc> + Copy>(&mut self, key: ObjectPtr, value: &V) {
-        if !V::NEEDS_TRACE || self.has_reached(key) {
-            return value.trace(self);
-        }
-        value.trace(&mut self.parking.on(key));
-        if self.has_revived && key.is_marked() {
-            let was_reviving = std::mem::replace(&mut self.is_reviving, true);
-            value.trace(self);
-            self.is_reviving = was_reviving;
-        }
-    }
-
-    /// Says whether this is a pause. If not, the work in hand will be done again in one.
-    #[inline]
-    pub(super) fn is_in_pause_or_postpone(&mut self) -> bool {
-        self.needs_pause |= self.is_concurrent;
-        !self.is_concurrent
-    }
-
-    /// Adds what the current object owns to its generation, once in a collection.
-    #[inline(never)]
-    pub(super) fn count_owned(&mut self) {
-        if self.reason == Reason::Reached && !self.needs_pause {
-            let meter = if self.is_concurrent { Meter::beside_scopes() } else { Meter::sampling() };
-            let (object, mut meter) = (self.current(), meter);
-            self.parking.look_up(object).0.measure(&mut meter);
-            let owned = Owned::of(&meter);
-            if !owned.is_nothing() {
-                let sum = &mut self.owned[object.generation()];
-                *sum = sum.saturating_add(owned);
-            }
-        }
     }
 }
 
@@ -474,21 +367,5 @@ impl Marker {
     fn keep_for_pause(&mut self, task: Task) {
         self.needs_pause = false;
         self.postponed.push(task);
-    }
-}
-
-impl Worklists {
-    fn split_stack(&mut self) {
-        let excess = self.stack.len() - STACK_LIMIT / 2;
-        self.stack.drain(..excess).for_each(|object| self.overflow.push(object));
-    }
-
-    fn refill_stack(&mut self) {
-        self.stack.extend(std::iter::from_fn(|| self.overflow.pop()).take(STACK_LIMIT / 8));
-        self.stack.reverse();
-    }
-
-    fn has_work(&self) -> bool {
-        !(self.stack.is_empty() && self.overflow.is_empty() && self.tasks.is_empty())
     }
 }

@@ -27,6 +27,7 @@
 //! that size. A slice that is late by two bytes takes one more step, and a whole heap takes about a
 //! step for every eight bytes, so a collection ends before the heap has grown by another quarter. The
 //! heap therefore stays within 2.5 times its live size, plus a few MiB and what a few scopes allocate.
+//! A thread that marks beside the scopes gets a head start of the live size on top of that.
 
 #![forbid(unsafe_code)]
 
@@ -262,7 +263,7 @@ impl Pacer {
             let steps = self.full_steps.saturating_add(unforeseen / progress::HEAP_BYTES_PER_STEP);
             Estimate { steps, spare_opaque: self.spare_opaque() }
         });
-        let head_start = if is_concurrent { (self.live / 4 * 3).max(OVERDUE_BYTES) } else { 0 };
+        let head_start = if is_concurrent { self.live.max(OVERDUE_BYTES) } else { 0 };
         self.progress =
             Progress::new(now, runway.min(room / 4), head_start.min(room / 2), estimate);
     }

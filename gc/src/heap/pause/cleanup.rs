@@ -17,7 +17,7 @@ use crate::sys::clock::TimeLimit;
 
 /// Which of the queued code a caller runs, and until when. Hooks always run.
 #[derive(Clone, Copy)]
-pub(crate) struct Chores {
+pub(crate) struct CleanUpPlan {
     pub(in crate::heap) destructors: bool,
     pub(in crate::heap) finalizers: bool,
     pub(in crate::heap) limit: Option<TimeLimit>,
@@ -25,7 +25,7 @@ pub(crate) struct Chores {
     is_sliced: bool,
 }
 
-impl Chores {
+impl CleanUpPlan {
     pub(in crate::heap) const ALL: Self =
         Self { destructors: true, finalizers: true, limit: None, is_sliced: false };
 
@@ -49,18 +49,18 @@ impl Chores {
 
 impl<M: Mode> HeapRef<M> {
     /// Runs what is queued, and at least one piece of it. Says whether this thread was free to.
-    pub(in crate::heap) fn clean_up(&self, chores: Chores, panics: &mut FirstPanic) -> bool {
+    pub(in crate::heap) fn clean_up(&self, plan: CleanUpPlan, panics: &mut FirstPanic) -> bool {
         let core = self.core();
         if !core.gate.begin_cleaning() {
             return false;
         }
         core.garbage.while_cleaning_up(|| {
             let _working = probes::working(self);
-            while !chores.destructors || self.run_destructors(chores, panics) {
-                let Some(job) = core.handles.lock().next_job(chores.finalizers) else { break };
+            while !plan.destructors || self.run_destructors(plan, panics) {
+                let Some(job) = core.handles.lock().next_job(plan.finalizers) else { break };
                 // With the heap dropped, jobs lapse.
                 panics.catch(|| self.try_mutate(|mc| mc.run_job(&job)));
-                if chores.is_time_up() {
+                if plan.is_time_up() {
                     break;
                 }
             }
@@ -75,27 +75,27 @@ impl<M: Mode> HeapRef<M> {
     }
 
     /// Says whether there is time left.
-    fn run_destructors(&self, chores: Chores, panics: &mut FirstPanic) -> bool {
+    fn run_destructors(&self, plan: CleanUpPlan, panics: &mut FirstPanic) -> bool {
         let core = self.core();
         loop {
             let Some(mut doomed) = core.space.lock().next_doomed() else { return true };
             let (mut freed, mut has_time) = (Freed::default(), true);
             let mut destroy_all = || {
                 while has_time && destroy_next(&mut doomed, &mut freed) {
-                    has_time = !chores.is_time_up();
+                    has_time = !plan.is_time_up();
                 }
             };
             // After a panic, the rest of the batch goes back to the queue.
             if panics.catch(&mut destroy_all).is_none() {
-                has_time = !chores.is_time_up();
+                has_time = !plan.is_time_up();
             }
             core.remove_external(freed.bytes);
-            if chores.is_sliced && !freed.large.is_empty() {
+            if plan.is_sliced && !freed.large.is_empty() {
                 freed.large.into_iter().for_each(|buffer| core.space.lock().release(buffer));
                 core.garbage.note(garbage::UNFINISHED);
             }
             core.space.lock().return_doomed(doomed);
-            if chores.limit.is_some() {
+            if plan.limit.is_some() {
                 merge_freed_buffers();
             }
             if !has_time {
@@ -120,7 +120,7 @@ impl<M: Mode> HeapRef<M> {
         world.dissolve();
         let mut panics = FirstPanic::default();
         panics.catch(|| core.garbage.drop_hooks());
-        self.run_destructors(Chores::ALL, &mut panics);
+        self.run_destructors(CleanUpPlan::ALL, &mut panics);
         core.new_owned.set(0);
         core.space.lock().trim(0, &mut Budget::unlimited());
         panics

@@ -27,7 +27,7 @@ use crate::sys::sync::Ordering::Relaxed;
 use crate::sys::sync::model;
 use crate::sys::{FirstPanic, memory};
 use crate::{MAX_GENERATION, Mode};
-use cleanup::Chores;
+use cleanup::CleanUpPlan;
 use garbage::Garbage;
 
 /// The least steps that an automatic pause may spend on returning memory.
@@ -43,7 +43,7 @@ pub(crate) struct Pause<'a, M: Mode> {
     history: Totals,
     verify: bool,
     /// What the caller will run afterwards, if it is free to.
-    chores: Option<Chores>,
+    plan: Option<CleanUpPlan>,
     /// The oldest generation worked on, if any was.
     pub(super) generation: Option<usize>,
     returns_all_memory: bool,
@@ -172,11 +172,11 @@ impl<M: Mode> Pause<'_, M> {
     }
 
     /// Whether the caller has anything to run after this pause.
-    pub(super) fn has_chores(&self) -> bool {
-        self.chores.is_some_and(|chores| self.has_any_of(chores))
+    pub(super) fn has_clean_up(&self) -> bool {
+        self.plan.is_some_and(|plan| self.has_any_of(plan))
     }
 
-    fn has_any_of(&self, Chores { destructors, finalizers, .. }: Chores) -> bool {
+    fn has_any_of(&self, CleanUpPlan { destructors, finalizers, .. }: CleanUpPlan) -> bool {
         (destructors && self.heap.space.has_doomed()) || self.heap.handles.has_jobs(finalizers)
     }
 
@@ -195,10 +195,10 @@ impl<M: Mode> Pause<'_, M> {
             core.probes.next_epoch();
         }
         // What the caller is sure to run wakes nobody.
-        let is_left = match self.chores {
-            Some(Chores { limit: None, destructors: true, .. }) => false,
-            Some(Chores { limit: None, .. }) => self.heap.space.has_doomed(),
-            _ => self.has_any_of(Chores::on_request(&core.settings)),
+        let is_left = match self.plan {
+            Some(CleanUpPlan { limit: None, destructors: true, .. }) => false,
+            Some(CleanUpPlan { limit: None, .. }) => self.heap.space.has_doomed(),
+            _ => self.has_any_of(CleanUpPlan::on_request(&core.settings)),
         };
         let is_left = is_left || (self.heap.space.has_released() && !self.returns_all_memory);
         let collecting = self.in_progress().map_or(0, |_| garbage::COLLECTING);
@@ -223,7 +223,7 @@ impl Collecting {
 /// What a pause leaves for after it.
 struct Aftermath {
     due_at: (u64, u64),
-    has_chores: bool,
+    has_clean_up: bool,
     returns_all_memory: bool,
     #[cfg(feature = "tracing")]
     summary: Option<span::Summary>,
@@ -238,7 +238,7 @@ impl<M: Mode> HeapRef<M> {
         }
         let was_requested = world.requested.is_some();
         let has_concurrent_marker = core.settings.concurrent_marking && core.gate.has_helper();
-        self.run_pause(world, Chores::at_scope_exit(&core.settings), &mut panics, |pause| {
+        self.run_pause(world, CleanUpPlan::at_scope_exit(&core.settings), &mut panics, |pause| {
             pause.has_concurrent_marker = has_concurrent_marker;
             if was_requested { Ok(()) } else { pause.keep_pace() }
         });
@@ -256,18 +256,18 @@ impl<M: Mode> HeapRef<M> {
         #[cfg(loom)]
         model::record(model::Event::PauseRequested);
         let (world, mut panics) = (self.core().gate.stop(patience)?, FirstPanic::default());
-        let chores = Chores::on_request(&self.core().settings);
-        let result = self.run_pause(world, chores, &mut panics, work);
+        let plan = CleanUpPlan::on_request(&self.core().settings);
+        let result = self.run_pause(world, plan, &mut panics, work);
         // A panic is passed on, unless this thread is already panicking.
         panics.resume();
         result.ok_or(Refusal::Busy)
     }
 
-    /// Runs `work`, resumes the heap, and runs `chores`. Returns `None` if `work` panicked.
+    /// Runs `work`, resumes the heap, and runs `plan`. Returns `None` if `work` panicked.
     pub(super) fn run_pause<R>(
         &self,
         world: World<ContextPtr<M>>,
-        chores: Chores,
+        plan: CleanUpPlan,
         panics: &mut FirstPanic,
         work: impl FnOnce(&mut Pause<'_, M>) -> thread::Result<R>,
     ) -> Option<R> {
@@ -277,8 +277,8 @@ impl<M: Mode> HeapRef<M> {
             Ok(())
         };
         let aftermath =
-            world.with_token(|token| self.with_locks(&world, token, chores, panics, &mut work));
-        self.resume(world, aftermath, chores, panics);
+            world.with_token(|token| self.with_locks(&world, token, plan, panics, &mut work));
+        self.resume(world, aftermath, plan, panics);
         result
     }
 
@@ -286,7 +286,7 @@ impl<M: Mode> HeapRef<M> {
         &self,
         world: &World<ContextPtr<M>>,
         token: &PauseToken,
-        chores: Chores,
+        plan: CleanUpPlan,
         panics: &mut FirstPanic,
         work: &mut dyn FnMut(&mut Pause<'_, M>) -> thread::Result<()>,
     ) -> Aftermath {
@@ -313,7 +313,7 @@ impl<M: Mode> HeapRef<M> {
                 garbage: &core.garbage,
                 history: core.history(),
                 verify: core.settings.verify,
-                chores: Some(chores).filter(|_| !world.is_cleaning),
+                plan: Some(plan).filter(|_| !world.is_cleaning),
                 generation: None,
                 returns_all_memory: false,
                 has_concurrent_marker: false,
@@ -329,7 +329,7 @@ impl<M: Mode> HeapRef<M> {
             pause.finish(core, started);
             Aftermath {
                 due_at: pause.state.pacer.due_at(pause.in_progress().is_some()),
-                has_chores: pause.has_chores(),
+                has_clean_up: pause.has_clean_up(),
                 returns_all_memory: pause.returns_all_memory,
                 #[cfg(feature = "tracing")]
                 summary: span::Summary::of(&pause, bytes_before),
@@ -353,15 +353,15 @@ impl<M: Mode> HeapRef<M> {
         &self,
         world: World<ContextPtr<M>>,
         aftermath: Aftermath,
-        chores: Chores,
+        plan: CleanUpPlan,
         panics: &mut FirstPanic,
     ) {
         let core = self.core();
         if let Some(world) = core.gate.resume(world, aftermath.due_at) {
             panics.merge(self.tear_down(world));
-        } else if aftermath.has_chores {
+        } else if aftermath.has_clean_up {
             let debt = core.debt();
-            core.probes.during_cleanup(|| _ = self.clean_up(chores, panics));
+            core.probes.during_cleanup(|| _ = self.clean_up(plan, panics));
             if core.debt() != debt {
                 self.forgive_clean_up();
             }

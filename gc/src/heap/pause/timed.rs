@@ -9,7 +9,7 @@ use std::thread;
 use std::time::Duration;
 
 use super::Pause;
-use super::cleanup::Chores;
+use super::cleanup::CleanUpPlan;
 use super::garbage;
 use crate::collector::{IdleShare, Pacer, ResponsiveSchedule};
 use crate::heap::reference::PATIENCE;
@@ -80,16 +80,16 @@ enum Goal {
 }
 
 impl<M: Mode> Pause<'_, M> {
-    /// Works for up to `slices`, until there is an answer, a chore or no time.
+    /// Works for up to `slices`, until there is an answer, code to run after the pause, or no time.
     fn work_towards(
         &mut self,
         goal: Goal,
         slices: usize,
-        chores: Chores,
+        plan: CleanUpPlan,
     ) -> thread::Result<Option<Collection>> {
         for _ in 0..slices {
             let answer = self.slice_towards(goal)?;
-            if answer.is_some() || self.has_chores() || chores.is_time_up() {
+            if answer.is_some() || self.has_clean_up() || plan.is_time_up() {
                 return Ok(answer);
             }
         }
@@ -102,7 +102,7 @@ impl<M: Mode> Pause<'_, M> {
         if let Goal::FullCollection = goal {
             timing.join_run(M::thread_token());
         }
-        while !self.has_chores() {
+        while !self.has_clean_up() {
             if self.in_progress().is_some() {
                 if let Goal::NoGarbage(now) = goal
                     && let Some(wait) = self.state.timing.idle.join(now)
@@ -218,9 +218,9 @@ impl<M: Mode> HeapRef<M> {
     fn work_on_request(&self, goal: Goal, time: Duration) -> Collection {
         let (core, mut panics) = (self.core(), FirstPanic::default());
         let limit = TimeLimit::after(core.settings.clock, time);
-        let chores = Chores::on_request(&core.settings).within(limit);
+        let plan = CleanUpPlan::on_request(&core.settings).within(limit);
         let stop = || core.gate.stop(limit.remaining().min(PATIENCE));
-        let answer = self.work(goal, chores, SLICES_IN_A_PAUSE, &mut panics, stop);
+        let answer = self.work(goal, plan, SLICES_IN_A_PAUSE, &mut panics, stop);
         panics.resume();
         answer
     }
@@ -228,7 +228,7 @@ impl<M: Mode> HeapRef<M> {
     fn work(
         &self,
         goal: Goal,
-        chores: Chores,
+        plan: CleanUpPlan,
         slices: usize,
         panics: &mut FirstPanic,
         mut stop: impl FnMut() -> Result<World<ContextPtr<M>>, Refusal>,
@@ -238,14 +238,14 @@ impl<M: Mode> HeapRef<M> {
             let world = match stop() {
                 Ok(world) => world,
                 Err(Refusal::Dropped) => return Collection::Done,
-                Err(_) if has_worked && chores.is_time_up() => return Collection::InProgress,
+                Err(_) if has_worked && plan.is_time_up() => return Collection::InProgress,
                 Err(Refusal::InScope | Refusal::Busy) => return Collection::Deferred,
             };
             has_worked = true;
-            let answer = self.run_pause(world, chores, panics, |pause| {
+            let answer = self.run_pause(world, plan, panics, |pause| {
                 let clock = self.core().settings.clock;
                 let idle_since = matches!(goal, Goal::NoGarbage(_)).then(clock);
-                let answer = pause.work_towards(goal, slices, chores);
+                let answer = pause.work_towards(goal, slices, plan);
                 if let Some(started) = idle_since {
                     pause.state.timing.idle.paused(started, clock());
                 }
@@ -253,7 +253,7 @@ impl<M: Mode> HeapRef<M> {
             });
             match answer {
                 Some(Some(answer)) => return answer,
-                Some(None) if !chores.is_time_up() && panics.is_empty() => {}
+                Some(None) if !plan.is_time_up() && panics.is_empty() => {}
                 _ => return Collection::InProgress,
             }
         }
@@ -278,10 +278,10 @@ impl<M: Mode> HeapRef<M> {
             responsive_round.get_or_insert(false);
             responsive.begin_slice(started, is_continued)
         };
-        let chores = Chores::at_scope_exit(&core.settings).within(TimeLimit::after(clock, time));
+        let plan = CleanUpPlan::at_scope_exit(&core.settings).within(TimeLimit::after(clock, time));
         let mut world = Some(world);
         let stop = || world.take().map_or_else(|| core.gate.try_stop(), Ok);
-        let answer = self.work(Goal::OneResponsiveRound, chores, usize::MAX, &mut panics, stop);
+        let answer = self.work(Goal::OneResponsiveRound, plan, usize::MAX, &mut panics, stop);
 
         let ended = clock();
         let Timing { responsive, responsive_round, .. } = &mut core.collection.lock().timing;
