@@ -226,11 +226,10 @@ fn an_effect_that_outlives_what_it_captures_is_named_with_its_line() {
     });
     expect![[r#"
         u8 is still alive (> marks the likeliest culprit):
-            Page       held by a Root made at FILE:LINE
-            Effect     made at FILE:LINE, belongs to the Page
-            {closure}  what the Effect runs
-            Page       captured as page
-          > u8         in Page.children[0]
+            Page    held by a Root made at FILE:LINE
+            Effect  made at FILE:LINE, belongs to the Page
+            Page    captured as page
+          > u8      in Page.children[0]
         help: remove it from Page.children[0], or hold it there as a GcWeak"#]]
     .assert_eq(&stable(path));
 }

@@ -13,7 +13,7 @@ use crate::{Gc, GcVec, Local, Mutation, Trace, task};
 
 /// It is the target of one hook of its owner's, so an effect costs the owner's tables nothing.
 #[derive(Trace)]
-#[trace(role = Storage("{effects}"))]
+#[trace(role = Members)]
 pub(super) struct Group<'gc> {
     owner: Gc<'gc, Identity>,
     #[trace(flatten)]

@@ -30,7 +30,7 @@ type Table<'gc, V> = EphemeronArray<'gc, Identity, V, Local>;
 struct Shadows<'gc>(LazyArray<'gc, Identity, Gc<'gc, Shadow<'gc>>, Local>);
 
 #[derive(Trace)]
-#[trace(role = Storage("{listened value}"))]
+#[trace(role = Index)]
 struct Shadow<'gc> {
     /// The node, under each of its sources.
     #[trace(flatten)]
@@ -41,7 +41,7 @@ struct Shadow<'gc> {
 
 /// What the owners of a value's listeners hold of it.
 #[derive(Trace)]
-#[trace(role = Storage("{listened value}"))]
+#[trace(role = Index)]
 pub(crate) struct Anchor<'gc> {
     #[trace(flatten)]
     shadow: Gc<'gc, Shadow<'gc>>,

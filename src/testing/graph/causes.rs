@@ -129,8 +129,14 @@ impl<'a> Causes<'a> {
                 // The library makes storage when it first needs it, so alone it is no leak. It is one
                 // if a line of the user's keeps it, and new objects with it.
                 (Role::Storage(_), Reached::Link(link)) => {
+                    let is_owned = matches!(model.hold(link), Hold::Ephemeron(_));
+                    let has_line = model
+                        .call(link)
+                        .site
+                        .or(model.made_at(node).filter(|_| is_owned))
+                        .is_some();
                     causes.leaked_holder(link).is_some()
-                        || (leads_to_object[node as usize] && model.call(link).site.is_some())
+                        || (leads_to_object[node as usize] && has_line)
                 }
                 _ => true,
             };

@@ -77,11 +77,12 @@ impl Model {
     /// A new delegate in an old holder is not folded, because it may be the leak.
     #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) fn since_checkpoint(
-        graph: Graph,
+        mut graph: Graph,
         is_new: &[bool],
         allowed: &Allowed,
         earlier: &Replaceable,
     ) -> Self {
+        role::index_members(&mut graph);
         let types = std::iter::zip(&graph.roles, &graph.type_names);
         let mut model = Self {
             names: types.map(|(&role, name)| role::shown_name(role, name)).collect(),

@@ -188,7 +188,7 @@ impl<'a> Count<'a> {
             let quantity = Quantity::TableEntries(self.place(holder, path));
             let mut edges = graph.edges_of(table).map(|edge| graph.edges[edge as usize]).peekable();
             while let Some(key) = edges.find(|edge| edge.hold == Hold::Weak) {
-                self.note_content(holder, path);
+                self.add(Quantity::Contents(self.place(holder, path)), [], 1, Example::None);
                 let value = edges.next_if(|edge| edge.hold == Hold::Ephemeron(key.to));
                 if model.role(holder) == Role::User {
                     let nodes = [key.to, holder].into_iter().chain(value.map(|edge| edge.to));

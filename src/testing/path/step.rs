@@ -90,7 +90,7 @@ impl StepKind {
             (Hold::Ephemeron(_), _) => Self::TableEntry,
             (_, Call { site: Some(_), .. }) => Self::StrongSubscription,
             (_, Call { method: Some(_), .. }) => Self::Delegate,
-            _ if holder == Role::Closure => Self::Capture,
+            _ if matches!(holder, Role::Closure | Role::Effect) => Self::Capture,
             _ => Self::Field,
         }
     }
@@ -105,7 +105,11 @@ pub(crate) fn handler_of(model: &Model, node: u32) -> Option<u32> {
     };
     // A lambda may be wrapped in a closure, a delegate and an effect.
     let ways = std::iter::successors(arrival(node), |&link| arrival(model.link(link).from));
-    ways.take(4).find(|&link| model.call(link).site.is_some())
+    ways.take(4).find(|&link| {
+        let is_owned = StepKind::of(model, Reached::Link(link)) == StepKind::Owned;
+        model.call(link).site.is_some()
+            || (is_owned && model.made_at(model.link(link).to).is_some())
+    })
 }
 
 /// How likely the step is to be the mistake. Among equals, the one nearest the object is.

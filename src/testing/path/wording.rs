@@ -118,7 +118,9 @@ pub(crate) fn explain(model: &Model, step: &Step) -> (String, String) {
             format!("remove the entry from {place}, or let go of its key"),
         ),
     };
-    match origin(model, step.node) {
+    // Storage is made when the library first needs it, so its line is the user's only if it is owned.
+    let is_storage = matches!(model.role(step.node), Role::Storage(_));
+    match origin(model, step.node).filter(|_| !is_storage || step.kind() == StepKind::Owned) {
         Some(origin) => (format!("{origin}, {reason}"), cure),
         None if step.kind() == StepKind::Owned => (format!("{reason} since {at}"), cure),
         None => (reason, cure),

@@ -42,6 +42,9 @@ pub enum Role {
     StandIn,
     /// An index by owner, whose entries only repeat what other objects say.
     Index,
+    /// The value of an index's entry, which lists what belongs to the entry's key. Reports show its
+    /// members as belonging to that key.
+    Members,
 }
 
 impl Role {

@@ -81,6 +81,8 @@ macro_rules! measured_cells {
             const NEEDS_TRACE: bool = false;
             #[doc(hidden)]
             const __IS_BUILT_IN: bool = true;
+            #[doc(hidden)]
+            const __ROLE: super::Role = T::__ROLE;
 
             #[inline]
             fn trace<Tr: Tracer<'gc>>(&self, _: &mut Tr) {}

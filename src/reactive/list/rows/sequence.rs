@@ -24,6 +24,7 @@ type Id = u32;
 const NONE: Id = 0;
 
 #[derive(Trace, Default)]
+#[trace(role = Storage("{rows}"))]
 pub(crate) struct Sequence {
     len: usize,
     nodes: Vec<Node>,
