@@ -44,6 +44,7 @@
 //! |---|---|
 //! | `thread-pool` (default) | A default pool for asynchronous calls. |
 //! | `stream` | `futures_core::Stream` for an event's raises. |
+//! | `view-model` | The derive that gives a plain struct its observable twin. |
 //! | `gc-arena` | Listeners that live in a gc-arena `Arena`. It needs Rust 1.95. |
 //! | `heapsnapshot` | Heap snapshots that Chrome DevTools opens. |
 //! | `tracing` | A span for each pause, and an event for each leak that a watcher finds. |

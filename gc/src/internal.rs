@@ -9,7 +9,7 @@ pub use crate::collector::trace::internal::*;
 pub use crate::collector::trace::pointers::{address_of, has_same_pointers};
 pub use crate::containers::{Editor, edit};
 pub use crate::delegate::{
-    AnyList, Callee, Cancellations, LogPosition, apply, cancel, close_over, deliver,
+    AnyList, Callee, Cancellations, LogPosition, apply, cancel, capture, close_over, deliver,
 };
 pub use crate::delegate::{Endings, note_made};
 pub use crate::heap::endings::{before_heap_drop, note_closed_when_dead};

@@ -33,7 +33,8 @@
 //! | keep two values in step | [`bind`], [`bind_two_way`], [`bind_converted`] |
 //! | follow `order.customer.name` | [`Path`] |
 //! | filter, sort or map a list | [`LiveList`] |
-//! | offer an action | [`Command`] |
+//! | offer an action | [`Command`], [`with_commands`] |
+//! | make a plain struct observable | `ViewModel`, with the feature `view-model` |
 //! | find out why an effect ran | [`Effect::why`] |
 
 mod command;
@@ -41,6 +42,8 @@ mod effect;
 pub(crate) mod graph;
 pub(crate) mod list;
 mod value;
+#[cfg(feature = "view-model")]
+mod view_model;
 
 #[doc(hidden)]
 pub use ephemeron_gc::__capturing;
@@ -49,6 +52,7 @@ use crate::Mutation;
 #[doc(inline)]
 pub use crate::{__computed as computed, __effect as effect};
 pub use command::Command;
+pub use command::field::{Commands, with_commands};
 pub use command::method::CommandMethod;
 #[doc(hidden)]
 pub use effect::__new_effect;
@@ -66,13 +70,20 @@ pub use value::computed::{__compare, __computed, __computed_with};
 pub use value::identical::Identical;
 pub use value::path::Path;
 pub use value::property::Property;
+#[cfg(feature = "view-model")]
+pub use view_model::ViewModel;
+#[cfg(feature = "view-model")]
+#[doc(hidden)]
+pub use view_model::fields as __fields;
 
 /// What a view model needs, beside the crate's own prelude: `use crate::reactive::prelude::*`.
 pub mod prelude {
+    #[cfg(feature = "view-model")]
+    pub use super::ViewModel;
     pub use super::{
         Change, Command, Computed, Effect, Identical, ListView, LiveList, Property, batch, bind,
         bind_converted, bind_two_way, computed, deferred_effect, effect, on_cleanup,
-        on_cleanup_with, this_run, untracked,
+        on_cleanup_with, this_run, untracked, with_commands,
     };
 }
 

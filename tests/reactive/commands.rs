@@ -245,3 +245,56 @@ fn a_command_that_nothing_holds_leaves_nothing_with_its_owner() {
     };
     assert_eq!(objects_after(1), objects_after(100));
 }
+
+#[derive(Trace)]
+struct Pager<'gc> {
+    page: Property<'gc, u32>,
+    go_to: Command<'gc, u32>,
+}
+
+impl<'gc> Pager<'gc> {
+    fn new(mc: &Mutation<'gc>) -> Gc<'gc, Self> {
+        let page = Property::new(mc, 1);
+        with_commands(mc, |this| {
+            let go_to = this.command(Self::go_to).enabled_when(mc, page.map(mc, |&page| page < 9));
+            assert!(!go_to.execute(mc, &2), "it has no object to call yet");
+            Self { page, go_to: go_to.enabled_if(mc, page, |page, mc, &to| to != page.get(mc)) }
+        })
+    }
+
+    fn go_to(&self, mc: &Mutation<'gc>, page: &u32) {
+        self.page.set(mc, *page);
+    }
+
+    fn offers(&self, mc: &Mutation<'gc>, page: u32) -> Computed<'gc, bool> {
+        computed!(mc, [self.go_to], go_to.can_execute(mc, &page))
+    }
+}
+
+#[test]
+fn a_command_that_is_a_field_calls_its_holder_and_does_not_keep_it() {
+    let heap = Heap::new();
+    let (command, pager) = heap.mutate(|mc| {
+        let pager = Pager::new(mc);
+        assert!(pager.go_to.execute(mc, &2));
+        assert_eq!(pager.page.get(mc), 2);
+        (mc.root(mc.alloc(pager.go_to)), mc.weak_root(pager))
+    });
+    ephemeron::testing::assert_collected(&pager);
+    assert!(!command.with(|mc, command| command.execute(mc, &3)));
+}
+
+#[test]
+fn whether_a_command_accepts_an_argument_can_be_followed() {
+    Heap::new().mutate(|mc| {
+        let pager = Pager::new(mc);
+        let offered = crate::support::watch(mc, pager.offers(mc, 2));
+        assert_eq!(
+            [2, 2, 3, 9, 1].map(|page| pager.go_to.execute(mc, &page)),
+            [true, false, true, true, false]
+        );
+        pager.page.set(mc, 1);
+        ephemeron::close(mc, pager);
+        assert_eq!(offered.take(), [true, false, true, false, true, false]);
+    });
+}

@@ -14,3 +14,4 @@ mod replay;
 mod rules;
 mod support;
 mod values;
+mod view_model;

@@ -1,10 +1,12 @@
-//! The `Trace` derive. Use it through the `ephemeron` crate.
+//! The derives. Use them through the `ephemeron` crate.
 
 mod attributes;
 mod measure;
 mod rebrand;
 mod subject;
 mod trace;
+#[cfg(feature = "view-model")]
+mod view_model;
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -63,6 +65,14 @@ use subject::Subject;
 pub fn derive_trace(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     let input = parse_macro_input!(input as DeriveInput);
     expand(&input).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Gives a plain struct its observable twin. The trait of the same name has the details.
+#[cfg(feature = "view-model")]
+#[proc_macro_derive(ViewModel, attributes(view_model))]
+pub fn derive_view_model(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let input = parse_macro_input!(input as DeriveInput);
+    view_model::expand(&input).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {

@@ -18,8 +18,8 @@ use crate::{AnyGc, Fits, Gc, Leaf, Mode, Mutation, Trace, Tracer};
 /// cycle through the lambda is collected. They must be `Copy`, as pointers and delegates are. To
 /// use a `Gc` without listing it is a compile error; other values are moved in as usual.
 ///
-/// `name = expression` captures a field or any other value under a new name, as in
-/// `[this, title = this.title]`. The expression is evaluated once, when the closure is made.
+/// A field is captured under its own name, so with `[self.count]` the closure says `count`. Any other
+/// value is captured as `name = expression`. Both are evaluated once, when the closure is made.
 ///
 /// ```
 /// use ephemeron::prelude::*;
@@ -53,12 +53,34 @@ macro_rules! closure {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __capturing {
+    ([$($list:tt)*], $($call:tt)*) => { $crate::__capturing!(@list [] [$($list)*] { $($call)* }) };
+
+    // These turn the list into pairs of a name and a value.
+    (@list $done:tt [self $(, $($rest:tt)*)?] $call:tt) => {
+        ::core::compile_error!(
+            "`self` is a reference, which the closure would outlive: capture its fields, as in \
+             `[self.count]`, or have the method take `this: Gc<'gc, Self>` and capture `[this]`"
+        )
+    };
+    (@list [$($done:tt)*] [$name:ident $(, $($rest:tt)*)?] $call:tt) => {
+        $crate::__capturing!(@list [$($done)* ($name, $name)] [$($($rest)*)?] $call)
+    };
+    (@list [$($done:tt)*] [$name:ident = $value:expr $(, $($rest:tt)*)?] $call:tt) => {
+        $crate::__capturing!(@list [$($done)* ($name, $value)] [$($($rest)*)?] $call)
+    };
+    (@list $done:tt [$start:ident $(. $field:ident)+ $(, $($rest:tt)*)?] $call:tt) => {
+        $crate::__capturing!(@field $done ($start $(. $field)+) [$($field)+] [$($($rest)*)?] $call)
+    };
+    (@field [$($done:tt)*] ($value:expr) [$last:ident] $rest:tt $call:tt) => {
+        $crate::__capturing!(@list [$($done)* ($last, $value)] $rest $call)
+    };
+    (@field $done:tt $value:tt [$first:ident $($later:ident)+] $rest:tt $call:tt) => {
+        $crate::__capturing!(@field $done $value [$($later)+] $rest $call)
+    };
+
     (
-        [$($capture:ident $(= $value:expr)?),* $(,)?],
-        $function:path,
-        ($($before:expr),*),
-        |$($parameter:ident),*| $body:expr,
-        ($($after:expr),*)
+        @list [$(($capture:ident, $value:expr))*] []
+        { $function:path, ($($before:expr),*), |$($parameter:ident),*| $body:expr, ($($after:expr),*) }
     ) => {{
         #[derive($crate::Trace, ::core::clone::Clone, ::core::marker::Copy)]
         #[trace(crate = $crate)]
@@ -67,12 +89,33 @@ macro_rules! __capturing {
 
         $function(
             $($before,)*
-            __Captures { $($capture $(: $value)?),* },
+            __Captures { $($capture: $crate::internal::capture($value)),* },
             #[allow(unused_variables, reason = "a capture may be listed only to keep it alive")]
             move |__Captures { $($capture),* }, $($parameter),*| $body,
             $($after,)*
         )
     }};
+    (@list $done:tt $rest:tt $call:tt) => {
+        ::core::compile_error!("a capture is a name, a field such as `self.count`, or `name = value`")
+    };
+}
+
+/// `Copy`, under a name whose error says what to capture instead.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be captured, because it is not a `Copy` handle",
+    label = "a capture list takes pointers, properties and other handles",
+    note = "for a list, an event or a cell, capture the `Gc` of the object that holds it",
+    note = "for a plain value such as a `String`, leave it out of the list: the closure takes it"
+)]
+pub trait Capture: Copy {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Copy> Capture for T {}
+
+/// Part of a capture list.
+#[inline(always)]
+pub fn capture<T: Capture>(value: T) -> T {
+    value
 }
 
 /// Part of [`closure!`]. `_signature` comes before `body` so that inference has seen it by then.

@@ -17,7 +17,7 @@ mod runs;
 pub use aliases::{Action, EventHandler, Func, Predicate};
 pub use callee::{Callee, MethodKind};
 pub(crate) use closure::handler_owning;
-pub use closure::{apply, close_over};
+pub use closure::{apply, capture, close_over};
 pub use delivery::{Cancellations, HandlerPanic, LogPosition, MAX_DELIVERY_DEPTH, cancel, deliver};
 pub use endings::{Endings, note_made};
 pub use erased::AnyDelegate;

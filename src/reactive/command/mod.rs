@@ -1,12 +1,14 @@
 //! An action that knows whether it can be taken.
 
+pub(super) mod field;
 pub(super) mod method;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::fmt;
-use std::panic::Location;
 
-use crate::{Delegate, Gc, GcCell, Local, Mutation, Root, Rootable, Trace, WeakRoot, closure};
+use crate::{
+    Delegate, Gc, GcCell, Local, Mutation, Predicate, Root, Rootable, Trace, WeakRoot, closure,
+};
 use ephemeron_gc::internal::{self, Admitted, Callee, EphemeronArray, Identity, MadeAt, Retention};
 
 use super::graph::{self, Observable};
@@ -24,7 +26,8 @@ use ephemeron_weak::internal::CleanUp;
 /// | The action is | Use |
 /// |---|---|
 /// | a method of the owner | [`new`](Self::new) |
-/// | a lambda, or needed before its owner exists | [`from_delegate`](Self::from_delegate) |
+/// | a method of the object that has the command as a field | [`with_commands`](super::with_commands) |
+/// | a closure | [`from_delegate`](Self::from_delegate) |
 /// | a future | [`new_async`](Self::new_async) |
 ///
 /// ```
@@ -59,7 +62,7 @@ struct Shell<'gc, A: ?Sized + 'gc> {
     source: Gc<'gc, Changes<'gc>>,
     activity: Option<Gc<'gc, Activity<'gc>>>,
     /// Withdraws the owner's clean-up, which would otherwise outlive the command.
-    on_close: Option<Subscription>,
+    on_close: OnceCell<Subscription>,
     made_at: MadeAt,
 }
 
@@ -69,6 +72,11 @@ struct Shell<'gc, A: ?Sized + 'gc> {
 struct Changes<'gc>(#[trace(flatten)] Observable<'gc>);
 
 impl<'gc> Changes<'gc> {
+    /// The call that says that the command's owner has ended.
+    fn hook(this: Gc<'gc, Self>) -> Callee<'gc, (), (), Local> {
+        Callee::opaque::<(), _, _>(this, |this, mc, ()| this.announce(mc))
+    }
+
     fn announce(&self, mc: &Mutation<'gc>) {
         self.0.changing(mc, true, || {});
     }
@@ -78,8 +86,10 @@ impl<'gc> Changes<'gc> {
 #[derive(Trace)]
 #[trace(role = Storage("{command}"))]
 struct Owned<'gc, A: ?Sized + 'gc> {
-    action: Callee<'gc, A, (), Local>,
+    /// A command that is a field has none until the object that holds it exists.
+    action: GcCell<'gc, Option<Callee<'gc, A, (), Local>>>,
     enabled_when: GcCell<'gc, Option<Computed<'gc, bool>>>,
+    enabled_if: GcCell<'gc, Option<Predicate<'gc, A>>>,
     enabled: Computed<'gc, bool>,
 }
 
@@ -99,8 +109,7 @@ impl<'gc, A: ?Sized> Command<'gc, A> {
         owner: Gc<'gc, T>,
         method: impl super::CommandMethod<'gc, T, A, Shape>,
     ) -> Self {
-        let action = method.bind(mc, owner);
-        Self::make(mc, Some(internal::identity(owner)), action, None)
+        Self::inert(mc, false).attach(mc, Some(internal::identity(owner)), method.bind(mc, owner))
     }
 
     /// A command with no owner, which keeps `action` alive as a computed value does its function.
@@ -119,7 +128,7 @@ impl<'gc, A: ?Sized> Command<'gc, A> {
     /// ```
     #[track_caller]
     pub fn from_delegate(mc: &Mutation<'gc>, action: Delegate<'gc, A>) -> Self {
-        Self::make(mc, None, single_callee(mc, action), None)
+        Self::inert(mc, false).attach(mc, None, single_callee(mc, action))
     }
 
     /// A command that runs the future from `start` as a [task](crate::task) of `owner`.
@@ -162,9 +171,23 @@ impl<'gc, A: ?Sized> Command<'gc, A> {
         T: Rootable<'gc> + ?Sized,
         F: Future<Output: HandlerOutput> + 'static,
     {
-        let running = Property::new(mc, false).named("running");
-        let activity = mc.alloc(Activity { running, task: RefCell::new(None) });
-        let site = Location::caller();
+        Self::inert(mc, true).attach_async(mc, owner, start)
+    }
+
+    /// Gives an inert async command its owner and its action.
+    #[track_caller]
+    fn attach_async<T, F>(
+        self,
+        mc: &Mutation<'gc>,
+        owner: Gc<'gc, T>,
+        start: impl Fn(WeakRoot<T::Static>, A) -> F + 'static,
+    ) -> Self
+    where
+        A: Clone,
+        T: Rootable<'gc> + ?Sized,
+        F: Future<Output: HandlerOutput> + 'static,
+    {
+        let (activity, site) = (self.0.activity.expect("it is async"), self.0.made_at.0);
         let action = closure!(mc, [owner, activity], |mc, args: &A| {
             let finish = FinishOnDrop(mc.root(activity));
             activity.running.set(mc, true);
@@ -179,32 +202,49 @@ impl<'gc, A: ?Sized> Command<'gc, A> {
                 activity.task.replace(Some(task));
             }
         });
-        let action = single_callee(mc, action);
-        Self::make(mc, Some(internal::identity(owner)), action, Some(activity))
+        self.attach(mc, Some(internal::identity(owner)), single_callee(mc, action))
     }
 
+    /// A command with no owner and no action yet.
     #[track_caller]
-    fn make(
+    fn inert(mc: &Mutation<'gc>, is_async: bool) -> Self {
+        let source = mc.alloc(Changes::default());
+        let (retention, hook) = (Retention::UntilUnreachable, Some(Changes::hook(source)));
+        let owned = EphemeronArray::new(mc, retention, Admitted::checked(), hook);
+        let mut activity = None;
+        if is_async {
+            let running = Property::new(mc, false).named("running");
+            activity = Some(mc.alloc(Activity { running, task: RefCell::new(None) }));
+        }
+        let (on_close, made_at) = (OnceCell::new(), MadeAt::caller());
+        let this = Self(mc.alloc(Shell { owned, source, activity, on_close, made_at }));
+        let (action, enabled_when, enabled_if) = Default::default();
+        let entry =
+            mc.alloc(Owned { action, enabled_when, enabled_if, enabled: this.new_enabled(mc) });
+        owned.write(mc, |owned| owned.push(None, entry));
+        this
+    }
+
+    /// Gives an inert command its owner and its action.
+    #[track_caller]
+    fn attach(
+        self,
         mc: &Mutation<'gc>,
         owner: Option<Gc<'gc, Identity>>,
         action: Callee<'gc, A, (), Local>,
-        activity: Option<Gc<'gc, Activity<'gc>>>,
     ) -> Self {
-        let source = mc.alloc(Changes::default());
-        let owner_ended = Callee::opaque::<(), _, _>(source, |source, mc, ()| source.announce(mc));
-        let retention = Retention::UntilUnreachable;
-        let owned = EphemeronArray::new(mc, retention, Admitted::checked(), Some(owner_ended));
-        // In a closure, the clean-up would be put down to this line and not the caller's.
-        let mut on_close = None;
+        let entry = self.owned(mc).expect("it has had no owner to lose");
         if let Some(owner) = owner {
-            on_close = Some(CleanUp::register(mc, owner, owner_ended).guard(mc));
+            self.0.owned.write(mc, |owned| {
+                owned.push(Some(owner), entry);
+                owned.remove(0);
+            });
+            let on_close = CleanUp::register(mc, owner, Changes::hook(self.0.source));
+            _ = self.0.on_close.set(on_close.guard(mc));
         }
-        let made_at = MadeAt::caller();
-        let this = Self(mc.alloc(Shell { owned, source, activity, on_close, made_at }));
-        let (enabled_when, enabled) = (GcCell::new(None), this.new_enabled(mc));
-        let entry = mc.alloc(Owned { action, enabled_when, enabled });
-        owned.write(mc, |owned| owned.push(owner, entry));
-        this
+        entry.action.set(mc, Some(action));
+        self.0.source.announce(mc);
+        self
     }
 
     /// Enables it only while `condition` is true, in place of any earlier condition.
@@ -221,15 +261,56 @@ impl<'gc, A: ?Sized> Command<'gc, A> {
         self
     }
 
-    /// Runs the action if the command is enabled, and says whether it was.
+    /// Lets it execute only with an argument that `accepts` does, in place of any earlier such test.
+    /// The closure is given `handles`, since it cannot capture them.
+    ///
+    /// ```
+    /// use ephemeron::{prelude::*, reactive::prelude::*};
+    ///
+    /// Heap::new().mutate(|mc| {
+    ///     let page = Property::new(mc, 1);
+    ///     let go_to = Command::from_delegate(mc, closure!(mc, [page], |mc, &to: &u32| _ = page.set(mc, to)))
+    ///         .enabled_if(mc, page, |page, mc, &to| to != page.get(mc));
+    ///     let is_second_offered = computed!(mc, [go_to], go_to.can_execute(mc, &2));
+    ///     assert!(is_second_offered.get(mc) && go_to.execute(mc, &2));
+    ///     assert!(!is_second_offered.get(mc) && !go_to.execute(mc, &2));
+    /// });
+    /// ```
+    #[track_caller]
+    pub fn enabled_if<H: Trace<'gc> + Copy>(
+        self,
+        mc: &Mutation<'gc>,
+        handles: H,
+        accepts: impl Fn(H, &Mutation<'gc>, &A) -> bool + 'static,
+    ) -> Self {
+        if let Some(owned) = self.owned(mc) {
+            let accepts = closure!(mc, [handles], |mc, args| accepts(handles, mc, args));
+            owned.enabled_if.set(mc, Some(accepts));
+            self.0.source.announce(mc);
+        }
+        self
+    }
+
+    /// Whether it is [`enabled`](Self::enabled), and [accepts](Self::enabled_if) `args`. The running
+    /// effect or computed value depends on the answer.
+    #[track_caller]
+    pub fn can_execute(self, mc: &Mutation<'gc>, args: &A) -> bool {
+        let Some(owned) = self.owned(mc) else { return false };
+        self.track(mc);
+        owned.enabled.get(mc) && owned.enabled_if.get().is_none_or(|it| it.invoke(mc, args))
+    }
+
+    /// Runs the action if the command [can execute](Self::can_execute), and says whether it could.
     ///
     /// The action is one [`batch`](super::batch), and nothing comes to depend on what it reads.
     #[track_caller]
     pub fn execute(self, mc: &Mutation<'gc>, args: &A) -> bool {
-        let Some(owned) = self.owned(mc).filter(|owned| owned.enabled.peek(mc)) else {
+        let can_execute = internal::detached(mc, || self.can_execute(mc, args));
+        let Some(action) = self.owned(mc).filter(|_| can_execute).and_then(|it| it.action.get())
+        else {
             return false;
         };
-        let call = || internal::deliver(mc, None, || owned.action.call(mc, args));
+        let call = || internal::deliver(mc, None, || action.call(mc, args));
         let action = || internal::detached(mc, call);
         // A failure inside an effect is reported as the effect's.
         graph::batch(mc, || match mc.graph().depth.get() {
@@ -239,7 +320,8 @@ impl<'gc, A: ?Sized> Command<'gc, A> {
         true
     }
 
-    /// Whether it would execute: its condition holds, it is not running, and its owner is open.
+    /// Whether it would execute with an argument that it accepts: its condition holds, it is not
+    /// running, and its owner is open.
     #[track_caller]
     pub fn enabled(self, mc: &Mutation<'gc>) -> Computed<'gc, bool> {
         match self.owned(mc) {
@@ -265,6 +347,10 @@ impl<'gc, A: ?Sized> Command<'gc, A> {
         task.inspect(Task::cancel).is_some()
     }
 
+    fn track(self, mc: &Mutation<'gc>) {
+        graph::track(mc, self.0.source.0.node(mc, "command"));
+    }
+
     fn owned(self, mc: &Mutation<'gc>) -> Option<Gc<'gc, Owned<'gc, A>>> {
         let (entry, _) = self.0.owned.snapshot(mc).next()?;
         entry.key.is_none_or(|owner| !is_closed(mc, owner)).then_some(entry.value)
@@ -274,9 +360,10 @@ impl<'gc, A: ?Sized> Command<'gc, A> {
     fn new_enabled(self, mc: &Mutation<'gc>) -> Computed<'gc, bool> {
         let command = self;
         let enabled = closure!(mc, [command], |mc, ()| {
-            graph::track(mc, command.0.source.0.node(mc, "command"));
+            command.track(mc);
             let Some(owned) = command.owned(mc) else { return false };
-            command.0.activity.is_none_or(|activity| !activity.running.get(mc))
+            owned.action.get().is_some()
+                && command.0.activity.is_none_or(|activity| !activity.running.get(mc))
                 && owned.enabled_when.get().is_none_or(|condition| condition.get(mc))
         });
         Computed::new(mc, enabled).named("enabled")

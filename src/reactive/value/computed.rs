@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 
 use super::changed::Changed;
 use super::formula::{self, Capturing};
-use super::{Same, ValueNode, is_unavailable};
+use super::{Comparable, Same, ValueNode, is_unavailable};
 use crate::reactive::graph::{self, Node, Readers};
 use crate::reactive::{Cycle, Identical};
 use crate::{Delegate, Gc, Leaf, Mutation, Rootable, Trace};
@@ -57,7 +57,7 @@ macro_rules! __computed {
 #[doc(hidden)]
 #[inline(always)]
 #[track_caller]
-pub fn __computed<'gc, C: Trace<'gc> + Copy, T: Trace<'gc> + PartialEq>(
+pub fn __computed<'gc, C: Trace<'gc> + Copy, T: Trace<'gc> + Comparable>(
     mc: &Mutation<'gc>,
     captures: C,
     closure: impl Fn(C, &Mutation<'gc>) -> T + 'static,
@@ -121,7 +121,7 @@ impl<'gc, T: Trace<'gc>> Computed<'gc, T> {
     #[track_caller]
     pub fn new(mc: &Mutation<'gc>, function: Delegate<'gc, (), T>) -> Self
     where
-        T: PartialEq,
+        T: Comparable,
     {
         formula::new(mc, formula::single_callee(mc, function), Same, ())
     }
@@ -134,7 +134,7 @@ impl<'gc, T: Trace<'gc>> Computed<'gc, T> {
         closure: impl Fn(Gc<'gc, O>, &Mutation<'gc>) -> T + 'static,
     ) -> Self
     where
-        T: PartialEq,
+        T: Comparable,
     {
         formula::new(mc, formula::bound(target, closure), Same, ())
     }
@@ -231,7 +231,7 @@ impl<'gc, T> Computed<'gc, T> {
     ///
     /// If the value holds a `Gc`, write a closure: a path such as `Option::is_some` is not `'static`.
     #[track_caller]
-    pub fn map<U: Trace<'gc> + PartialEq>(
+    pub fn map<U: Trace<'gc> + Comparable>(
         &self,
         mc: &Mutation<'gc>,
         convert: impl Fn(&T) -> U + 'static,

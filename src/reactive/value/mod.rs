@@ -53,6 +53,17 @@ impl<'gc, T: 'gc> Interface<'gc> for dyn Holder<'gc, T> + 'gc {
     type Annex = announcer::Slot<'gc, Change<T>>;
 }
 
+/// `PartialEq`, under a name whose error says how else values can be compared.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no `PartialEq`, so a change to it cannot be recognised",
+    note = "for a `Gc`, or an `Option` or `Vec` of them, use `by_identity`, which compares addresses",
+    note = "otherwise derive `PartialEq`, or use `with_equality` or `computed!(.., equal = f)`"
+)]
+pub trait Comparable: PartialEq {}
+
+#[diagnostic::do_not_recommend]
+impl<T: PartialEq> Comparable for T {}
+
 /// A way to tell whether a new value is a change.
 pub(super) trait Equality<'gc, T>: Trace<'gc> {
     fn equal(&self, old: &T, new: &T) -> bool;

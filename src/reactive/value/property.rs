@@ -10,7 +10,7 @@ use std::panic::Location;
 use ephemeron_gc::internal::{Callee, Site, deliver, detached};
 
 use super::formula::{self, Setter};
-use super::{Equality, Holder, Same, ValueNode, discard, is_lent, store};
+use super::{Comparable, Equality, Holder, Same, ValueNode, discard, is_lent, store};
 use crate::reactive::graph::{self, Body, HAS_EARLIER, Title, Value};
 use crate::reactive::{Computed, Identical};
 use crate::{Delegate, Leaf, Local, Mutation, Trace};
@@ -58,7 +58,7 @@ impl<'gc, T: Trace<'gc>> Property<'gc, T> {
     #[track_caller]
     pub fn new(mc: &Mutation<'gc>, value: T) -> Self
     where
-        T: PartialEq,
+        T: Comparable,
     {
         Self::holding(mc, value, Same)
     }
