@@ -23,8 +23,7 @@ use crate::sys::sync::{self, Ordering::Relaxed};
 const INSIDE: u64 = 1;
 const REVOKED: u64 = 2;
 /// How many shared heaps a thread can remember its pass for.
-/// In a model, which heaps share a place must not depend on the ids that other tests have taken.
-const REMEMBERED: usize = if cfg!(loom) { 1 } else { 8 };
+const REMEMBERED: usize = 8;
 
 #[repr(C)]
 pub(super) struct Pass<C, M: Mode> {
@@ -99,9 +98,11 @@ impl<C, M: Mode> Passes<C, M> {
     pub(super) fn new() -> Self {
         // Not loom's: ids order nothing.
         static NEXT_ID: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
+        // In a model, which heaps share a place must not depend on the ids that other tests took.
+        let stride = if cfg!(loom) { REMEMBERED as u64 } else { 1 };
         Self {
             first: OnceLock::new(),
-            id: if M::SHARED { NEXT_ID.fetch_add(1, Relaxed) } else { 0 },
+            id: if M::SHARED { NEXT_ID.fetch_add(stride, Relaxed) } else { 0 },
         }
     }
 
