@@ -36,6 +36,8 @@ use super::waiting::{self, Ambient};
 use super::{Site, TaskError, TaskMode};
 use crate::{HeapRef, Mode, Trace};
 
+type FindError = fn(Box<dyn Any>) -> Option<BoxError>;
+
 /// Where a task came from, for messages and reports.
 #[derive(Clone, Copy)]
 pub(super) struct Origin {
@@ -43,7 +45,7 @@ pub(super) struct Origin {
     pub(super) name: &'static str,
     pub(super) site: Site,
     /// Finds the error in an output that nobody takes.
-    pub(super) error_in: Option<fn(Box<dyn Any>) -> Option<BoxError>>,
+    pub(super) error_in: Option<FindError>,
 }
 
 /// Why a task is ended from outside.

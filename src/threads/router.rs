@@ -28,6 +28,8 @@ trait Route<M: Mode> {
     fn deliver_next(&self, mc: &Mutation<'_, M>) -> bool;
 }
 
+type AnyRoute<M> = Rc<dyn Route<M>>;
+
 struct RouteOf<A, F> {
     values: RefCell<VecDeque<A>>,
     handler: F,
@@ -55,7 +57,7 @@ pub(super) struct Router<M: Mode> {
     pub(super) queue: Arc<Queue>,
     /// The route of every call port.
     pub(super) calls: Arc<Lease>,
-    routes: RefCell<FxHashMap<RouteId, Rc<dyn Route<M>>>>,
+    routes: RefCell<FxHashMap<RouteId, AnyRoute<M>>>,
     taken: RefCell<Taken<M>>,
 }
 
@@ -63,7 +65,7 @@ pub(super) struct Router<M: Mode> {
 struct Taken<M: Mode> {
     posts: VecDeque<Posts>,
     /// By place. A route that had closed is `None`.
-    routes: Vec<(Arc<Lease>, Option<Rc<dyn Route<M>>>)>,
+    routes: Vec<(Arc<Lease>, Option<AnyRoute<M>>)>,
 }
 
 impl<M: Mode> Router<M> {

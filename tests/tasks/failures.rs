@@ -182,6 +182,7 @@ fn waiting_behind_a_run_that_has_stopped_waiting_for_you_is_no_deadlock() {
                 deadlocks(event, 1).await
             }
         });
+        #[allow(clippy::arc_with_non_send_sync, reason = "a shared heap needs it")]
         let waiter = Arc::new(Mutex::new(waiter));
         let polled = waiter.clone();
         event.listen_async(mc, event, Overlap::InTurn, move |_, number| {

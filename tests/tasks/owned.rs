@@ -240,7 +240,7 @@ fn each_of_many_tasks_ends_with_its_own_owner_whatever_has_become_of_the_others(
             task::spawn(mc, owner, |_| async move { (pending::<()>().await, drop(held)).0 });
             mc.root(owner)
         });
-        if number < 400 && number % 50 == 0 {
+        if number < 400 && number.is_multiple_of(50) {
             pool.run_until_stalled();
         }
         owner

@@ -77,7 +77,7 @@ fn ending_the_subscription_in_any_way_drops_its_queued_raises_and_its_lambda() {
     let endings: [fn(&mut Scene); 5] = [
         |scene| scene.event.with(|mc, event| assert!(event.unsubscribe(mc, scene.id))),
         |scene| drop(scene.event.with(|mc, event| event.guard(mc, scene.id))),
-        |scene| scene.owner.with(|mc, owner| disconnect(mc, owner)),
+        |scene| scene.owner.with(disconnect),
         |scene| scene.owner.with(|mc, owner| close(mc, owner)),
         |scene| scene.owner = scene.heap.mutate(|mc| mc.root(mc.alloc(0_u32))),
     ];
