@@ -47,17 +47,22 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
     }
 
     /// A weak handle that follows `gc` through finalization and resurrection, until it is freed.
+    #[inline]
     #[track_caller]
     pub fn weak_root_long<T>(&self, gc: Gc<'gc, T>) -> WeakRoot<T::Static, M>
     where
         T: Rootable<'gc> + ?Sized,
     {
-        WeakRoot::new(self.heap(), Stored::new(gc), Weakness::Long)
+        let handle = WeakRoot::new(self.heap(), Stored::new(gc), Weakness::Long);
+        // It stays set until the next pause, so a guard that is soon dropped never looks it up.
+        handle.found_at.store(self.core().gate.pauses(), Relaxed);
+        handle
     }
 }
 
 impl<T: ?Sized, M: Mode> WeakRoot<T, M> {
     /// The caller keeps the object alive during the call, unless the heap is gone.
+    #[inline]
     #[track_caller]
     pub(super) fn new(heap: HeapRef<M>, stored: Stored<T>, weakness: Weakness) -> Self {
         let site = Some(Location::caller());
