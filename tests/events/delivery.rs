@@ -99,3 +99,21 @@ fn an_id_from_another_heap_removes_nothing() {
     assert!(!ours.mutate(|mc| event(mc).unsubscribe(mc, id)));
     assert_eq!(raise(&ours), "a");
 }
+
+#[test]
+fn a_raise_keeps_its_entries_while_handlers_replace_the_last_and_grow_the_list() {
+    verified().mutate(|mc| {
+        let [first, last] = ['f', 'l'].map(|name| mc.alloc(Listener(name)));
+        let replace_last = closure!(mc, [last], |mc, _| {
+            assert!(event(mc).remove_weak(mc, last, Listener::hear));
+            for _ in 0..5_000 {
+                event(mc).add_weak(mc, last, Listener::shout);
+            }
+        });
+        event(mc).add_while(mc, first, replace_last);
+        event(mc).add_weak(mc, first, Listener::hear);
+        event(mc).add_weak(mc, last, Listener::hear);
+        event(mc).raise(mc, &());
+    });
+    assert_eq!(logged(), "fl");
+}

@@ -15,6 +15,9 @@
 //! So whoever loads that word has a [`Snapshot`]: the entries before the first count whose stamps
 //! are not within the second. A replaced buffer lasts until the scopes that could read it end.
 //!
+//! A local heap knows which entries its snapshots have had. It takes back a last entry that none has,
+//! and grows in place a buffer that none has.
+//!
 //! # Collections skip old entries
 //!
 //! Since entries are only appended, age is a position. Each is kept in step when entries move:

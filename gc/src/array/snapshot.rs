@@ -5,7 +5,7 @@
 use super::Retention;
 use super::buffer::Buffer;
 use super::entry::{Counts, Entry, Item, PRESENT};
-use super::storage::{Storage, WAS_READ};
+use super::storage::Storage;
 use crate::sys::mode::primitives::Atomic;
 use crate::sys::sync::Ordering::Acquire;
 use crate::{Mode, Mutation};
@@ -72,10 +72,11 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Snapshot<'a, 'gc, K, V, M> {
             Some(endings.load(Acquire)).filter(|_| storage.is_some_and(|it| it.is_settled(mc)));
         let unchanged = Unchanged { endings, sum: sum.unwrap_or(u64::MAX) };
         let source = storage.and_then(|storage| Some((storage, storage.buffer(mc)?)));
-        if !M::SHARED {
-            storage.inspect(|storage| storage.set(WAS_READ));
-        }
         let (entries, counts) = source.map(|(_, buffer)| buffer.read()).unwrap_or_default();
+        if !M::SHARED {
+            // Even an empty snapshot holds its buffer, which must then stay where it is.
+            source.inspect(|(_, buffer)| buffer.header().shown.set(counts.appended().max(1)));
+        }
         Self { entries, unchanged, counts, source }
     }
 

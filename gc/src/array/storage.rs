@@ -39,10 +39,8 @@ pub(super) const OWES_HOOK: u8 = 2;
 pub(super) const WAS_SEARCHED: u8 = 4;
 /// Its user keeps records elsewhere that have to go with its entries.
 pub(super) const HAS_COMPANIONS: u8 = 8;
-/// A snapshot has been taken of the current buffer. Only a local heap keeps this.
-pub(super) const WAS_READ: u8 = 16;
 /// A collection has removed entries with lost keys since the array last grew.
-pub(super) const LOST_KEYS: u8 = 32;
+pub(super) const LOST_KEYS: u8 = 16;
 
 /// No array needs both, and a word for each would put every event in a larger size class.
 union Extra<'gc, M: Mode> {
@@ -292,7 +290,7 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Locked<'_, 'gc, K, V, M> {
     /// no index to rebuild. Says whether it did.
     pub(super) fn enlarge(&mut self, capacity: u32) -> bool {
         let storage = self.storage;
-        let is_private = !M::SHARED && !storage.has(WAS_READ);
+        let is_private = self.buffer().is_some_and(|it| !M::SHARED && it.header().shown.get() == 0);
         let Some(old) = self.buffer().filter(|it| is_private && it.index() == Index::None) else {
             return false;
         };
@@ -325,7 +323,6 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Locked<'_, 'gc, K, V, M> {
             });
         }
         self.publish();
-        storage.take(WAS_READ);
         storage.buffer.store(new.map_or(std::ptr::null_mut(), Draft::leak), Release);
         // SAFETY: I13. The latch is held, and the old buffer has just been replaced.
         unsafe {

@@ -79,7 +79,12 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Writer<'a, 'gc, K, V, M> {
     /// Removes the entry at `index`, if it is present. Snapshots taken earlier still include it.
     #[inline(always)]
     pub fn remove(&mut self, index: usize) {
-        if self.array.remove(index) {
+        // A listener that leaves as soon as it came, or a hook that has run, then leaves no gap.
+        let is_young = self.storage.phase.get() != Phase::Clearing
+            && index >= self.storage.survived.get() as usize;
+        if is_young && self.array.retract(index) {
+            self.mc.note_garbage();
+        } else if self.array.remove(index) {
             self.has_removed = true;
             self.mc.note_garbage();
         }

@@ -26,6 +26,7 @@ impl<'gc, K: ?Sized, V, M: Mode> Draft<'gc, K, V, M> {
             capacity: shape.capacity | if shape.value_links > 0 { HAS_VALUE_LINKS } else { 0 },
             buckets: shape.buckets,
             scanned: Cell::new(0),
+            shown: Cell::new(0),
         };
         // SAFETY: I13. The layout has room for both.
         unsafe {

@@ -94,6 +94,25 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Editor<'a, 'gc, K, V, M> {
         self.counts = self.counts.plus(index - self.counts.appended(), 0);
     }
 
+    /// Takes back the entry at `index` if it is the last and neither a snapshot nor the collector has
+    /// had it. Says whether it did. The caller has no reference to it, since its slot will be reused.
+    #[inline(always)]
+    pub(in crate::array) fn retract(&mut self, index: usize) -> bool {
+        let is_last = !M::SHARED && index + 1 == self.counts.appended() as usize;
+        let Some(buffer) = self.buffer.filter(|_| is_last) else { return false };
+        let (header, entry) = (buffer.header(), &self.entries()[index]);
+        let is_unseen = index >= header.shown.get().max(header.scanned.get()) as usize;
+        if !(is_unseen && entry.is_present() && buffer.index() != Index::ByKeyAndValue) {
+            return false;
+        }
+        // Being the newest, it is at the head of its chain.
+        if let Some(chain) = buffer.chain(entry.address()) {
+            chain.link.store(entry.next.load(Relaxed), Relaxed);
+        }
+        self.counts = Counts(self.counts.0 - 1);
+        true
+    }
+
     /// Stamps the entry at `index` as removed, and says whether it was present.
     #[inline]
     pub(in crate::array) fn stamp(&mut self, index: usize) -> bool {

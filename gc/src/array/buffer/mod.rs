@@ -40,7 +40,7 @@ pub(super) enum Index {
 /// A bit that no capacity has. A field of its own would make every buffer larger.
 const HAS_VALUE_LINKS: u32 = 1 << 31;
 
-/// The cell is written only in a pause, or before any reader has the buffer.
+/// On a shared heap, the cells are written only in a pause or before any reader has the buffer.
 pub(super) struct Header<M: Mode> {
     counts: M::U64,
     /// The capacity, and `HAS_VALUE_LINKS`.
@@ -48,6 +48,8 @@ pub(super) struct Header<M: Mode> {
     buckets: u32,
     /// The collection in progress has scanned the entries before this, and judges no others.
     pub(super) scanned: Cell<u32>,
+    /// No snapshot has had the entries from this one on. Only a local heap keeps it.
+    pub(super) shown: Cell<u32>,
 }
 
 /// Written under the array's latch.
