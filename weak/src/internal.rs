@@ -1,9 +1,7 @@
 //! What the crate `ephemeron` builds on. It is not public API, and may change in any release.
 
 // For the leak kit.
-pub use crate::event::diagnostics::{
-    Code, Observer, Subscribed, note_effect_run, observe, serials,
-};
+pub use crate::diagnostics::{Code, Observer, Subscribed, note_effect_run, observe, serials};
 // For other kinds of event, which keep their subscriptions in `ListenerList`s.
 pub use crate::event::listener_list::{strong_subscribers, subscribers_with_hook};
 pub use crate::event::raise::Raise;

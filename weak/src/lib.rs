@@ -6,19 +6,21 @@
 // The derive names this path.
 extern crate ephemeron_gc as ephemeron;
 
+mod diagnostics;
 mod event;
+mod id;
 #[doc(hidden)]
 pub mod internal;
 mod owner;
 mod table;
 
-pub use event::diagnostics::Ending;
+pub use diagnostics::Ending;
 pub use event::guard::Subscription;
-pub use event::id::SubscriptionId;
 pub use event::listener_list::ListenerList;
 pub use event::manager::{ManagedEvent, WeakEventManager};
 pub use event::source::{Event, EventView};
 pub use event::subscribe::{Subscribe, WeakEventListener};
+pub use id::SubscriptionId;
 pub use owner::close::{adopt, close, disconnect, is_closed, on_close};
 pub use table::{ConditionalWeakTable, DuplicateKey};
 

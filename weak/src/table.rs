@@ -6,7 +6,7 @@ use std::fmt;
 use ephemeron_gc::internal::{Admitted, EphemeronArray, LazyArray, Retention};
 use ephemeron_gc::{Fits, Gc, Local, Mode, Mutation, Trace};
 
-use crate::event::diagnostics;
+use crate::diagnostics;
 
 /// A map from objects, by identity, to values that live only as long as both key and table do.
 ///

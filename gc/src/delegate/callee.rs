@@ -24,9 +24,9 @@ use crate::{AnyGc, Fits, Gc, Invariant, Mode, Mutation, Rebrand, Rootable, Trace
 pub enum MethodKind {
     /// A function with no target.
     Static,
-    /// A method or lambda that is called on a target.
+    /// A method or closure that is called on a target.
     Instance,
-    /// A lambda whose target is the closure object that holds its captures.
+    /// A closure whose target is the closure object that holds its captures.
     Closure,
     /// An `extern "C"` function, which has no target.
     Native,
@@ -71,7 +71,7 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
         unsafe { Self::on::<T, F, Style, F>(mc, target, method) }
     }
 
-    /// A lambda, called on `target`.
+    /// A closure, called on `target`.
     #[inline]
     #[track_caller]
     pub fn bound<T, F>(mc: &Mutation<'gc, M>, target: Gc<'gc, T>, body: F) -> Self
@@ -94,7 +94,7 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
         unsafe { Self::on::<T, F, ByPointer, Named>(mc, target, body) }
     }
 
-    /// A function or lambda with no target.
+    /// A function or closure with no target.
     #[inline]
     #[track_caller]
     pub fn function<F>(mc: &Mutation<'gc, M>, body: F) -> Self
@@ -102,7 +102,7 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
         F: Fn(&Mutation<'gc, M>, &A) -> R + Fits<M> + 'static,
     {
         if !is_stateless::<F>() {
-            // SAFETY: I2, I10. The lambda holds only `body`, which is `'static` and fits the mode.
+            // SAFETY: I2, I10. The closure holds only `body`, which is `'static` and fits the mode.
             return unsafe { Self::closure::<_, _, F>(mc, (), move |(), mc, args| body(mc, args)) };
         }
         // SAFETY: I10, I12. It is stateless and fits the mode.
@@ -176,7 +176,7 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
             let &(first, second) = args.borrow();
             body(first, mc, second)
         };
-        // SAFETY: I2, I10. The lambda holds only `body`, which is `'static` and fits the mode.
+        // SAFETY: I2, I10. The closure holds only `body`, which is `'static` and fits the mode.
         unsafe { Self::closure::<_, _, F>(mc, (), body) }
     }
 
@@ -299,7 +299,7 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
         self.code.kind
     }
 
-    /// Whether both run the same function or lambda, whatever their targets and captures.
+    /// Whether both run the same function or closure, whatever their targets and captures.
     pub fn has_method_of(&self, other: &Self) -> bool {
         (self.code.id)() == (other.code.id)()
     }

@@ -12,10 +12,10 @@ use crate::heap::or_panic;
 use crate::space::ObjectPtr;
 use crate::{AnyGc, Fits, Gc, Leaf, Mode, Mutation, Trace, Tracer};
 
-/// Makes a [`Delegate`] from a lambda and the heap pointers that it captures, which are listed.
+/// Makes a [`Delegate`] from a closure and the heap pointers that it captures, which are listed.
 ///
 /// The listed variables are copied into a closure object, where the collector can see them, so a
-/// cycle through the lambda is collected. They must be `Copy`, as pointers and delegates are. To
+/// cycle through the closure is collected. They must be `Copy`, as pointers and delegates are. To
 /// use a `Gc` without listing it is a compile error; other values are moved in as usual.
 ///
 /// A field is captured under its own name, so with `[self.count]` the closure says `count`. Any other
@@ -134,7 +134,7 @@ where
     Delegate::from_callees(mc, &[unsafe { Callee::closure::<C, F, F>(mc, captures, body) }])
 }
 
-/// Part of [`closure!`]: gives the user's lambda its parameter types.
+/// Part of [`closure!`]: gives the user's closure its parameter types.
 #[inline(always)]
 pub fn apply<'gc, A: ?Sized, R, M: Mode>(
     mc: &Mutation<'gc, M>,

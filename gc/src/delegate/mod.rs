@@ -1,6 +1,5 @@
 //! Layer 6, delegates: a target and a method, or a list of those.
 
-mod aliases;
 mod callee;
 mod closure;
 mod code;
@@ -14,7 +13,6 @@ mod multicast;
 mod optional;
 mod runs;
 
-pub use aliases::{Action, EventHandler, Func, Predicate};
 pub use callee::{Callee, MethodKind};
 pub(crate) use closure::handler_owning;
 pub use closure::{apply, capture, close_over};
@@ -24,5 +22,5 @@ pub use erased::AnyDelegate;
 pub use ffi::{CallbackFn, NativeCallback, NativeFn, UserDataFirst, UserDataLast};
 pub use listeners::AnyList;
 pub use method::Method;
-pub use multicast::{Delegate, MAX_INVOCATION_LIST};
+pub use multicast::{Action, Delegate, EventHandler, Func, MAX_INVOCATION_LIST, Predicate};
 pub use optional::OptionalDelegate;

@@ -30,9 +30,9 @@ const SHORT: usize = 8;
 /// | To call | Use |
 /// |---|---|
 /// | a method on an object | [`Delegate::new`] |
-/// | a lambda on an object | [`Delegate::bound`] |
-/// | a function, or a lambda without heap pointers | [`Delegate::from_fn`] |
-/// | a lambda that captures heap pointers | [`closure!`](crate::closure) |
+/// | a closure on an object | [`Delegate::bound`] |
+/// | a function, or a closure without heap pointers | [`Delegate::from_fn`] |
+/// | a closure that captures heap pointers | [`closure!`](crate::closure) |
 ///
 /// ```
 /// use ephemeron::prelude::*;
@@ -59,6 +59,18 @@ const SHORT: usize = 8;
 #[derive(Trace)]
 #[trace(crate = crate)]
 pub struct Delegate<'gc, A: ?Sized + 'gc, R: 'gc = (), M: Mode = Local>(List<'gc, A, R, M>);
+
+/// A delegate that returns nothing. Several arguments are a tuple.
+pub type Action<'gc, A = (), M = Local> = Delegate<'gc, A, (), M>;
+
+/// A delegate that returns an `R`. With no arguments, `A` is `()`.
+pub type Func<'gc, A, R, M = Local> = Delegate<'gc, A, R, M>;
+
+/// A delegate that tests an `A`.
+pub type Predicate<'gc, A, M = Local> = Delegate<'gc, A, bool, M>;
+
+/// A handler of an event. It reads its sender from [`Mutation::sender`](crate::Mutation::sender).
+pub type EventHandler<'gc, A = (), M = Local> = Delegate<'gc, A, (), M>;
 
 #[derive(Trace)]
 #[trace(crate = crate)]
@@ -101,7 +113,7 @@ impl<'gc, A: ?Sized, R, M: Mode> Delegate<'gc, A, R, M> {
         Self::from_callees(mc, &[Callee::bound(mc, target, lambda)])
     }
 
-    /// A delegate that calls a function or lambda.
+    /// A delegate that calls a function or closure.
     ///
     /// One that captures nothing has no target and is cached, so only its first use allocates. One
     /// that captures other values targets a closure object that owns them.

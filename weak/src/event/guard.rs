@@ -5,8 +5,8 @@ use std::fmt;
 use ephemeron_gc::internal::AnyList;
 use ephemeron_gc::{Gc, Local, Mode, Mutation, Trace, WeakRoot};
 
-use super::id::SubscriptionId;
 use super::storage;
+use crate::id::SubscriptionId;
 
 /// Ends a subscription when it is dropped, at once: a raise under way skips it.
 ///

@@ -5,10 +5,10 @@ use std::fmt;
 use ephemeron_gc::internal::{Retention, deliver};
 use ephemeron_gc::{AnyGc, Local, Mode, Mutation, Trace};
 
-use super::id::SubscriptionId;
 use super::raise::Raise;
 use super::storage::{Array, Handler, LazyList, Subscribers};
 use super::subscribe::{Subscribe, SubscriberLists};
+use crate::id::SubscriptionId;
 
 /// Weak listeners, in order, that take `&A`. Add to it through [`Subscribe`].
 ///

@@ -7,12 +7,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use ephemeron_gc::internal::{self, Admitted, Callee};
 use ephemeron_gc::{Delegate, Fits, Gc, GcWeak, Local, Mode, Mutation, Trace};
 
-use super::id::SubscriptionId;
 use super::listener_list::{ListenerList, subscribers_with_hook};
 use super::raise::Raise;
 use super::storage::Subscribers;
 use super::subscribe::{Subscribe, SubscriberLists};
 use crate::ConditionalWeakTable;
+use crate::id::SubscriptionId;
 
 type Hook<'gc, S, A, M> = Callee<'gc, (Gc<'gc, S>, Delegate<'gc, A, (), M>), (), M>;
 

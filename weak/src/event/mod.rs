@@ -6,12 +6,9 @@
 //! | `subscribe.rs` | The trait through which all of them are listened to. |
 //! | `storage.rs` | One list of subscriptions: adding, finding and removing. |
 //! | `raise.rs` | Calling the handlers of one list. |
-//! | `id.rs`, `guard.rs` | Naming a subscription, and ending it on drop. |
-//! | `diagnostics.rs` | What the leak kit is told. |
+//! | `guard.rs` | Ending a subscription on drop. |
 
-pub(crate) mod diagnostics;
 pub(crate) mod guard;
-pub(crate) mod id;
 pub(crate) mod listener_list;
 pub(crate) mod manager;
 pub(crate) mod raise;

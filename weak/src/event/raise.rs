@@ -21,9 +21,9 @@ use ephemeron_gc::internal::{
 };
 use ephemeron_gc::{Mode, Mutation};
 
-use super::diagnostics;
 use super::listener_list::ListenerList;
 use super::storage::{Entry, Handler, is_in_run};
+use crate::diagnostics;
 
 type Entries<'a, 'gc, A, M> = Snapshot<'a, 'gc, Identity, Entry<'gc, A, M>, M>;
 

@@ -9,11 +9,11 @@ use ephemeron_gc::{
     AnyGc, Delegate, Gc, HandlerPanic, Local, Method, Mode, Mutation, Rootable, Trace,
 };
 
-use super::id::SubscriptionId;
 use super::listener_list::{ListenerList, strong_subscribers};
 use super::raise::Raise;
 use super::storage::{Handler, Subscribers};
 use super::subscribe::{self, Subscribe, SubscriberLists};
+use crate::id::SubscriptionId;
 
 /// Something that an object announces, with an `&A`: C#'s `event`, plus weak subscription.
 ///

@@ -9,9 +9,9 @@ use ephemeron_gc::internal::{
 };
 use ephemeron_gc::{Gc, Mode, Mutation, Trace};
 
-use super::diagnostics::{self, Ending};
 use super::guard::Subscription;
-use super::id::SubscriptionId;
+use crate::diagnostics::{self, Ending};
+use crate::id::SubscriptionId;
 
 /// What a subscription calls.
 pub type Handler<'gc, A, M> = Callee<'gc, A, (), M>;

@@ -7,8 +7,8 @@ use ephemeron_gc::internal::{self, Callee};
 use ephemeron_gc::{Delegate, Fits, Gc, Local, Method, Mode, Mutation, Rootable};
 
 use super::guard::Subscription;
-use super::id::SubscriptionId;
 use super::storage::{Entries, Subscribers, has_handler, target_of};
+use crate::id::SubscriptionId;
 
 /// Where an event keeps its subscriptions. Users cannot name it, which seals [`Subscribe`].
 pub trait SubscriberLists<'gc, A: ?Sized + 'gc, M: Mode> {

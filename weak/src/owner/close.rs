@@ -6,7 +6,7 @@ use ephemeron_gc::internal::{self, Callee};
 use ephemeron_gc::{Fits, Gc, Mode, Mutation};
 
 use super::{Owner, Owners};
-use crate::event::diagnostics::{self, Ending};
+use crate::diagnostics::{self, Ending};
 
 /// Ends everything that belongs to `owner`, and to the owners that it has [adopted](adopt).
 ///

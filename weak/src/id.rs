@@ -11,7 +11,7 @@ use ephemeron_gc::{Mode, Mutation, Trace};
 pub struct SubscriptionId {
     heap: u64,
     /// A multicast delegate takes one for each entry.
-    pub(super) serials: Serials,
+    pub(crate) serials: Serials,
 }
 
 impl SubscriptionId {

@@ -7,11 +7,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ephemeron_gc::internal::graph::{self, Attached, Probe};
-use ephemeron_gc::internal::{Identity, Item, Retention, Serial, Site};
+use ephemeron_gc::internal::{
+    Callee, EphemeronArray, Identity, Item, LazyArray, Numbered, Retention, Serial, Site, identity,
+};
 use ephemeron_gc::{Gc, HeapRef, MethodKind, Mode, Mutation};
 
-use super::id::SubscriptionId;
-use super::storage::{Array, LazyList, target_of};
+use crate::id::SubscriptionId;
+
+type Entry<'gc, A, M> = Numbered<Callee<'gc, A, (), M>>;
 
 /// What ended a subscription.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -133,7 +136,7 @@ pub(crate) fn is_logging(mc: &Mutation<'_, impl Mode>) -> bool {
 #[inline(never)]
 pub(crate) fn log_added<'gc, A: ?Sized, M: Mode>(
     mc: &Mutation<'gc, M>,
-    list: Array<'gc, A, M>,
+    list: EphemeronArray<'gc, Identity, Entry<'gc, A, M>, M>,
     id: SubscriptionId,
 ) {
     let is_weak = list.retention(mc) != Retention::Strong;
@@ -142,7 +145,7 @@ pub(crate) fn log_added<'gc, A: ?Sized, M: Mode>(
         for Item { key: owner, value: entry } in items {
             let handler = entry.value;
             let is_own_owner =
-                owner.zip(target_of(&handler)).is_some_and(|(a, b)| Gc::ptr_eq(a, b));
+                owner.zip(handler.target().map(identity)).is_some_and(|(a, b)| Gc::ptr_eq(a, b));
             let subscribed = Subscribed {
                 id,
                 serial: entry.serial,
@@ -160,7 +163,7 @@ pub(crate) fn log_added<'gc, A: ?Sized, M: Mode>(
 
 /// Tells that the program has removed a subscription's entry.
 #[cold]
-pub(super) fn log_ended<M: Mode>(mc: &Mutation<'_, M>, serial: Serial, ending: Ending) {
+pub(crate) fn log_ended<M: Mode>(mc: &Mutation<'_, M>, serial: Serial, ending: Ending) {
     if is_logging(mc) {
         tell(mc, &|observer| observer.ended(mc, serial, ending));
     }
@@ -203,7 +206,7 @@ pub(crate) fn log_entry<M: Mode>(mc: &Mutation<'_, M>, table: usize, key: usize)
 #[inline(never)]
 pub(crate) fn look_for_zombies<'gc, A: ?Sized, M: Mode>(
     mc: &Mutation<'gc, M>,
-    list: &LazyList<'gc, A, M>,
+    list: &LazyArray<'gc, Identity, Entry<'gc, A, M>, M>,
 ) {
     for (Item { key, value: entry }, _) in list.snapshot(mc) {
         if let Some(owner) = key {
