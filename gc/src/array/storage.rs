@@ -235,7 +235,7 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Storage<'gc, K, V, M> {
     #[inline]
     pub(super) fn on_emptied(&self) -> Option<Gc<'gc, Hook<'gc, M>>> {
         // SAFETY: I13. The flag says which field was written, and neither changes afterwards.
-        self.has_hook.then(|| unsafe { self.extra.on_emptied })
+        if self.has_hook { Some(unsafe { self.extra.on_emptied }) } else { None }
     }
 
     #[inline]
