@@ -22,8 +22,8 @@ use crate::{Mutation, task};
 /// How many computed values and effects may be running inside one another. One more is refused.
 ///
 /// Evaluations nest when a long chain is read from its end for the first time. On WebAssembly, whose
-/// stack cannot be extended, the limit is 1,024.
-pub const MAX_EVALUATION_DEPTH: u32 = if cfg!(target_family = "wasm") { 1024 } else { 200_000 };
+/// stack cannot be extended, the limit is 128.
+pub const MAX_EVALUATION_DEPTH: u32 = if cfg!(target_family = "wasm") { 128 } else { 200_000 };
 
 /// The depth from which each pull makes sure of its stack.
 const DEEP: u32 = 8;

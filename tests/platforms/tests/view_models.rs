@@ -6,12 +6,14 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::pin::Pin;
 use std::rc::Rc;
+use std::time::Duration;
 
 use ephemeron::adapter::{self, EventLoop, When};
 use ephemeron::reactive::prelude::*;
 use ephemeron::{HeapBuilder, prelude::*, task};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_test::wasm_bindgen_test;
+use web_time::Instant;
 
 #[wasm_bindgen]
 extern "C" {
@@ -41,7 +43,12 @@ impl Page {
     /// Runs what is scheduled, and says whether that came to an end.
     fn falls_asleep(&self) -> bool {
         let next = || self.0.borrow_mut().pop_front();
-        (0..100_000).any(|_| next().map(|work| work()).is_none())
+        // The page runs its timers early, so idle collection may ask many times whether it is due.
+        let deadline = Instant::now() + Duration::from_secs(30);
+        while let Some(work) = next().filter(|_| Instant::now() < deadline) {
+            work();
+        }
+        Instant::now() < deadline
     }
 }
 

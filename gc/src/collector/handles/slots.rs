@@ -70,7 +70,7 @@ impl<T> Slots<T> {
         }
         let index = self.current;
         let page = &mut self.pages[index as usize];
-        let slots = page.slots.get_or_insert_with(Self::new_page);
+        let slots = page.slots.get_or_insert_with(|| Self::new_page(index));
         let slot = slots.insert(value);
         if slots.len() == PAGE_SLOTS || page.generation > 0 || self.revisits.is_some() {
             self.refile_fuller(index);
@@ -79,8 +79,9 @@ impl<T> Slots<T> {
     }
 
     #[cold]
-    fn new_page() -> SlotMap<DefaultKey, T> {
-        SlotMap::new()
+    fn new_page(index: u32) -> SlotMap<DefaultKey, T> {
+        // Most heaps have few handles, so only the first page grows by steps.
+        SlotMap::with_capacity(if index == 0 { 3 } else { PAGE_SLOTS })
     }
 
     /// Brings the lists up to date for a page that has gained a slot.
@@ -121,8 +122,8 @@ impl<T> Slots<T> {
         let page = self.pages.get_mut(key.page as usize)?;
         let slots = page.slots.as_mut()?;
         let value = slots.remove(key.slot)?;
-        // A page that has hardly been used is kept, or one handle coming and going would allocate.
-        if slots.is_empty() && slots.capacity() > PAGE_SLOTS / 2 {
+        // The current page is kept, or one handle coming and going would allocate.
+        if slots.is_empty() && key.page != self.current {
             self.free_page(key.page);
         } else if !page.is_offered && slots.len() <= PAGE_SLOTS * 3 / 4 {
             self.offer(key.page);

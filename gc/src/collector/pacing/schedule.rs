@@ -49,6 +49,12 @@ impl IdleShare {
         self.in_pauses = self.in_pauses.saturating_add(to.saturating_sub(from));
     }
 
+    /// Ends a call that only found out how long to wait. Were that booked, a loop that asks early and
+    /// often would keep putting its own collection off.
+    pub(crate) fn only_asked(&mut self) {
+        self.in_pauses = Duration::ZERO;
+    }
+
     /// Books a whole call, with the pauses in it.
     pub(crate) fn worked(&mut self, from: Duration, to: Duration) {
         let start = self.booked_until.max(from);

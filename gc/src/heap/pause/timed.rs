@@ -199,10 +199,16 @@ impl<M: Mode> HeapRef<M> {
             return Collection::Done;
         }
         let started = (core.settings.clock)();
+        let steps = core.collection.lock().stats.collector_steps;
+        let had_clean_up = core.garbage.has(garbage::UNFINISHED);
         let answer = self.work_on_request(Goal::NoGarbage(started), time);
         if answer != Collection::Deferred {
-            let ended = (core.settings.clock)();
-            core.collection.lock().timing.idle.worked(started, ended);
+            let (ended, mut state) = ((core.settings.clock)(), core.collection.lock());
+            let has_worked = had_clean_up || state.stats.collector_steps != steps;
+            match answer {
+                Collection::Resting(_) if !has_worked => state.timing.idle.only_asked(),
+                _ => state.timing.idle.worked(started, ended),
+            }
         }
         // Another thread may have made garbage since the last pause.
         let is_overtaken = || !core.garbage.arm_if_clean() && self.is_alive();

@@ -15,6 +15,7 @@ use crate::collector::trace::Meter;
 use crate::collector::{Owned, PauseToken, VTable, Written};
 use crate::heap::core::Core;
 use crate::heap::graph::{OpenScope, Workspace};
+use crate::heap::pause::garbage;
 use crate::heap::{HeapRef, Mutation};
 use crate::space::{Cursors, ObjectPtr};
 use crate::sys::{Participant, Segmented};
@@ -181,10 +182,14 @@ impl Growable {
 
 impl<M: Mode> Mutation<'_, M> {
     /// Runs a job of this heap's.
+    #[inline]
     pub(in crate::heap) fn run_job(&self, job: &Job) {
         // The scope keeps the object from here on.
         self.core().handles.lock().remove_root(job.root);
-        self.note_garbage();
+        // Only a pause clears that bit, and a scope with no news ends more quickly.
+        if !self.core().garbage.has(garbage::OLD) {
+            self.note_garbage();
+        }
         // SAFETY: I1. The job was made for this object and this heap.
         unsafe { (job.run)(job.object, NonNull::from(self).cast()) }
     }
