@@ -78,3 +78,14 @@ fn an_upgrade_that_races_the_end_of_marking_gives_nothing_or_a_whole_object() {
     }
     assert!(outcomes[0] > 2 && outcomes[1] > 2, "both sides of the race: {outcomes:?}");
 }
+
+#[test]
+fn a_weak_handle_that_has_found_its_object_asks_again_after_a_collection() {
+    let heap = crate::support::verified();
+    let root = heap.mutate(|mc| mc.root(mc.alloc(7_u64)));
+    let weak = root.downgrade();
+    assert_eq!(weak.with(|_, number| *number), Some(7));
+    drop(root);
+    heap.collect();
+    assert_eq!(weak.with(|_, number| *number), None);
+}

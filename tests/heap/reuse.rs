@@ -200,3 +200,18 @@ fn a_large_slice_is_refused_if_its_items_have_taken_its_room() {
     });
     assert_eq!(ledger.live(), 0);
 }
+
+#[test]
+fn what_is_pushed_into_the_room_that_a_long_list_has_popped_is_kept() {
+    let (heap, ledger) = (verified(), Ledger::default());
+    let list: Root<GcVec<Gc<Token>>> = heap.mutate(|mc| {
+        mc.root(mc.alloc(GcVec::from_iter((0..5000).map(|_| mc.alloc(ledger.token())))))
+    });
+    crate::support::age(&heap);
+    list.with(|mc, list| {
+        (0..10).for_each(|_| _ = list.pop(mc));
+        (0..10).for_each(|_| list.push(mc, mc.alloc(ledger.token())));
+    });
+    heap.collect_generation(0);
+    assert_eq!(ledger.live(), 5010);
+}
