@@ -25,15 +25,16 @@
 //!
 //! | To | See |
 //! |---|---|
-//! | put a type in the heap | [`Trace`](macro@Trace), [`GcCell`], [`GcRefCell`], [`GcVec`], [`GcMap`] |
-//! | announce and listen | [`Event`], [`Subscribe`], [`disconnect`], [`WeakEventManager`] |
-//! | end a view and all that it owns | [`close`], [`adopt`] |
-//! | pass methods and lambdas | [`Delegate`], [`closure!`], [`binding`] |
-//! | attach data to objects | [`ConditionalWeakTable`], [`DependentHandle`] |
-//! | build a view model | [`reactive`], [`ObservableList`], [`ObservableProperty`] |
+//! | put a type in the heap | [`Trace`](macro@Trace), [`GcCell`], [`GcRefCell`], [`heap`], [`trace`] |
+//! | announce and listen | [`Event`], [`Subscribe`], [`WeakEventManager`], [`event`] |
+//! | end a view and all that it owns | [`close`], [`adopt`], [`on_close`] |
+//! | pass methods and closures | [`Delegate`], [`closure!`], [`delegate`] |
+//! | attach data to objects | [`ConditionalWeakTable`] |
+//! | build a view model | [`reactive`] |
+//! | port a program from .NET | [`dotnet`] |
 //! | run async work for an owner | [`task`] |
-//! | decide when to collect | [`HeapBuilder`], [`Heap::collect_idle`], [`Stats`] |
-//! | use threads | [`sync`], [`threads`], [`AtomicGc`], [`model`] |
+//! | decide when to collect | [`heap::HeapBuilder`], [`Heap::collect_idle`] |
+//! | use threads | [`sync`], [`threads`], [`model`] |
 //! | work with `Rc`, toolkits, async and gc-arena | [`bridge`] |
 //! | join a toolkit's event loop | [`adapter`] |
 //! | find out why something is alive | [`testing`] |
@@ -57,7 +58,10 @@ extern crate self as ephemeron;
 
 pub mod adapter;
 pub mod bridge;
+pub mod delegate;
 pub mod dotnet;
+pub mod event;
+pub mod heap;
 pub mod model;
 pub mod prelude;
 pub mod reactive;
@@ -65,26 +69,35 @@ pub mod sync;
 pub mod task;
 pub mod testing;
 pub mod threads;
+pub mod trace;
 
-pub use dotnet::{
-    DependentHandle, ObservableProperty, PropertyChangedEvent, PropertyEvent, binding,
-};
 pub use ephemeron_gc::{
-    Action, AnyDelegate, AnyGc, AtomicGc, BackgroundCollector, BorrowError, CallbackFn, CastError,
-    Collection, Delegate, Downcast, DynTrace, EventHandler, Finalize, Fits, Func, Gc, GcCell,
-    GcMap, GcRef, GcRefCell, GcRefMut, GcVec, GcWeak, HandlerPanic, Heap, HeapBuilder, HeapDropped,
-    HeapFull, HeapRef, Leaf, Local, MAX_DELIVERY_DEPTH, MAX_ENTRIES, MAX_GENERATION,
-    MAX_INVOCATION_LIST, Measured, MemoryPressure, Method, MethodKind, Mode, Mutation,
-    NativeCallback, NativeFn, Object, OptionalDelegate, Pacing, PauseStats, Predicate, Rebrand,
-    Root, Rootable, Shared, Stats, Storable, Trace, Tracer, UserDataFirst, UserDataLast, WeakRoot,
-    closure, rootable_dyn, traceable_dyn, unsize,
+    Delegate, Gc, GcCell, GcRefCell, Heap, Mutation, Root, Trace, WeakRoot, closure,
 };
 pub use ephemeron_weak::{
-    ConditionalWeakTable, DuplicateKey, Event, EventView, ListenerList, ManagedEvent, Subscribe,
-    Subscription, SubscriptionId, WeakEventListener, WeakEventManager, adopt, close, disconnect,
+    ConditionalWeakTable, Event, Subscribe, Subscription, WeakEventManager, adopt, close,
     is_closed, on_close,
 };
-pub use reactive::list::observable::{ListChange, ListSpan, ObservableList};
+
+// Short paths to the items that programs name often. Each is documented in its topic's module.
+#[doc(hidden)]
+pub use {
+    delegate::{
+        Action, AnyDelegate, EventHandler, Func, HandlerPanic, MAX_DELIVERY_DEPTH,
+        MAX_INVOCATION_LIST, Method, MethodKind, NativeCallback, OptionalDelegate, Predicate,
+    },
+    dotnet::{DependentHandle, ObservableProperty, PropertyChangedEvent, binding},
+    event::{EventView, ListenerList, MAX_ENTRIES, SubscriptionId, WeakEventListener, disconnect},
+    heap::{
+        AnyGc, AtomicGc, CastError, Collection, Downcast, Finalize, Fits, GcMap, GcRef, GcRefMut,
+        GcVec, GcWeak, HeapBuilder, HeapDropped, HeapFull, HeapRef, Local, MAX_GENERATION,
+        MemoryPressure, Mode, Object, Pacing, Shared, Stats, unsize,
+    },
+    reactive::{ListChange, ListSpan, ObservableList},
+    trace::{
+        DynTrace, Leaf, Measured, Rebrand, Rootable, Storable, Tracer, rootable_dyn, traceable_dyn,
+    },
+};
 
 /// Compiles and runs the code in the manual.
 #[cfg(doctest)]

@@ -82,7 +82,7 @@ pub mod prelude {
     pub use crate::bridge::SubscribeExt;
     pub use crate::task::RaiseAsync;
     pub use crate::{
-        AnyGc, Collection, Gc, OptionalDelegate, Subscribe, SubscriptionId, Trace, closure,
-        disconnect,
+        AnyGc, Collection, Gc, OptionalDelegate, Subscribe, SubscriptionId, Trace, adopt, close,
+        closure, disconnect, is_closed, on_close,
     };
 }

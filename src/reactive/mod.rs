@@ -61,6 +61,7 @@ pub use effect::cleanup::{Run, on_cleanup, on_cleanup_with, this_run};
 pub use effect::frame::{FlushNeeded, flush, flush_needed};
 pub use effect::{Effect, deferred_effect, effect};
 pub use graph::{Cycle, MAX_EFFECT_RERUNS, MAX_EVALUATION_DEPTH};
+pub use list::observable::{ListChange, ListSpan, ObservableList};
 pub use list::{Group, ListChanged, ListView, LiveList};
 pub use value::async_computed::AsyncComputed;
 pub use value::changed::{Change, Changed};
@@ -76,14 +77,16 @@ pub use view_model::ViewModel;
 #[doc(hidden)]
 pub use view_model::fields as __fields;
 
-/// What a view model needs, beside the crate's own prelude: `use crate::reactive::prelude::*`.
+/// What a program with view models needs, the crate's own prelude included: `use crate::reactive::prelude::*`.
 pub mod prelude {
+    pub use crate::prelude::*;
+
     #[cfg(feature = "view-model")]
     pub use super::ViewModel;
     pub use super::{
-        Change, Command, Computed, Effect, Identical, ListView, LiveList, Property, batch, bind,
-        bind_converted, bind_two_way, computed, deferred_effect, effect, on_cleanup,
-        on_cleanup_with, this_run, untracked, with_commands,
+        Change, Command, Computed, Effect, Identical, ListChange, ListView, LiveList,
+        ObservableList, Property, batch, bind, bind_converted, bind_two_way, computed,
+        deferred_effect, effect, on_cleanup, on_cleanup_with, this_run, untracked, with_commands,
     };
 }
 

@@ -10,7 +10,7 @@ pub struct Foreign;
 
 pub fn a_value_needs_trace(mc: &Mutation<'_>) {
     Property::new(mc, Leaf(Foreign));
-    Property::new(mc, Foreign); //~ ERROR: cannot be stored in the heap
+    Property::new(mc, Foreign); //~ ERROR: derive `Trace` for it
 }
 
 pub fn a_value_needs_a_way_to_be_compared<'gc>(mc: &Mutation<'gc>, row: Gc<'gc, Row>) {

@@ -52,7 +52,7 @@ pub(crate) use role::{MadeAt, Role};
 /// 3. The type's `Drop` follows no heap pointer.
 /// 4. `trace` uses no heap or handle. It may panic.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be stored in the heap, because it does not implement `Trace`",
+    message = "`{Self}` cannot be stored in the heap: derive `Trace` for it, or wrap it in `Leaf`",
     label = "the collector cannot see inside this type",
     note = "for a type of your own, add `#[derive(Trace)]`",
     note = "for a foreign `'static` type, mark the field `#[trace(skip)]` or wrap it in `Leaf`"
