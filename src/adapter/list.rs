@@ -57,6 +57,7 @@ pub enum RowChange<'a> {
 pub struct ShownList<'gc, T: 'gc>(Gc<'gc, State<'gc, T>>);
 
 #[derive(Trace)]
+#[trace(role = Named("ShownList"))]
 struct State<'gc, T> {
     view: ListView<'gc, T>,
     rows: Replica<'gc, T>,

@@ -330,3 +330,8 @@ fn a_list_that_grows_and_shrinks_an_item_at_a_time() {
         }
     });
 }
+
+#[test]
+fn very_long_lists() {
+    (200..203).for_each(|seed| run(seed, 12_000, 12));
+}

@@ -17,7 +17,7 @@ use crate::reactive::{Computed, Property};
 ///
 /// A view calls its function once for each item, when it is first read. It calls it again for an
 /// item only if that item is replaced, or if something that the call read has changed, be it one of
-/// the item's own properties or a query that all of them read.
+/// the item's own properties or a query that all of them read. The calls come in no particular order.
 ///
 /// A plain closure cannot capture heap pointers, so the operators that take one also take `handles`,
 /// and pass them to each call. That is a `Gc`, a property, a tuple of such things, or `()`.

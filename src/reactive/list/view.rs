@@ -1,6 +1,5 @@
 //! The handle by which a view is read.
 
-use std::cell::RefCell;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
@@ -10,7 +9,7 @@ use crate::{Gc, GcCell, GcWeak, Mutation, Trace, closure};
 
 use super::announcer::Queue;
 use super::observable::ListChange;
-use super::rows::{Column, Row, Sequence};
+use super::rows::{Column, CommonOrder, Row};
 use super::stage::{self, Mirror, Rows};
 use super::{ListChanged, LiveList};
 use crate::reactive::Computed;
@@ -125,7 +124,7 @@ impl<'gc, T: Trace<'gc>> ListView<'gc, T> {
     #[track_caller]
     pub(super) fn new(
         mc: &Mutation<'gc>,
-        order: Gc<'gc, RefCell<Sequence>>,
+        order: CommonOrder<'gc>,
         items: Gc<'gc, Column<'gc, T>>,
     ) -> Self {
         Self(mc.alloc(Contents {
@@ -139,13 +138,13 @@ impl<'gc, T: Trace<'gc>> ListView<'gc, T> {
     /// A view that gives out its own rows, through [`add`](Self::add).
     #[track_caller]
     pub(super) fn empty(mc: &Mutation<'gc>) -> Self {
-        Self::new(mc, mc.alloc(RefCell::default()), mc.alloc(Column::default()))
+        Self::new(mc, mc.alloc(Default::default()), mc.alloc(Column::default()))
     }
 
     /// A view that shares this one's items.
     #[track_caller]
     pub(super) fn with_own_order(self, mc: &Mutation<'gc>) -> Self {
-        Self::new(mc, mc.alloc(RefCell::default()), self.0.items)
+        Self::new(mc, mc.alloc(Default::default()), self.0.items)
     }
 
     /// A view that shares this one's order.

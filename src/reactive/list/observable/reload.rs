@@ -7,7 +7,7 @@ use crate::{Mode, Mutation};
 
 use super::{ListChange, ObservableList};
 use crate::reactive::batch;
-use crate::reactive::list::rows::{Diff, Place, Row};
+use crate::reactive::list::rows::{Diff, Row};
 
 /// Up to this many changes are made one at a time, so that the other items do not count as written.
 const FEW: usize = 8;
@@ -74,12 +74,9 @@ impl<'gc, T: Clone, M: Mode> ObservableList<'gc, T, M> {
                 Some(at) => new[at as usize].clone(),
                 None => items[row as usize].clone(),
             };
-            let changes = Diff::new(
-                (0..old_len).map(|row| Place { index: row, row }),
-                rows.iter().zip(0..).map(|(&row, index)| Place { index, row }),
-                |row| stays.get(row as usize) == Some(&true),
-            )
-            .describe(item, item);
+            let survives = |row| stays.get(row as usize) == Some(&true);
+            let diff = Diff::whole(&Vec::from_iter(0..old_len), &rows, survives, true);
+            let changes = diff.describe(item, item);
 
             let is_splice = |change: &ListChange<T>| {
                 !matches!(change, ListChange::Moved { .. } | ListChange::Reordered { .. })

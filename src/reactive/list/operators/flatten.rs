@@ -8,11 +8,11 @@ use std::cell::RefCell;
 use crate::{Gc, Mutation, Trace, unsize};
 
 use crate::reactive::list::ListView;
-use crate::reactive::list::rows::{CAME, Column, MOVED, News, Order, Row, RowSet, Table};
+use crate::reactive::list::rows::{CAME, Column, Common, MOVED, News, Order, Row, RowSet, Table};
 use crate::reactive::list::stage::{Follower, Function, Operator, Reads, Stage};
 
 /// For each row of the flattened view, the row of its section and its row in that section's list.
-type Origins = RefCell<Table<Option<(Row, Row)>>>;
+type Origins = Common<RefCell<Table<Option<(Row, Row)>>>>;
 
 #[derive(Trace)]
 struct Flatten<'gc, L, T> {
@@ -42,7 +42,7 @@ pub(crate) fn flatten<'gc, L: Trace<'gc> + Clone, T: Trace<'gc> + Clone>(
     source: ListView<'gc, L>,
     function: Function<'gc, L, ListView<'gc, T>>,
 ) -> ListView<'gc, T> {
-    let (shown, origins) = (ListView::empty(mc), mc.alloc(RefCell::default()));
+    let (shown, origins) = (ListView::empty(mc), mc.alloc(Origins::default()));
     let flatten = Flatten { source, function, shown, origins, sections: Column::default() };
     shown.kept_by(mc, Stage::node(mc, "flattened view", source, flatten))
 }
@@ -99,7 +99,7 @@ impl<'gc, L: Trace<'gc> + Clone, T: Trace<'gc> + Clone> Operator<'gc> for Flatte
             self.forget(mc, &[row]);
             let (&Self { shown, origins, .. }, (copies, inbox)) = (self, Default::default());
             let section = mc.alloc(Section { list, shown, origins, copies, inbox });
-            list.rows().add_follower(mc, unsize!(section => dyn Follower<'gc> + 'gc));
+            list.rows().introduce(mc, unsize!(section => dyn Follower<'gc> + 'gc));
             self.sections.set(mc, row, section);
             section
         });

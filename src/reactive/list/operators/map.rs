@@ -29,6 +29,11 @@ pub(crate) fn map<'gc, T: Trace<'gc> + Clone, U: Trace<'gc> + Clone>(
 }
 
 impl<'gc, T: Trace<'gc> + Clone, U: Trace<'gc> + Clone> Operator<'gc> for Map<'gc, T, U> {
+    fn reserve(&self, mc: &Mutation<'gc>, last: Row, count: usize) {
+        self.shown.items().reserve(mc, last);
+        self.shown.rows().reserve(last, count);
+    }
+
     fn evaluate(&self, mc: &Mutation<'gc>, row: Row) {
         let Some(item) = self.source.item(row) else { return };
         let made = Owned::make(self.owned, mc, row, || self.function.call(mc, &item));

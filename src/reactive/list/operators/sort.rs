@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use crate::{Leaf, Mutation, Trace};
 
 use crate::reactive::list::ListView;
-use crate::reactive::list::rows::{Column, Order, Row, RowSet};
+use crate::reactive::list::rows::{Column, MANY, Order, Row, RowSet, select};
 use crate::reactive::list::stage::{Function, Operator, Reads, Rows, Stage};
 
 /// How many rows of a sorted run are compared again, to find an order that contradicts itself.
@@ -126,6 +126,11 @@ pub(crate) fn sort<'gc, T: Trace<'gc> + Clone>(
 }
 
 impl<'gc, T: Trace<'gc> + Clone, C: Criterion<'gc, T>> Operator<'gc> for Sort<'gc, T, C, C::Key> {
+    fn reserve(&self, mc: &Mutation<'gc>, last: Row, count: usize) {
+        self.keys.reserve(mc, last);
+        self.shown.rows().reserve(last, count);
+    }
+
     fn evaluate(&self, mc: &Mutation<'gc>, row: Row) {
         let Some(item) = self.source.item(row) else { return };
         let key = self.criterion.key(mc, item);
@@ -153,11 +158,17 @@ impl<'gc, T: Trace<'gc> + Clone, C: Criterion<'gc, T>> Operator<'gc> for Sort<'g
     }
 
     fn arrange(&self, mc: &Mutation<'gc>, reads: &Reads<'_, 'gc>) -> bool {
-        let news = self.shown.rows().place(&Sorted {
-            source: self.source.rows(),
-            keys: &self.keys.borrow(),
-            compare: |a: (&C::Key, Row), b: (&C::Key, Row)| self.criterion.compare(mc, reads, a, b),
-        });
+        let place = || {
+            self.shown.rows().place(&Sorted {
+                source: self.source.rows(),
+                keys: &self.keys.borrow(),
+                compare: |a: (&C::Key, Row), b: (&C::Key, Row)| {
+                    self.criterion.compare(mc, reads, a, b)
+                },
+            })
+        };
+        let news =
+            if self.shown.rows().touched() < MANY { place() } else { reads.of_all(mc, place) };
         self.shown.rows().publish(mc, news)
     }
 }
@@ -207,15 +218,20 @@ impl<K, F: Fn((&K, Row), (&K, Row)) -> Ordering> Order for Sorted<'_, '_, K, F> 
     }
 
     fn all(&self, old: &[Row], touched: &RowSet) -> Vec<Row> {
-        let mut rows = self.source.order.borrow().to_vec();
-        rows.retain(|&row| touched.flags(row) != 0 && self.includes(row));
+        let rows = self.source.order.borrow().to_vec().into_iter();
+        let mut rows = select(rows, |row| (touched.flags(row) != 0) & self.includes(row));
         let mut sorted = Vec::from_iter(rows.iter().map(|&row| self.keyed(row)));
         sorted.sort_by(|&a, &b| (self.compare)(a, b));
         self.check(&sorted);
 
         rows.clear();
         let (mut sorted, mut ranks) = (&sorted[..], None);
-        for &kept in old.iter().filter(|&&row| touched.flags(row) == 0) {
+        let kept = select(old.iter().copied(), |row| touched.flags(row) == 0);
+        if sorted.is_empty() {
+            return kept;
+        }
+        rows.reserve(kept.len() + sorted.len());
+        for kept in kept {
             while let Some((&next, rest)) = sorted.split_first() {
                 let order = (self.compare)(next, self.keyed(kept)).then_with(|| {
                     let ranks = ranks.get_or_insert_with(|| self.source.order.borrow().ranks());

@@ -7,7 +7,7 @@ use crate::{Mutation, Trace};
 
 use crate::reactive::Computed;
 use crate::reactive::list::ListView;
-use crate::reactive::list::rows::{MOVED, Order, Row, RowSet, Sequence, Table};
+use crate::reactive::list::rows::{MOVED, Order, Row, RowSet, Sequence, Table, select};
 use crate::reactive::list::stage::{Function, Operator, Reads, Stage};
 
 #[derive(Trace)]
@@ -75,9 +75,7 @@ impl Order for InSourceOrder<'_> {
     }
 
     fn all(&self, _: &[Row], _: &RowSet) -> Vec<Row> {
-        let mut rows = self.source.slice(self.range.clone());
-        rows.retain(|&row| self.includes(row));
-        rows
+        select(self.source.slice(self.range.clone()).into_iter(), |row| self.includes(row))
     }
 }
 
@@ -99,6 +97,11 @@ pub(crate) fn filter<'gc, T: Trace<'gc> + Clone>(
 }
 
 impl<'gc, T: Trace<'gc> + Clone> Operator<'gc> for Filter<'gc, T> {
+    fn reserve(&self, _: &Mutation<'gc>, last: Row, count: usize) {
+        self.subset.is_shown.borrow_mut().entry(last);
+        self.subset.shown.rows().reserve(last, count);
+    }
+
     fn evaluate(&self, mc: &Mutation<'gc>, row: Row) {
         if let Some(item) = self.subset.source.item(row) {
             self.subset.show(row, self.function.call(mc, &item));

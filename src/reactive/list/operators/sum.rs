@@ -10,7 +10,7 @@ use std::iter;
 use crate::{Gc, Mutation, Trace, closure};
 
 use crate::reactive::list::ListView;
-use crate::reactive::list::rows::{Column, Row, RowSet, STALE};
+use crate::reactive::list::rows::{Column, Common, Row, RowSet, STALE};
 use crate::reactive::list::stage::{Operator, Reads, Stage};
 use crate::reactive::{Computed, graph};
 
@@ -19,7 +19,7 @@ const WIDTH: Row = 16;
 /// The levels that it takes to cover every row.
 const LEVELS: usize = (Row::BITS / WIDTH.ilog2()) as usize;
 
-type Levels<'gc, T> = [Column<'gc, T>; LEVELS];
+type Levels<'gc, T> = Common<[Column<'gc, T>; LEVELS]>;
 
 #[derive(Trace)]
 struct Sum<'gc, T> {

@@ -1,5 +1,7 @@
 //! Arrays by row, and the giving out of rows.
 
+use std::ops::Deref;
+
 use crate::{GcRef, GcVec, Mutation, Trace};
 
 use super::Row;
@@ -50,8 +52,8 @@ impl<T: Copy + Default> Table<T> {
         (0..).zip(self.0.iter().copied())
     }
 
-    pub fn iter_mut(&mut self) -> impl Iterator<Item = (Row, &mut T)> {
-        (0..).zip(&mut self.0)
+    pub fn values_mut(&mut self) -> &mut [T] {
+        &mut self.0
     }
 
     /// Gives every row the default again.
@@ -103,10 +105,16 @@ impl<'gc, T> Column<'gc, T> {
     /// Returns the old value, for the caller to drop with nothing borrowed.
     #[inline]
     pub fn set(&self, mc: &Mutation<'gc>, row: Row, value: T) -> Option<T> {
-        if row as usize >= self.0.len() {
-            self.grow(mc, row);
-        }
+        self.reserve(mc, row);
         self.0.replace(mc, row as usize, Some(value))
+    }
+
+    /// Makes room for the rows up to `last`.
+    #[inline]
+    pub fn reserve(&self, mc: &Mutation<'gc>, last: Row) {
+        if last as usize >= self.0.len() {
+            self.grow(mc, last);
+        }
     }
 
     #[inline]
@@ -132,6 +140,20 @@ impl<T> FromIterator<T> for Column<'_, T> {
 impl<T> Default for Column<'_, T> {
     fn default() -> Self {
         Self(GcVec::new())
+    }
+}
+
+/// An object that several views or stages share. Leak reports show it as part of a view.
+#[derive(Trace, Default)]
+#[trace(role = Storage("{rows}"))]
+pub(crate) struct Common<T>(#[trace(flatten)] pub T);
+
+impl<T> Deref for Common<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        &self.0
     }
 }
 

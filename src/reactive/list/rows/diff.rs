@@ -7,15 +7,13 @@
 
 use std::ops::Range;
 
-use super::{Place, Row, Table};
+use super::{Place, Row, Table, select};
 use crate::reactive::list::observable::ListChange;
 
 /// More moves than this are one reordering, which bounds the quadratic work of numbering them.
 const MOST_MOVES: usize = 512;
 /// So are several moves within this many positions each.
 const DENSE: usize = 4;
-/// Up to this many survivors are matched by sorting, and more by a table of all rows.
-const FEW: usize = 256;
 
 pub(crate) struct Diff {
     /// At their old positions, in order.
@@ -61,6 +59,27 @@ impl Diff {
     ) -> Self {
         let ((removed, before), (added, after)) = (split(old, &survives), split(new, &survives));
         Self { removed, added, moves: Moves::of(&shifts(before, &after)) }
+    }
+
+    /// Compares two whole orders. Unless `may_have_moved`, the survivors are known to be in order.
+    pub fn whole(
+        old: &[Row],
+        new: &[Row],
+        survives: impl Fn(Row) -> bool,
+        may_have_moved: bool,
+    ) -> Self {
+        let others = |rows: &[Row]| {
+            let places =
+                rows.iter().zip(0..rows.len() as u32).map(|(&row, index)| Place { index, row });
+            select(places, |place| !survives(place.row))
+        };
+        let survivors = |rows: &[Row]| select(rows.iter().copied(), &survives);
+        let moves = if may_have_moved {
+            Moves::between(&survivors(old), &survivors(new))
+        } else {
+            Moves::Each(Vec::new())
+        };
+        Self { removed: others(old), added: others(new), moves }
     }
 
     /// The changes, given how to get a row's old and new item.
@@ -116,32 +135,50 @@ fn shifts(mut before: Vec<Survivor>, after: &[Survivor]) -> Vec<Shift> {
         to: new.index,
         is_in_same_gap: old.gap == new.gap,
     };
-    if before.len() <= FEW {
-        before.sort_unstable_by_key(|old| old.row);
-        let old = |row| before[before.partition_point(|old| old.row < row)];
-        return after.iter().map(|new| shift(old(new.row), new)).collect();
-    }
-    let mut at = Table::with_len(before.iter().map(|old| old.row as usize + 1).max().unwrap_or(0));
-    before.iter().zip(0_u32..).for_each(|(old, index)| at.set(old.row, index));
-    after.iter().map(|new| shift(before[at.get(new.row) as usize], new)).collect()
+    before.sort_unstable_by_key(|old| old.row);
+    let old = |row| before[before.partition_point(|old| old.row < row)];
+    after.iter().map(|new| shift(old(new.row), new)).collect()
 }
 
 impl Moves {
     fn of(shifts: &[Shift]) -> Self {
-        let is_dense =
-            |moved: &[Shift]| moved.len() > 2 && span(moved).len() <= moved.len() * DENSE;
-        match fewest_moves(shifts) {
-            Some(moved) if !is_dense(&moved) => Self::Each(one_by_one(&moved)),
-            _ => reordering(shifts),
-        }
+        Self::each(fewest_moves(shifts.iter().copied())).unwrap_or_else(|| reordering(shifts))
+    }
+
+    /// From one order of some rows to another.
+    fn between(old: &[Row], new: &[Row]) -> Self {
+        let differs = |(old, new): (&Row, &Row)| old != new;
+        let index = old.iter().zip(new).position(differs).unwrap_or(0);
+        let span = index..old.iter().zip(new).rposition(differs).map_or(0, |last| last + 1);
+        let mut ranks = Table::with_len(old.iter().max().map_or(0, |&last| last as usize + 1));
+        span.clone().for_each(|at| ranks.set(old[at], at as u32));
+        let shifts = span.map(|to| Shift {
+            row: new[to],
+            from: ranks.get(new[to]),
+            to: to as u32,
+            is_in_same_gap: true,
+        });
+        Self::each(fewest_moves(shifts.clone())).unwrap_or_else(|| Self::Reordering {
+            index,
+            from: shifts.map(|it| it.from as usize - index).collect(),
+        })
+    }
+
+    /// The moves one by one, unless a reordering says them better.
+    fn each(moved: Option<Vec<Shift>>) -> Option<Self> {
+        let is_sparse =
+            |moved: &Vec<Shift>| moved.len() <= 2 || span(moved).len() > moved.len() * DENSE;
+        moved.filter(is_sparse).map(|moved| Self::Each(one_by_one(&moved)))
     }
 }
 
 /// All of `shifts` but a longest run that has kept its order, unless that leaves too many.
-fn fewest_moves(shifts: &[Shift]) -> Option<Vec<Shift>> {
+fn fewest_moves(
+    shifts: impl DoubleEndedIterator<Item = Shift> + ExactSizeIterator + Clone,
+) -> Option<Vec<Shift>> {
     // `tails[n]` is the least old position at which a run of `n + 1` ends.
     let (mut tails, mut lengths) = (Vec::new(), Vec::new());
-    for shift in shifts {
+    for shift in shifts.clone() {
         let mut length = 0;
         if shift.is_in_same_gap {
             if tails.last().is_none_or(|&last| last < shift.from) {
@@ -159,8 +196,8 @@ fn fewest_moves(shifts: &[Shift]) -> Option<Vec<Shift>> {
     }
     // Going backwards, the first shift to end a run of the wanted length extends the run found.
     let (mut wanted, mut moved) = (tails.len(), Vec::new());
-    for (shift, length) in shifts.iter().zip(lengths).rev() {
-        if length == wanted && wanted > 0 { wanted -= 1 } else { moved.push(*shift) }
+    for (shift, length) in shifts.zip(lengths).rev() {
+        if length == wanted && wanted > 0 { wanted -= 1 } else { moved.push(shift) }
     }
     moved.reverse();
     Some(moved)

@@ -6,7 +6,7 @@
 //! An [`Order`] may run user code, and so panic. The touched rows are then still listed, and the
 //! next attempt takes them out again.
 
-use super::{CAME, LEFT, News, Row, RowSet, Sequence};
+use super::{CAME, LEFT, MANY, News, Row, RowSet, Sequence, select};
 
 /// Whether to go through `all` rows, rather than search for each of those that were `touched`.
 pub(crate) fn is_bulk(touched: usize, all: usize) -> bool {
@@ -31,21 +31,18 @@ pub(crate) trait Order {
 
 /// Brings `sequence` into `order`. Unless that changes nothing, it says which rows came and moved.
 pub(crate) fn place(sequence: &mut Sequence, touched: &RowSet, order: &dyn Order) -> Option<News> {
-    let (mut news, rows) = (News::default(), touched.rows());
-    let mut report = |row| match touched.flags(row) {
-        0 => {}
-        flags if flags & CAME != 0 => news.came.push(row),
-        _ => news.moved.push(row),
-    };
-    let is_same_order = if is_bulk(rows.len(), order.size()) {
+    let rows = touched.rows();
+    let (is_same_order, placed) = if is_bulk(rows.len(), order.size()) {
         let old = sequence.to_vec();
         let new = order.all(&old, touched);
-        new.iter().for_each(|&row| report(row));
         let is_same = new == old;
         if !is_same {
             sequence.rebuild(&new);
         }
-        is_same
+        match rows.len() {
+            MANY.. => (is_same, select(rows.iter().copied(), |row| sequence.contains(row))),
+            _ => (is_same, select(new.into_iter(), |row| touched.flags(row) != 0)),
+        }
     } else {
         let old = sequence.places(rows);
         old.iter().for_each(|place| sequence.remove(place.row));
@@ -53,9 +50,8 @@ pub(crate) fn place(sequence: &mut Sequence, touched: &RowSet, order: &dyn Order
             sequence.insert(sequence.partition_point(&mut |other| order.precedes(other, row)), row);
         }
         let new = sequence.places(rows);
-        new.iter().for_each(|place| report(place.row));
-        new == old
+        (new == old, new.iter().map(|place| place.row).collect())
     };
     let has_other_items = || rows.iter().any(|&row| touched.flags(row) & (LEFT | CAME) != 0);
-    (!is_same_order || has_other_items()).then_some(news)
+    (!is_same_order || has_other_items()).then(|| News::of(placed, touched))
 }

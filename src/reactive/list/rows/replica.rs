@@ -4,13 +4,13 @@ use std::cell::RefCell;
 
 use crate::{Gc, Mutation, Trace};
 
-use super::{Column, News, Numbers, Sequence};
+use super::{Column, Common, CommonOrder, News, Numbers, Sequence};
 use crate::reactive::list::observable::{ListChange, ListSpan};
 
 /// A change to one item takes it logarithmic time, wherever the item is.
 #[derive(Trace)]
 pub(crate) struct Replica<'gc, T> {
-    pub(in crate::reactive::list) order: Gc<'gc, RefCell<Sequence>>,
+    pub(in crate::reactive::list) order: CommonOrder<'gc>,
     #[trace(flatten)]
     pub(in crate::reactive::list) items: Gc<'gc, Column<'gc, T>>,
     numbers: RefCell<Numbers>,
@@ -21,7 +21,7 @@ impl<'gc, T: Trace<'gc> + Clone> Replica<'gc, T> {
     pub fn new(mc: &Mutation<'gc>, items: Vec<T>) -> Self {
         let (mut order, mut numbers) = (Sequence::default(), Numbers::default());
         order.rebuild(&Vec::from_iter(items.iter().map(|_| numbers.take())));
-        let (order, items) = (mc.alloc(order.into()), mc.alloc(Column::from_iter(items)));
+        let (order, items) = (mc.alloc(Common(order.into())), mc.alloc(Column::from_iter(items)));
         Self { order, items, numbers: numbers.into() }
     }
 

@@ -3,7 +3,7 @@
 
 use crate::Trace;
 
-use super::{Row, Table};
+use super::{MANY, Row, Table, select};
 
 /// What has happened to a row: a set of the flags below.
 pub(crate) type Flags = u8;
@@ -58,8 +58,24 @@ impl RowSet {
     }
 
     pub fn add_all(&mut self, rows: &[Row], flags: Flags) {
-        self.rows.reserve(rows.len());
-        rows.iter().for_each(|&row| self.add(row, flags));
+        if let Some(&last) = rows.iter().max() {
+            self.reserve(last, rows.len());
+            rows.iter().for_each(|&row| self.add(row, flags));
+        }
+    }
+
+    /// Makes room for `count` more rows, up to `last`.
+    pub fn reserve(&mut self, last: Row, count: usize) {
+        self.flags.entry(last);
+        self.rows.reserve(count);
+    }
+
+    /// Puts the rows in order of number, if there are [`MANY`].
+    pub fn sort_if_many(&mut self) {
+        if self.rows().len() >= MANY && !self.rows().is_sorted() {
+            let all = 0..self.flags.len() as Row;
+            (self.rows, self.head) = (select(all, |row| self.flags.get(row) != 0), 0);
+        }
     }
 
     #[inline]
@@ -67,8 +83,7 @@ impl RowSet {
         let row = *self.rows.get(self.head)?;
         self.head += 1;
         let flags = self.flags.replace(row, 0);
-        // Waiting for the set to empty would let a row that keeps failing grow the buffer.
-        if self.head * 2 > self.rows.len() + KEPT || self.is_empty() {
+        if self.is_empty() {
             self.drop_popped();
         }
         Some((row, flags))
@@ -80,7 +95,8 @@ impl RowSet {
         self.drop_popped();
     }
 
-    fn drop_popped(&mut self) {
+    /// Frees the room of the rows that have been popped.
+    pub fn drop_popped(&mut self) {
         self.rows.drain(..std::mem::take(&mut self.head));
         if self.rows.is_empty() && self.rows.capacity() > KEPT {
             self.rows = Vec::new();

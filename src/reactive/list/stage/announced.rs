@@ -39,7 +39,6 @@ impl<'gc, T: Trace<'gc> + Clone> Announced<'gc, T> {
         let items = view.items().only(|row| order.contains(row));
         let this = mc.alloc(Self { order: order.into(), items, inbox: RefCell::default() });
         view.rows().add_follower(mc, unsize!(this => dyn Follower<'gc> + 'gc));
-        this.inbox.borrow_mut().clear();
         this
     }
 
@@ -71,14 +70,11 @@ enum Next {
 }
 
 fn compare(old: &Sequence, new: &Sequence, touched: &RowSet) -> (Diff, Next) {
-    let survives = |row| touched.flags(row) == MOVED;
+    let survives = |row| touched.flags(row) & (LEFT | CAME) == 0;
     if is_bulk(touched.rows().len(), old.len().max(new.len())) {
-        let places = |rows: &[Row]| {
-            let places = rows.iter().zip(0..).map(|(&row, index)| Place { index, row });
-            Vec::from_iter(places.filter(|place| touched.flags(place.row) != 0))
-        };
+        let may_have_moved = touched.rows().iter().any(|&row| survives(row));
         let rows = new.to_vec();
-        (Diff::new(places(&old.to_vec()), places(&rows), survives), Next::Whole(rows))
+        (Diff::whole(&old.to_vec(), &rows, survives, may_have_moved), Next::Whole(rows))
     } else {
         let places = new.places(touched.rows());
         (Diff::new(old.places(touched.rows()), places.clone(), survives), Next::Touched(places))

@@ -42,6 +42,9 @@ pub(super) use rows::{Follower, Rows};
 
 /// What a kind of view does with the rows of its source.
 pub(super) trait Operator<'gc> {
+    /// Prepares for `count` rows, up to `last`, so that its arrays grow once and no more than needed.
+    fn reserve(&self, _: &Mutation<'gc>, _last: Row, _count: usize) {}
+
     /// Looks at a row that is new or stale. What it reads becomes the sources of that row.
     fn evaluate(&self, mc: &Mutation<'gc>, row: Row);
 
@@ -162,7 +165,7 @@ impl<'gc> AnyStage<'gc> {
             self.source.check();
             graph::refresh(mc, self.source.node());
             if !self.is_following.get() {
-                self.source.add_follower(mc, this);
+                self.source.introduce(mc, this);
                 self.is_following.set(true);
             }
             let reads = Reads::new(&self.sources, &self.inbox, node, self.source.len());
@@ -189,7 +192,13 @@ impl<'gc> AnyStage<'gc> {
     fn evaluate_inbox(&self, mc: &Mutation<'gc>, reads: &Reads<'_, 'gc>) {
         self.sources.mark_outdated(mc, &self.inbox, || self.source.order.borrow().to_vec());
         self.sources.mark_changed(mc, &self.inbox);
-        let count = self.inbox.borrow().rows().len();
+        let mut inbox = self.inbox.borrow_mut();
+        inbox.drop_popped();
+        inbox.sort_if_many();
+        let (count, last) = (inbox.rows().len(), inbox.rows().iter().copied().max().unwrap_or(0));
+        drop(inbox);
+        self.operator.reserve(mc, last, count);
+        reads.last.set(last);
         for _ in 0..count {
             let Some((row, flags)) = self.inbox.borrow_mut().pop() else { break };
             if let Err(panic) = catch(|| self.evaluate_row(mc, reads, row, flags)) {

@@ -17,8 +17,8 @@ use crate::{GcCell, GcVec, Mutation, Trace};
 use ephemeron_gc::internal::{catch, resume};
 use rustc_hash::FxHashSet;
 
-use crate::reactive::graph::{self, ACTIVE, CHECK, DIRTY, Link, Node, Read};
-use crate::reactive::list::rows::{CAME, Column, LEFT, Row, RowSet, STALE, SUSPECT, Table};
+use crate::reactive::graph::{self, ACTIVE, CHECK, DIRTY, Link, Node, Read, Readers};
+use crate::reactive::list::rows::{CAME, Column, LEFT, Row, RowSet, STALE, SUSPECT, Table, select};
 
 /// A bit for each shared link.
 type Mask = u8;
@@ -76,7 +76,10 @@ pub(crate) struct Reads<'a, 'gc> {
     node: Node<'gc>,
     /// How many rows have to read a source for it to be shared.
     popular: u32,
-    buffer: Cell<Vec<Read<'gc>>>,
+    /// The last row of the batch that is being evaluated.
+    pub(super) last: Cell<Row>,
+    /// It is borrowed while reads are being captured.
+    buffer: RefCell<Vec<Read<'gc>>>,
 }
 
 fn chain<'gc>(first: Option<Link<'gc>>) -> impl Iterator<Item = Link<'gc>> {
@@ -180,10 +183,9 @@ impl<'gc> Sources<'gc> {
     /// Ends a shared link, and marks the rows that used it as stale.
     fn expire(&self, mc: &Mutation<'gc>, slot: usize, inbox: &RefCell<RowSet>) {
         let (state, inbox) = (&mut *self.state.borrow_mut(), &mut *inbox.borrow_mut());
-        for (row, mask) in state.masks.iter_mut().filter(|(_, mask)| **mask & 1 << slot != 0) {
-            *mask &= !(1 << slot);
-            inbox.add(row, STALE);
-        }
+        let rows = 0..state.masks.len() as Row;
+        inbox.add_all(&select(rows, |row| state.masks.get(row) & 1 << slot != 0), STALE);
+        state.masks.values_mut().iter_mut().for_each(|mask| *mask &= !(1 << slot));
         self.unshare(mc, state, slot);
     }
 
@@ -228,7 +230,8 @@ impl<'a, 'gc> Reads<'a, 'gc> {
             inbox,
             node,
             popular: (POPULAR + len / SCAN) as u32,
-            buffer: Cell::default(),
+            last: Cell::new(0),
+            buffer: RefCell::default(),
         }
     }
 
@@ -251,11 +254,26 @@ impl<'a, 'gc> Reads<'a, 'gc> {
     pub fn of_pair<R>(&self, mc: &Mutation<'gc>, rows: [Row; 2], body: impl FnOnce() -> R) -> R {
         self.capture(mc, body, |reads| {
             if !reads.is_empty() {
-                self.link_common(mc, rows, reads);
+                self.link_common(mc, &rows, reads);
             }
         })
     }
 
+    /// Calls `body`, which compares too many pairs to look at each one's reads. A source that some row
+    /// has its own link to is taken to be that row's alone.
+    pub fn of_all<R>(&self, mc: &Mutation<'gc>, body: impl FnOnce() -> R) -> R {
+        let is_own = |link: Link<'gc>| link.reader() == self.node && link.tag.get() < FIRST_SHARED;
+        self.capture(mc, body, |reads| {
+            let is_popular = |read: &Read<'gc>| {
+                let state = self.sources.state.borrow();
+                slots(state.used).any(|slot| state.keys[slot].0 == read.source.address())
+            };
+            reads.retain(|read| is_popular(read) || !Readers::new(mc).of(read.source).any(is_own));
+            self.link_common(mc, &[], reads);
+        })
+    }
+
+    /// Inside another capture it only calls `body`, whose reads then go to that one.
     #[inline]
     fn capture<R>(
         &self,
@@ -263,11 +281,11 @@ impl<'a, 'gc> Reads<'a, 'gc> {
         body: impl FnOnce() -> R,
         record: impl FnOnce(&mut Vec<Read<'gc>>),
     ) -> R {
-        let mut reads = self.buffer.take();
+        let Ok(mut reads) = self.buffer.try_borrow_mut() else { return body() };
         let outcome = graph::capture(mc, &mut reads, || catch(body));
         record(&mut reads);
         reads.clear();
-        self.buffer.set(reads);
+        drop(reads);
         outcome.unwrap_or_else(|panic| resume(panic))
     }
 
@@ -276,20 +294,25 @@ impl<'a, 'gc> Reads<'a, 'gc> {
     fn take_shared(&self, mc: &Mutation<'gc>, reads: &mut Vec<Read<'gc>>) -> Mask {
         // The shared links that the next computed source may use.
         let (mut mask, mut open) = (0, Mask::MAX);
-        reads.retain(|&read| {
+        let mut own = 0;
+        for at in 0..reads.len() {
+            let read = reads[at];
             let is_computed = read.source.first_source().is_some();
             let slot = self.share(mc, read, if is_computed { open } else { Mask::MAX });
             if is_computed {
                 open = slot.map_or(0, |slot| (Mask::MAX - 1) << slot);
             }
-            mask |= slot.map_or(0, |slot| 1 << slot);
-            slot.is_none()
-        });
+            match slot {
+                Some(slot) => mask |= 1 << slot,
+                None => (reads[own], own) = (read, own + 1),
+            }
+        }
+        reads.truncate(own);
         mask
     }
 
     /// The shared link for `read` among those `allowed`. It is made if the source is popular.
-    #[inline]
+    #[inline(always)]
     fn share(&self, mc: &Mutation<'gc>, read: Read<'gc>, allowed: Mask) -> Option<usize> {
         let (mut state, key) =
             (self.sources.state.borrow_mut(), (read.source.address(), read.seen));
@@ -318,22 +341,28 @@ impl<'a, 'gc> Reads<'a, 'gc> {
     #[inline]
     fn link(&self, mc: &Mutation<'gc>, row: Row, reads: &[Read<'gc>]) {
         let old = self.sources.own.get(row);
+        if old.is_none() && reads.is_empty() {
+            return;
+        }
         if chain(old).map(|link| link.source()).eq(reads.iter().map(|read| read.source)) {
             return chain(old).zip(reads).for_each(|(link, read)| link.seen.set(read.seen));
         }
         let new = reads.iter().rfold(None, |next, &read| Some(self.watch(mc, read, row, next)));
         match new {
-            Some(first) => self.sources.own.set(mc, row, first),
+            Some(first) => {
+                self.sources.own.reserve(mc, self.last.get());
+                self.sources.own.set(mc, row, first)
+            }
             None => self.sources.own.take(mc, row),
         };
         chain(old).for_each(Link::cancel);
     }
 
-    fn link_common(&self, mc: &Mutation<'gc>, rows: [Row; 2], reads: &[Read<'gc>]) {
+    fn link_common(&self, mc: &Mutation<'gc>, rows: &[Row], reads: &[Read<'gc>]) {
         let sources = self.sources;
         for &read in reads {
             let (mut state, address) = (sources.state.borrow_mut(), read.source.address());
-            let is_known = rows.into_iter().any(|row| {
+            let is_known = rows.iter().any(|&row| {
                 slots(state.masks.get(row)).any(|slot| state.keys[slot].0 == address)
                     || chain(sources.own.get(row)).any(|link| link.source() == read.source)
             });

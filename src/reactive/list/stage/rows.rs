@@ -7,7 +7,7 @@ use ephemeron_gc::internal::{Admitted, EphemeronArray, FirstPanic, LazyArray, Re
 
 use crate::reactive::graph::{self, Node};
 use crate::reactive::list::rows::{
-    CAME, LEFT, MOVED, News, Numbers, Order, Row, RowSet, Sequence, place,
+    CAME, CommonOrder, LEFT, MOVED, News, Numbers, Order, Row, RowSet, place, select,
 };
 
 /// Something that is kept in step with a view.
@@ -21,8 +21,9 @@ pub(crate) type AnyFollower<'gc> = Gc<'gc, dyn Follower<'gc> + 'gc>;
 
 /// Which rows a view shows, and who follows it.
 #[derive(Trace)]
+#[trace(role = Storage("{list view}"))]
 pub(crate) struct Rows<'gc> {
-    pub order: Gc<'gc, RefCell<Sequence>>,
+    pub order: CommonOrder<'gc>,
     /// The node that keeps the view up to date. It is set just after both are made.
     #[trace(flatten)]
     pub node: GcCell<'gc, Option<Node<'gc>>>,
@@ -42,7 +43,7 @@ pub(crate) struct Rows<'gc> {
 }
 
 impl<'gc> Rows<'gc> {
-    pub fn new(order: Gc<'gc, RefCell<Sequence>>) -> Self {
+    pub fn new(order: CommonOrder<'gc>) -> Self {
         let (node, whole, has_changed, is_out_of_step, numbers, touched, left, followers) =
             Default::default();
         Self { order, node, whole, has_changed, is_out_of_step, numbers, touched, left, followers }
@@ -113,11 +114,13 @@ impl<'gc> Rows<'gc> {
     /// As [`place`](Self::place), for a view whose order is right already.
     pub fn already_placed(&self) -> Option<News> {
         let (touched, order) = (self.touched.borrow(), self.order.borrow());
-        let mut news = News::default();
-        for &row in touched.rows().iter().filter(|&&row| order.contains(row)) {
-            if touched.flags(row) & CAME != 0 { news.came.push(row) } else { news.moved.push(row) }
-        }
-        (!touched.is_empty()).then_some(news)
+        let rows = || select(touched.rows().iter().copied(), |row| order.contains(row));
+        (!touched.is_empty()).then(|| News::of(rows(), &touched))
+    }
+
+    /// Makes room for touching `count` rows, up to `last`.
+    pub fn reserve(&self, last: Row, count: usize) {
+        self.touched.borrow_mut().reserve(last, count);
     }
 
     /// Ends an update, and says whether it changed the view.
@@ -145,14 +148,20 @@ impl<'gc> Rows<'gc> {
         panic.resume();
     }
 
-    /// The view does not keep `follower` alive. It is told at once that every row has come.
+    /// Tells `follower` that every row has come, and then of each change.
+    #[track_caller]
+    pub fn introduce(&self, mc: &Mutation<'gc>, follower: AnyFollower<'gc>) {
+        self.add_follower(mc, follower);
+        let came = self.order.borrow().to_vec();
+        follower.hear(mc, &News { came, ..News::default() });
+    }
+
+    /// The view does not keep `follower` alive.
     #[track_caller]
     pub fn add_follower(&self, mc: &Mutation<'gc>, follower: AnyFollower<'gc>) {
         // A view that a finalizer revives must still follow.
         let make = || EphemeronArray::new(mc, Retention::UntilFreed, Admitted::checked(), None);
         self.followers.get_or_init(mc, make).write(mc, |all| all.push(Some(follower), ()));
-        let came = self.order.borrow().to_vec();
-        follower.hear(mc, &News { came, ..News::default() });
     }
 
     pub fn remove_follower(&self, mc: &Mutation<'gc>, follower: AnyFollower<'gc>) {
