@@ -19,6 +19,9 @@ use crate::{Mode, Mutation};
 const UNTRACKED: u32 = 0;
 /// The stamp of a run that is not relinking, which no node has.
 const UNSTAMPED: u32 = u32::MAX;
+/// The least stamp of a [`capture`]. Each adds the number of sources that were stamped when it began,
+/// so it shares its stamp only with a capture that has stamped nothing.
+const CAPTURING: u32 = 1 << 31;
 
 /// A source, and the version at which it was read.
 #[derive(Clone, Copy, Debug)]
@@ -44,7 +47,6 @@ pub(super) struct Relinking<'gc> {
     /// The last link whose source has been stamped.
     last: Option<Link<'gc>>,
     first_stamped: usize,
-    is_capturing: bool,
 }
 
 /// A source that a run has stamped, and the stamp that it had before.
@@ -107,14 +109,15 @@ impl<'gc> Workspace<'gc> {
     /// the reader has gained a source.
     #[inline]
     pub fn track_other(&self, mc: &Mutation<'gc>, read: Read<'gc>) -> Option<Link<'gc>> {
+        if (CAPTURING..UNSTAMPED).contains(&self.stamp.get()) {
+            self.stamp_source(read);
+            return None;
+        }
         let mut run = self.relink()?;
         if read.source.stamp.get() == self.stamp.get() {
             return None;
         }
         self.stamp_source(read);
-        if run.is_capturing {
-            return None;
-        }
         let link = if let Some(link) = self.next.get() {
             self.next.set(link.next_source());
             link.retarget(mc, read);
@@ -163,7 +166,7 @@ impl<'gc> Workspace<'gc> {
     pub fn abandon_run(&self, reader: Node<'gc>) {
         if let Some(run) = self.relinking.last().filter(|run| run.reader == reader) {
             self.relinking.pop();
-            self.unstamp(run.first_stamped, |_| {});
+            self.unstamp(run.first_stamped);
         }
     }
 
@@ -174,24 +177,17 @@ impl<'gc> Workspace<'gc> {
         let reader = self.running().filter(|_| self.is_tracking())?;
         if self.stamp.get() == UNSTAMPED {
             let first_stamped = self.stamped.len();
-            self.relinking.push(Relinking {
-                reader,
-                last: None,
-                first_stamped,
-                is_capturing: false,
-            });
+            self.relinking.push(Relinking { reader, last: None, first_stamped });
             self.stamp.set(self.relinking.len() as u32);
         }
         // Coroutines that interleave their runs can leave another reader's state on top.
         let mut run = self.relinking.last().filter(|run| run.reader == reader)?;
         let after = |last: Option<Link<'gc>>| last.map_or(reader.first_source(), Link::next_source);
         let is_behind = |link: &Link<'gc>| Some(*link) != self.next.get();
-        if !run.is_capturing {
-            while let Some(link) = after(run.last).filter(is_behind) {
-                self.stamp_source(Read { source: link.source(), seen: link.seen.get() });
-                run.last = Some(link);
-                self.relinking.set_last(run);
-            }
+        while let Some(link) = after(run.last).filter(is_behind) {
+            self.stamp_source(Read { source: link.source(), seen: link.seen.get() });
+            run.last = Some(link);
+            self.relinking.set_last(run);
         }
         Some(run)
     }
@@ -201,20 +197,19 @@ impl<'gc> Workspace<'gc> {
         self.stamped.push((read, read.source.stamp.replace(self.stamp.get())));
     }
 
-    /// Puts back the stamps from position `first` on, and shows their reads, latest first.
+    /// Puts back the stamps from position `first` on.
     #[inline]
-    pub(super) fn unstamp(&self, first: usize, mut show: impl FnMut(Read<'gc>)) {
+    pub(super) fn unstamp(&self, first: usize) {
         while self.stamped.len() > first
             && let Some((read, earlier)) = self.stamped.pop()
         {
             read.source.stamp.set(earlier);
-            show(read);
         }
     }
 }
 
 /// Calls `body`, whose reads make no links. They are appended to `reads` instead, in order and once
-/// each, except for the sources that the run in progress has read already.
+/// each.
 #[inline]
 pub fn capture<'gc, R>(
     mc: &Mutation<'gc>,
@@ -222,16 +217,16 @@ pub fn capture<'gc, R>(
     body: impl FnOnce() -> R,
 ) -> R {
     let graph = mc.graph();
-    let Some(run) = graph.relink() else { return body() };
     let (next, first) = (graph.next.take(), graph.stamped.len());
-    graph.relinking.set_last(Relinking { is_capturing: true, ..run });
+    let stamp = graph.stamp.replace(CAPTURING | first as u32);
     finally(body, || {
-        let start = reads.len();
-        graph.unstamp(first, |read| reads.push(read));
-        reads[start..].reverse();
-        if graph.relinking.last().is_some_and(|last| last.reader == run.reader) {
-            graph.relinking.set_last(run);
-        }
+        reads.extend((first..graph.stamped.len()).map_while(|at| {
+            let (read, earlier) = graph.stamped.get(at)?;
+            read.source.stamp.set(earlier);
+            Some(read)
+        }));
+        graph.stamped.truncate(first);
+        graph.stamp.set(stamp);
         graph.next.set(next);
     })
 }

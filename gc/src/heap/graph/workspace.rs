@@ -97,7 +97,7 @@ impl Workspace<'_> {
             return;
         }
         self.detach();
-        self.unstamp(0, |_| {});
+        self.unstamp(0);
         self.earlier.leak();
         self.failed.set(None);
         self.latest_group.set(None);

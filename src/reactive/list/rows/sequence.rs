@@ -24,7 +24,6 @@ type Id = u32;
 const NONE: Id = 0;
 
 #[derive(Trace, Default)]
-#[trace(role = Storage("{rows}"))]
 pub(crate) struct Sequence {
     len: usize,
     nodes: Vec<Node>,
@@ -154,7 +153,11 @@ impl Sequence {
             return self.rebuild(&[row]);
         }
         let (mut id, offset) = self.locate(index);
-        self.node_mut(id).entries.insert(offset, row);
+        let entries = &mut self.node_mut(id).entries;
+        if entries.len() >= FULL / 2 {
+            entries.reserve_exact(FULL - entries.len());
+        }
+        entries.insert(offset, row);
         self.leaf_of.set(row, id);
         self.count(id, 1);
         while self.node(id).entries.len() >= FULL {
@@ -214,7 +217,7 @@ impl Sequence {
         let mut add = |this: &mut Self, part: &[u32], counts| {
             let mut entries = spare.pop().unwrap_or_default().entries;
             entries.clear();
-            entries.reserve_exact(if part.len() == FILLED { FULL } else { part.len() });
+            entries.reserve_exact(part.len());
             entries.extend_from_slice(part);
             this.add(Node { entries, counts, ..Node::default() })
         };

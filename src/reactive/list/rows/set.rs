@@ -19,6 +19,8 @@ pub(crate) const STALE: Flags = 1 << 3;
 /// Something that it read may have changed.
 pub(crate) const SUSPECT: Flags = 1 << 4;
 
+/// Up to this many rows are found by searching. So a view that changes a row at a time needs no table.
+const FEW: usize = 8;
 /// The capacity that an empty set keeps.
 const KEPT: usize = 64;
 
@@ -28,7 +30,9 @@ pub(crate) struct RowSet {
     rows: Vec<Row>,
     /// How many of `rows` have been popped.
     head: usize,
-    flags: Table<Flags>,
+    /// The flags by row, or else those of `rows`, in its order.
+    table: Option<Table<Flags>>,
+    few: [Flags; FEW],
 }
 
 impl RowSet {
@@ -45,12 +49,16 @@ impl RowSet {
     /// No flag is set for a row that is not in the set.
     #[inline]
     pub fn flags(&self, row: Row) -> Flags {
-        self.flags.get(row)
+        match &self.table {
+            Some(table) => table.get(row),
+            None => self.find(row).map_or(0, |at| self.few[at]),
+        }
     }
 
     #[inline]
     pub fn add(&mut self, row: Row, flags: Flags) {
-        let entry = self.flags.entry(row);
+        let Some(table) = &mut self.table else { return self.add_to_few(row, flags) };
+        let entry = table.entry(row);
         if *entry == 0 {
             self.rows.push(row);
         }
@@ -66,40 +74,79 @@ impl RowSet {
 
     /// Makes room for `count` more rows, up to `last`.
     pub fn reserve(&mut self, last: Row, count: usize) {
-        self.flags.entry(last);
-        self.rows.reserve(count);
+        if count > FEW {
+            self.make_table().entry(last);
+            self.rows.reserve(count);
+        }
     }
 
     /// Puts the rows in order of number, if there are [`MANY`].
     pub fn sort_if_many(&mut self) {
-        if self.rows().len() >= MANY && !self.rows().is_sorted() {
-            let all = 0..self.flags.len() as Row;
-            (self.rows, self.head) = (select(all, |row| self.flags.get(row) != 0), 0);
+        if let Some(table) = &self.table
+            && self.rows().len() >= MANY
+            && !self.rows().is_sorted()
+        {
+            (self.rows, self.head) = (select(0..table.len() as Row, |row| table.get(row) != 0), 0);
         }
     }
 
     #[inline]
     pub fn pop(&mut self) -> Option<(Row, Flags)> {
         let row = *self.rows.get(self.head)?;
+        let flags = match &mut self.table {
+            Some(table) => table.replace(row, 0),
+            None => self.few[self.head],
+        };
         self.head += 1;
-        let flags = self.flags.replace(row, 0);
         if self.is_empty() {
-            self.drop_popped();
+            self.clear();
         }
         Some((row, flags))
     }
 
     pub fn clear(&mut self) {
-        self.rows[self.head..].iter().for_each(|&row| self.flags.set(row, 0));
-        self.head = self.rows.len();
-        self.drop_popped();
+        match &mut self.table {
+            // So many rows have paid for making it again.
+            Some(_) if self.rows.len() >= MANY => self.table = None,
+            Some(table) => self.rows[self.head..].iter().for_each(|&row| table.set(row, 0)),
+            None => {}
+        }
+        self.head = 0;
+        self.rows.clear();
+        if self.rows.capacity() > KEPT {
+            self.rows = Vec::new();
+        }
     }
 
     /// Frees the room of the rows that have been popped.
     pub fn drop_popped(&mut self) {
-        self.rows.drain(..std::mem::take(&mut self.head));
-        if self.rows.is_empty() && self.rows.capacity() > KEPT {
-            self.rows = Vec::new();
+        if self.table.is_none() {
+            self.few.rotate_left(self.head);
         }
+        self.rows.drain(..std::mem::take(&mut self.head));
+    }
+
+    fn find(&self, row: Row) -> Option<usize> {
+        (self.head..self.rows.len()).find(|&at| self.rows[at] == row)
+    }
+
+    fn add_to_few(&mut self, row: Row, flags: Flags) {
+        if let Some(at) = self.find(row) {
+            self.few[at] |= flags;
+        } else if self.rows.len() < FEW {
+            self.few[self.rows.len()] = flags;
+            self.rows.push(row);
+        } else {
+            self.make_table().set(row, flags);
+            self.rows.push(row);
+        }
+    }
+
+    fn make_table(&mut self) -> &mut Table<Flags> {
+        self.table.get_or_insert_with(|| {
+            let mut table = Table::default();
+            (self.head..self.rows.len()).for_each(|at| table.set(self.rows[at], self.few[at]));
+            table
+        })
     }
 }

@@ -162,8 +162,7 @@ impl<'gc> AnyStage<'gc> {
         let (mut has_changed, mut is_arranged) = (false, false);
         // It takes more rounds only if the user's function writes to what the view reads.
         for _ in 0..MAX_EFFECT_RERUNS {
-            self.source.check();
-            graph::refresh(mc, self.source.node());
+            self.source.read(mc);
             if !self.is_following.get() {
                 self.source.introduce(mc, this);
                 self.is_following.set(true);

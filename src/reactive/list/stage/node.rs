@@ -38,8 +38,6 @@ impl<'gc> Body<'gc> for StageBody<'gc> {
 
     fn run(&self, mc: &Mutation<'gc>, this: Handle<'gc>) {
         let outcome = catch(|| self.stage.update(mc, this.node(), self.follower));
-        // Reading the source any earlier would hide it from the rows that read it too.
-        graph::track(mc, self.stage.source.node());
         if !matches!(outcome, Ok(false)) {
             graph::advance(mc, this.node());
             graph::note_removal(mc, this.node());

@@ -56,17 +56,12 @@ impl<'gc> Rows<'gc> {
     /// Brings the view up to date, and makes it a source of the run in progress.
     #[track_caller]
     pub fn read(&self, mc: &Mutation<'gc>) {
-        self.check();
-        graph::read(mc, self.node());
-    }
-
-    #[track_caller]
-    pub fn check(&self) {
         assert!(
             !self.is_out_of_step.get(),
             "this view missed a change to its list, because cloning an item panicked: make the \
              list's views again",
         );
+        graph::read(mc, self.node());
     }
 
     #[inline]
