@@ -361,3 +361,18 @@ fn a_listener_keeps_a_view_of_the_whole_list_too() {
     list.with(|mc, list| list.push(mc, 1));
     assert_eq!(listener.with(|_, listener| listener.items()), [1]);
 }
+
+#[test]
+fn a_function_may_replace_an_item_that_it_has_yet_to_be_called_for() {
+    manual_heap().mutate(|mc| {
+        let list = mc.alloc(ObservableList::from(vec![2, 4]));
+        let shown = evens(mc, &list).map_with(mc, list, |list, mc, n| {
+            assert!(n.is_multiple_of(2));
+            if *n == 2 {
+                list.replace(mc, 1, 5);
+            }
+            *n
+        });
+        assert_eq!(shown.to_vec(mc), [2]);
+    });
+}

@@ -64,7 +64,7 @@ impl<'gc, T: Trace<'gc> + Clone> Section<'gc, T> {
             let copy = self.copies.borrow().get(row);
             if let Some(copy) = copy {
                 self.shown.rows().shift(copy);
-            } else if self.list.rows().contains(row)
+            } else if self.list.rows().has(row)
                 && let Some(item) = self.list.item(row)
             {
                 let copy = self.shown.add(mc, item);

@@ -61,7 +61,7 @@ impl<'gc, T: Trace<'gc> + Clone + iter::Sum> Operator<'gc> for Sum<'gc, T> {
         for (level, sums) in self.levels.iter().enumerate() {
             let part = |at| match level.checked_sub(1) {
                 Some(below) => self.levels[below].get(at),
-                None => self.source.rows().contains(at).then(|| self.source.item(at))?,
+                None => self.source.rows().has(at).then(|| self.source.item(at))?,
             };
             for at in &mut stale {
                 sums.set(mc, *at, (0..WIDTH).filter_map(|n| part(*at * WIDTH + n)).sum());

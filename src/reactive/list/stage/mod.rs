@@ -219,7 +219,7 @@ impl<'gc> AnyStage<'gc> {
             flags & (CAME | STALE) != 0
                 || (flags & SUSPECT != 0 && self.sources.has_changed(mc, row))
         };
-        if self.source.contains(row) && is_due() {
+        if self.source.has(row) && is_due() {
             reads.of_row(mc, row, || self.operator.evaluate(mc, row));
         }
     }

@@ -69,9 +69,10 @@ impl<'gc> Rows<'gc> {
         self.order.borrow().len()
     }
 
+    /// Whether it shows `row`. One that has left stays in the order until the next update.
     #[inline]
-    pub fn contains(&self, row: Row) -> bool {
-        self.order.borrow().contains(row)
+    pub fn has(&self, row: Row) -> bool {
+        self.order.borrow().contains(row) && self.touched.borrow().flags(row) & LEFT == 0
     }
 
     #[inline]
