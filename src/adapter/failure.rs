@@ -2,8 +2,9 @@
 
 use std::panic::Location;
 
+use ephemeron_gc::internal::detached;
+
 use crate::bridge::Callback;
-use crate::reactive::untracked;
 use crate::task::{Failure, Reporter, TaskError};
 use crate::{Delegate, Gc, HeapRef, Mutation, closure};
 
@@ -16,14 +17,14 @@ pub fn on_failure(heap: &impl AsRef<HeapRef>, hook: impl Fn(&Failure) + 'static)
 }
 
 /// Calls `work`. If it panics, this [reports](on_failure) that `what`, from the line `site`, has
-/// failed, and returns `None`.
+/// failed, and returns `None`. What `work` reads or makes does not belong to the running effect.
 pub fn isolate<R>(
     mc: &Mutation<'_>,
     what: &'static str,
     site: &'static Location<'static>,
     work: impl FnOnce() -> R,
 ) -> Option<R> {
-    Reporter::of(mc).isolate(what, site, work)
+    Reporter::of(mc).isolate(what, site, || detached(mc, work))
 }
 
 /// [Reports](on_failure) that `what`, from the line `site`, has failed without a panic.
@@ -47,7 +48,7 @@ pub fn callback<'gc, O: ?Sized, A: ?Sized + 'static, R: 'static>(
     owner: Gc<'gc, O>,
     delegate: Delegate<'gc, A, R>,
 ) -> Handler<A, R> {
-    let call = closure!(mc, [delegate], |mc, args: &A| untracked(mc, || delegate.invoke(mc, args)));
+    let call = closure!(mc, [delegate], |mc, args: &A| detached(mc, || delegate.invoke(mc, args)));
     let (callback, site) = (Callback::weak(mc, owner, call), Location::caller());
     let reporter = Reporter::of(mc);
     Box::new(move |args| reporter.isolate("a handler", site, || callback.call(args)).flatten())
