@@ -1,4 +1,4 @@
-//! GTK 4 for [`ephemeron`]: views that live while they are in a window, with signals, bindings, list
+//! GTK 4 for [`ephemeron`]: views that live while they can be shown, with signals, bindings, list
 //! models and actions that need no weak references and no disposal.
 //!
 //! ```no_run
@@ -10,7 +10,7 @@
 //!     let window = gtk::ApplicationWindow::builder().application(app).child(&button).build();
 //!     let clicks = view(mc, &window, Property::new(mc, 0));
 //!     button.bind_one_way(mc, clicks, "label", clicks.map(mc, |n| format!("{n} clicks")));
-//!     button.listen(mc, clicks, "clicked", |clicks, mc, ()| clicks.update(mc, |n| *n += 1));
+//!     connect!(mc, clicks, button, connect_clicked, |_| clicks.update(mc, |n| *n += 1));
 //!     window.present();
 //! });
 //! ```
@@ -18,33 +18,42 @@
 //! | To | Use |
 //! |---|---|
 //! | get a heap that the main loop looks after | [`run`], [`heap`], [`attach`] |
-//! | make a view | [`view`](fn@view), [`widget_of`], [`keep_open`] |
-//! | handle a signal | [`Signals`], [`callback`] |
-//! | bind a property | [`Bindings`] |
-//! | show a list | [`ListModel`] |
+//! | make a view | [`view`](fn@view), [`view_with`], [`widget_of`], [`keep_open`] |
+//! | handle a signal | [`connect!`], [`Signals`], [`callback`] |
+//! | bind a property | [`Bindings`], [`Edits`] |
+//! | show a list, a tree or a table | [`ListModel`], [`Table`] |
 //! | offer a command | [`action`](fn@action), [`insert_commands`] |
 //! | hear from another thread | [`dispatcher`] |
 //! | hear of a handler's panic | [`on_failure`] |
 
-#![forbid(unsafe_code)]
-
 mod action;
+mod attached;
 mod binding;
-mod connection;
+mod executor;
 mod list;
 mod main_loop;
+mod property;
 mod signal;
+mod update_queue;
 mod view;
+mod watcher;
 
 pub use action::{action, insert_commands};
-pub use binding::{Binding, Bindings, PropertyValue};
-pub use connection::Connection;
+pub use binding::{Binding, Bindings, Edits};
 pub use ephemeron::adapter::{Failure, KeepOpen, callback, dispatcher, on_failure};
 pub use gtk;
-pub use list::{ListModel, Row};
+pub use list::{ListModel, Row, Table};
 pub use main_loop::{attach, heap, run};
-pub use signal::{SignalArgs, SignalMethod, SignalReturn, Signals};
-pub use view::{keep_open, view, widget_of};
+pub use property::PropertyValue;
+pub use signal::{Connection, SignalArgs, SignalMethod, SignalReturn, Signals};
+pub use view::{keep_open, view, view_with, widget_of};
+
+/// What [`connect!`] expands to.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::signal::destroy::connect as connect_destroy;
+    pub use crate::signal::typed::{Emitter, prepare};
+}
 
 /// What a view needs, with the preludes of `ephemeron`, its view models and GTK.
 pub mod prelude {
@@ -54,7 +63,8 @@ pub mod prelude {
     pub use gtk::prelude::*;
     pub use gtk::{self, gdk, gio, glib};
 
-    pub use crate::{Bindings, ListModel, Row, Signals, action, insert_commands, view, widget_of};
+    pub use crate::{Bindings, Edits, ListModel, Row, Signals, Table};
+    pub use crate::{action, connect, insert_commands, view, view_with, widget_of};
 }
 
 /// Compiles the code in the manual.

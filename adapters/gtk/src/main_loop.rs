@@ -11,7 +11,11 @@ use ephemeron::{Heap, HeapBuilder, Mutation, Pacing};
 use gtk::prelude::*;
 use gtk::{gio, glib};
 
+use crate::executor;
+
 /// Runs `app` with a new [`heap`], and calls `activate` in a scope whenever it is activated.
+///
+/// When the application shuts down, the views that are still open are closed.
 ///
 /// If `activate` panics, that is reported, and the application quits with a failure.
 #[track_caller]
@@ -29,8 +33,11 @@ pub fn run<A: IsA<gio::Application>>(
             app.quit();
         }
     });
+    let views = heap.mutate(crate::view::views);
+    let at_shutdown = app.connect_shutdown(move |_| views.close_all());
     let code = app.run();
     app.disconnect(handler);
+    app.disconnect(at_shutdown);
     if has_failed.get() { glib::ExitCode::FAILURE } else { code }
 }
 
@@ -55,28 +62,50 @@ pub fn attach(builder: HeapBuilder) -> Heap {
     adapter::attach(builder, MainLoop)
 }
 
+/// How long work that waits for an idle loop waits at most. A slow animation leaves no idle time.
+const IDLE_DEADLINE: Duration = Duration::from_millis(20);
+
 struct MainLoop;
 
 impl EventLoop for MainLoop {
     fn schedule(&self, when: When, work: Box<dyn FnOnce()>) {
-        let mut work = Some(work);
-        let once = move || {
-            work.take().into_iter().for_each(|work| work());
-            glib::ControlFlow::Break
-        };
-        // GTK lays out and draws at priorities between these two.
-        let (before_frame, idle) = (glib::Priority::HIGH_IDLE, glib::Priority::DEFAULT_IDLE);
         match when {
-            When::BeforeFrame => glib::idle_add_local_full(before_frame, once),
-            When::Idle => glib::idle_add_local_full(idle, once),
+            // GTK lays out and draws at priorities between these two.
+            When::BeforeFrame => _ = idle(glib::Priority::HIGH_IDLE, work),
+            When::Idle => idle_or_late(work),
             // GLib rounds down to whole milliseconds, and would come back too early.
             When::After(wait) => {
-                glib::timeout_add_local_full(wait + Duration::from_millis(1), idle, once)
+                glib::timeout_add_local_once(wait + Duration::from_millis(1), work);
             }
-        };
+        }
     }
 
     fn spawn(&self, future: Pin<Box<dyn Future<Output = ()>>>) {
-        glib::MainContext::default().spawn_local(future);
+        executor::spawn(future);
     }
+}
+
+/// Runs `work` once, when nothing of a higher priority is ready.
+pub(crate) fn idle(priority: glib::Priority, work: impl FnOnce() + 'static) -> glib::SourceId {
+    let mut work = Some(work);
+    glib::idle_add_local_full(priority, move || {
+        work.take().into_iter().for_each(|work| work());
+        glib::ControlFlow::Break
+    })
+}
+
+/// Runs `work` from an idle source or from a timer. The first to fire removes the other.
+pub(crate) fn idle_or_late(work: Box<dyn FnOnce()>) {
+    type Race = Cell<Option<(Box<dyn FnOnce()>, [glib::SourceId; 2])>>;
+    let race = Rc::new(Race::default());
+    let finish = |race: Rc<Race>| {
+        move || {
+            let (work, sources) = race.take().expect("the other source was removed");
+            sources.into_iter().for_each(glib::SourceId::remove);
+            work();
+        }
+    };
+    let idle = idle(glib::Priority::DEFAULT_IDLE, finish(Rc::clone(&race)));
+    let timer = glib::timeout_add_local_once(IDLE_DEADLINE, finish(Rc::clone(&race)));
+    race.set(Some((work, [idle, timer])));
 }

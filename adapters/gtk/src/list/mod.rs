@@ -1,52 +1,77 @@
-//! Live lists as list models.
+//! Live lists as GTK's list models, with their rows, selections, trees and tables.
 
+mod cell;
+mod items;
 mod rows;
+mod selection;
 mod store;
+mod table;
+mod tree;
+mod update;
 
 use std::fmt;
 
-use ephemeron::adapter::{RowChange, ShownList};
-use ephemeron::reactive::{Effect, Identical, LiveList, Property};
-use ephemeron::{Gc, Mutation, Trace, adopt, closure, on_close};
+use ephemeron::reactive::{Identical, ListView, LiveList, Property};
+use ephemeron::{Delegate, Gc, Leaf, Mutation, Storable, Trace, closure};
 use gtk::prelude::*;
+use gtk::subclass::prelude::*;
 use gtk::{gio, glib};
 
-use crate::binding::Tie;
+use items::{Items, Source};
 pub use rows::Row;
+use selection::Selected;
 use store::Store;
+pub use table::Table;
+use tree::{Node, Tree};
 
-/// An [`ObservableList`](ephemeron::ObservableList) or a live view of one, as a [`gio::ListModel`].
+/// An [`ObservableList`](ephemeron::ObservableList), a live view of one, or a tree of them, as a
+/// [`gio::ListModel`].
 ///
 /// The handle is `Copy`. GTK gets an object only for each row that it asks about, and
-/// [`item`](Self::item) turns that back into the list's own item.
+/// [`item`](Self::item) turns that back into the list's own item. An item keeps its object through any
+/// search or sort that it survives, and so keeps its widget, focus and selection.
 #[derive(Trace)]
 pub struct ListModel<'gc, T: 'gc> {
-    rows: ShownList<'gc, T>,
-    store: Gc<'gc, Model>,
+    items: Gc<'gc, Items<'gc, T>>,
+    store: Gc<'gc, Leaf<Store>>,
 }
 
-/// Stands for the model's owner, and is closed with it.
-#[derive(Trace)]
-struct Model(Store);
-
-impl<'gc, T: Trace<'gc> + Clone> ListModel<'gc, T> {
-    /// A model that follows `list` for as long as `owner` lives. Closing `owner` empties it.
+impl<'gc, T: Storable<'gc> + Clone> ListModel<'gc, T> {
+    /// A model that follows `list` for as long as `owner` lives. Closing `owner` empties it. It is
+    /// collected sooner if neither GTK nor the program holds it.
     #[track_caller]
     pub fn new<O: ?Sized>(
         mc: &Mutation<'gc>,
         owner: Gc<'gc, O>,
         list: &impl LiveList<'gc, T>,
     ) -> Self {
-        let told = glib::Object::new::<Store>();
-        let store = mc.alloc(Model(told.clone()));
-        let rows = ShownList::new(mc, owner, list, move |change| told.announce(change));
-        store.0.announce(RowChange::Spliced { index: 0, removed: 0, added: rows.len() });
-        on_close(mc, store, |store, _| {
-            let removed = store.0.n_items() as usize;
-            store.0.announce(RowChange::Spliced { index: 0, removed, added: 0 });
+        let store = mc.alloc(Leaf(glib::Object::new::<Store>()));
+        Self { items: Items::new(mc, owner, &store, |items| Items::follow(items, mc, list)), store }
+    }
+
+    /// A model with a row for each of `roots`, and for the `children` of each row that is expanded.
+    ///
+    /// Build its rows with [`Row::expander`]. Folding a row lets go of everything below it.
+    #[track_caller]
+    pub fn tree<O: ?Sized>(
+        mc: &Mutation<'gc>,
+        owner: Gc<'gc, O>,
+        roots: &impl LiveList<'gc, T>,
+        children: Delegate<'gc, T, ListView<'gc, T>>,
+    ) -> Self {
+        let store = mc.alloc(Leaf(glib::Object::new::<Store>()));
+        let items = Items::new(mc, owner, &store, |items| {
+            let changed = closure!(mc, [items], |_, ()| items.changed());
+            Source::Tree(Tree::new(mc, items, roots.view(mc), children, changed))
         });
-        adopt(mc, owner, store);
-        Self { rows, store }
+        Self { items, store }
+    }
+
+    /// Expands or folds the row of a [tree](Self::tree) at `position`, if there is one.
+    pub fn set_expanded(&self, mc: &Mutation<'gc>, position: u32, is_expanded: bool) {
+        if let Some(node) = self.store.imp().index_at(position).and_then(|at| self.items.node(at)) {
+            Node::set_expanded(node, mc, is_expanded);
+        }
     }
 
     /// The model, to give to a selection, a drop-down or any other of GTK's.
@@ -56,18 +81,32 @@ impl<'gc, T: Trace<'gc> + Clone> ListModel<'gc, T> {
 
     /// The item at `position`, as a list widget's `activate` signal gives it.
     pub fn get(&self, position: u32) -> Option<T> {
-        self.rows.get(position as usize).filter(|_| position < self.store.0.n_items())
+        self.items.at(position)
     }
 
     /// The item that one of the model's objects stands for, unless it has left the list.
     pub fn item(&self, object: &impl IsA<glib::Object>) -> Option<T> {
-        self.rows.get(self.store.0.index_of(object.upcast_ref())?)
+        self.items.get(self.store.index_of(object.upcast_ref())?)
+    }
+
+    /// A factory for a list view, a grid view, a column or a drop-down of this model.
+    ///
+    /// `build` makes the widget of one [`Row`]. It is called for the rows near the visible ones, and
+    /// not again when a row is given another item.
+    #[track_caller]
+    pub fn factory<O: ?Sized, W: IsA<gtk::Widget>>(
+        &self,
+        mc: &Mutation<'gc>,
+        owner: Gc<'gc, O>,
+        build: impl Fn(Gc<'gc, O>, &Mutation<'gc>, Gc<'gc, Row<'gc, T>>) -> W + 'static,
+    ) -> gtk::SignalListItemFactory {
+        rows::factory(mc, owner, closure!(mc, [owner], |mc, row| build(owner, mc, *row).upcast()))
     }
 
     /// A selection of this model that is bound both ways to `selected`.
     ///
-    /// The selection follows its item through sorting and filtering. `selected` becomes `None` when its
-    /// item is not in the list.
+    /// The selection follows its item through sorting and filtering. Several lists may share
+    /// `selected`. It becomes `None` when its item leaves the last of them that has it.
     #[track_caller]
     pub fn selection<O: ?Sized>(
         &self,
@@ -78,40 +117,27 @@ impl<'gc, T: Trace<'gc> + Clone> ListModel<'gc, T> {
     where
         T: Identical,
     {
-        let selection =
-            gtk::SingleSelection::builder().autoselect(false).can_unselect(true).build();
-        selection.set_model(Some(&self.model()));
-        let this = *self;
-        let picked = closure!(mc, [this, selected], |mc, selection: &glib::Object| {
-            // Otherwise this is the list's doing, and the effect has the last word.
-            if this.rows.is_up_to_date(mc) {
-                selected.set(mc, this.selected_in(selection));
-            }
-        });
-        let tie = Tie::new(mc, owner, selection.upcast_ref(), "selected-item", picked);
-        let follow = closure!(mc, [this, selected, tie], |mc, ()| {
-            let (wanted, mut is_missing) = (selected.get(mc), false);
-            if !this.rows.is_up_to_date(mc) {
-                return;
-            }
-            tie.write(mc, |selection| {
-                if !this.selected_in(selection).is_identical(&wanted) {
-                    let find = |wanted| this.rows.position(|item| item.is_identical(wanted));
-                    let found = wanted.as_ref().and_then(find).map(store::position);
-                    selection.set_property("selected", found.unwrap_or(gtk::INVALID_LIST_POSITION));
-                    is_missing = wanted.is_some() && found.is_none();
-                }
-            });
-            if is_missing {
-                selected.set(mc, None);
-            }
-        });
-        Effect::new(mc, tie, follow).named(mc, "selection");
-        selection
+        let model = gtk::SingleSelection::builder().autoselect(false).can_unselect(true).build();
+        model.set_model(Some(&self.model()));
+        selection::bind(mc, owner, model.upcast_ref(), self.items, Selected::One(selected));
+        model
     }
 
-    fn selected_in(&self, selection: &glib::Object) -> Option<T> {
-        self.item(&selection.property::<Option<glib::Object>>("selected-item")?)
+    /// Like [`selection`](Self::selection), for any number of items. A click sets `selected` to the
+    /// selected items in the order of the list.
+    #[track_caller]
+    pub fn multi_selection<O: ?Sized>(
+        &self,
+        mc: &Mutation<'gc>,
+        owner: Gc<'gc, O>,
+        selected: Property<'gc, Vec<T>>,
+    ) -> gtk::MultiSelection
+    where
+        T: Identical,
+    {
+        let model = gtk::MultiSelection::new(Some(self.model()));
+        selection::bind(mc, owner, model.upcast_ref(), self.items, Selected::Many(selected));
+        model
     }
 }
 

@@ -54,3 +54,23 @@ fn commands_still_work_after_their_page_has_moved_to_another_window() {
     });
     first.destroy();
 }
+
+#[gtk::test]
+fn more_commands_under_a_prefix_keep_the_earlier_ones() {
+    let f = Fixture::new();
+    let window = glib::Object::new::<gtk::ApplicationWindow>();
+    window.add_action(&gio::SimpleAction::new("own", None));
+    f.heap.mutate(|mc| {
+        let owner = mc.alloc(());
+        let command = Command::from_delegate(mc, closure!(mc, [], |_, ()| ()));
+        for (prefix, name) in [("plan", "undo"), ("plan", "save"), ("win", "save")] {
+            insert_commands(mc, owner, &window, prefix, [(name, command)]);
+        }
+        for name in ["plan.undo", "plan.save", "win.save", "win.own"] {
+            assert!(WidgetExt::activate_action(&window, name, None).is_ok(), "{name}");
+        }
+        let message = refusal(|| insert_commands(mc, owner, &window, "a.b", [("c", command)]));
+        assert!(message.contains("cannot be the prefix"), "{message}");
+    });
+    window.destroy();
+}

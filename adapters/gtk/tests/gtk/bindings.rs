@@ -129,3 +129,96 @@ fn a_wrong_name_or_type_is_refused_at_the_line_that_binds() {
         );
     });
 }
+
+#[gtk::test]
+fn choices_that_come_late_or_are_replaced_leave_the_model_alone() {
+    let (f, choices) = (Fixture::new(), gtk::StringList::new(&[]));
+    let down = gtk::DropDown::builder().model(&choices).build();
+    f.heap.mutate(|mc| {
+        let picked = Property::new(mc, 2_u32);
+        let error = down.bind_two_way(mc, mc.alloc(()), "selected", picked).error(mc);
+        let state = || (picked.get(mc), down.selected(), error.get(mc).is_some());
+        choices.append("a");
+        assert_eq!(state(), (2, 0, true));
+        choices.splice(1, 0, &["b", "c"]);
+        assert_eq!(state(), (2, 2, false));
+        choices.splice(0, 3, &["v", "w", "x", "y", "z"]);
+        assert_eq!(state(), (2, 2, false));
+        down.set_model(Some(&gtk::StringList::new(&["d", "e", "f"])));
+        assert_eq!(state(), (2, 2, false));
+
+        down.set_selected(1);
+        assert_eq!(state(), (1, 1, false));
+        down.model().and_downcast::<gtk::StringList>().unwrap().splice(0, 0, &["first"]);
+        assert_eq!(state(), (2, 2, false), "the position follows the choice");
+    });
+}
+
+#[gtk::test]
+fn pages_that_come_late_leave_the_model_alone() {
+    let (f, stack, tabs) = (Fixture::new(), gtk::Stack::new(), gtk::Notebook::new());
+    f.window.set_child(Some(&tabs));
+    f.heap.mutate(|mc| {
+        let (owner, name, page) =
+            (mc.alloc(()), Property::new(mc, "b".to_owned()), Property::new(mc, 1));
+        stack.bind_two_way(mc, owner, "visible-child-name", name);
+        tabs.bind_two_way(mc, owner, "page", page);
+        for name in ["a", "b", "c"] {
+            stack.add_named(&gtk::Label::new(None), Some(name));
+            tabs.append_page(&gtk::Label::new(None), gtk::Widget::NONE);
+        }
+        assert_eq!((name.get(mc), stack.visible_child_name().unwrap()), ("b".into(), "b".into()));
+        assert_eq!((page.get(mc), tabs.current_page()), (1, Some(1)));
+        stack.set_visible_child_name("c");
+        tabs.set_current_page(Some(2));
+        assert_eq!((name.get(mc), page.get(mc)), ("c".into(), 2));
+        tabs.remove_page(Some(0));
+        assert_eq!((page.get(mc), tabs.current_page()), (1, Some(1)));
+    });
+}
+
+#[gtk::test]
+fn a_clamped_value_is_reported_and_kept_until_it_fits_or_is_edited() {
+    let (f, spin) = (Fixture::new(), gtk::SpinButton::with_range(0.0, 100.0, 1.0));
+    f.heap.mutate(|mc| {
+        let value = Property::new(mc, 500.0_f64);
+        let error = spin.bind_two_way(mc, mc.alloc(()), "value", value).error(mc);
+        let state = || (value.get(mc), spin.value(), error.get(mc).is_some());
+        assert!(f.failure().message().contains("cannot be 500, and is 100"));
+        assert_eq!(state(), (500.0, 100.0, true));
+        spin.set_range(200.0, 1000.0);
+        assert_eq!(state(), (500.0, 500.0, false));
+        value.set(mc, 0.0);
+        f.failure();
+        spin.set_value(300.0);
+        assert_eq!(state(), (300.0, 300.0, false));
+    });
+}
+
+#[gtk::test]
+fn a_limit_that_changes_with_the_value_does_not_overwrite_it() {
+    let (f, slider) = (Fixture::new(), gtk::Adjustment::new(0.0, 0.0, 100.0, 1.0, 1.0, 0.0));
+    f.heap.mutate(|mc| {
+        let (value, limit) = (Property::new(mc, 80.0_f64), mc.alloc(Property::new(mc, 100.0)));
+        let limited = slider.clone();
+        effect(mc, limit, move |limit, mc| {
+            limited.configure(limited.value(), 0.0, limit.get(mc), 1.0, 1.0, 0.0)
+        });
+        slider.bind_two_way(mc, limit, "value", value);
+        batch(mc, || (limit.set(mc, 10.0), value.set(mc, 5.0)));
+        assert_eq!((value.get(mc), slider.value()), (5.0, 5.0));
+    });
+}
+
+#[gtk::test]
+fn text_that_is_too_long_for_its_entry_stays_whole_in_the_model() {
+    let (f, entry) = (Fixture::new(), gtk::Entry::builder().max_length(3).build());
+    f.heap.mutate(|mc| {
+        let text = Property::new(mc, "abcdef".to_owned());
+        entry.bind_two_way(mc, mc.alloc(()), "text", text);
+        f.failure();
+        assert_eq!((text.get(mc), entry.text()), ("abcdef".into(), "abc".into()));
+        entry.set_max_length(0);
+        assert_eq!(entry.text(), "abcdef");
+    });
+}

@@ -90,3 +90,31 @@ pub fn refusal<R>(misuse: impl FnOnce() -> R) -> String {
     let text = panic.downcast_ref::<&str>().map(|text| text.to_string());
     text.unwrap_or_else(|| *panic.downcast().unwrap())
 }
+
+/// Runs the loop for a while, so that windows are laid out.
+pub fn run_for(millis: u64) {
+    let is_over = Rc::new(Cell::new(false));
+    let end = Rc::clone(&is_over);
+    glib::timeout_add_local_once(Duration::from_millis(millis), move || end.set(true));
+    run_until(|| is_over.get());
+}
+
+/// Every widget of type `W` in `widget`, in order.
+pub fn all<W: IsA<gtk::Widget>>(widget: &impl IsA<gtk::Widget>) -> Vec<W> {
+    let children = std::iter::successors(widget.first_child(), |it| it.next_sibling());
+    let own = widget.as_ref().clone().downcast().ok();
+    own.into_iter().chain(children.flat_map(|child| all(&child))).collect()
+}
+
+/// The texts of the labels in `widget`.
+pub fn labels(widget: &impl IsA<gtk::Widget>) -> Vec<String> {
+    Vec::from_iter(all::<gtk::Label>(widget).iter().map(|label| label.label().into()))
+}
+
+/// Presses a key in the controllers of `widget` itself.
+pub fn press(widget: &impl IsA<gtk::Widget>, key: gdk::Key) {
+    let controllers = Vec::from_iter(widget.observe_controllers().snapshot());
+    for keys in controllers.iter().filter_map(|it| it.downcast_ref::<gtk::EventControllerKey>()) {
+        keys.emit_by_name::<bool>("key-pressed", &[&key, &0_u32, &gdk::ModifierType::empty()]);
+    }
+}

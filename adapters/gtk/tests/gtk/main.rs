@@ -2,8 +2,13 @@
 
 mod actions;
 mod bindings;
+mod containers;
+mod edits;
 mod fixture;
 mod lists;
 mod main_loop;
+mod selections;
 mod signals;
+mod tables;
+mod trees;
 mod views;

@@ -65,3 +65,52 @@ fn no_destructor_runs_inside_a_signal() {
     assert!(!dropped.get());
     run_until(|| dropped.get());
 }
+
+#[gtk::test]
+fn posts_and_tasks_go_on_while_a_future_runs_a_nested_loop() {
+    let f = Fixture::new();
+    for is_glibs in [false, true] {
+        let (steps, is_done) = (Rc::new(Cell::new(0)), Rc::new(Cell::new(false)));
+        let (seen, done, heap) = (Rc::clone(&steps), Rc::clone(&is_done), f.heap.as_ref().clone());
+        let owner = f.heap.mutate(|mc| mc.root(mc.alloc(steps)));
+        let inner = owner.clone();
+        let nested = async move {
+            heap.try_mutate(|mc| {
+                let (owner, steps) = (inner.get(mc), Rc::clone(&seen));
+                let port =
+                    ephemeron_gtk::dispatcher(mc).port(mc, owner, |it, _, ()| it.update(|n| n + 1));
+                std::thread::spawn(move || port.post(()).unwrap());
+                task::spawn(mc, owner, |_| async move { steps.update(|n| n + 1) });
+            })
+            .unwrap();
+            run_until(|| seen.get() == 2);
+            done.set(true);
+        };
+        if is_glibs {
+            glib::spawn_future_local(nested);
+        } else {
+            owner.with(|mc, owner| _ = task::spawn(mc, owner, |_| nested));
+        }
+        run_until(|| is_done.get());
+    }
+}
+
+#[gtk::test]
+fn a_loop_that_is_never_idle_still_delivers_closes_and_collects() {
+    let (f, label) = (Fixture::new(), gtk::Label::new(None));
+    // GTK draws at this priority.
+    let busy = glib::idle_add_local_full(glib::Priority::from(120), || {
+        std::thread::sleep(Duration::from_millis(5));
+        glib::ControlFlow::Continue
+    });
+    f.window.set_child(Some(&label));
+    let (heard, port, tab) = f.heap.mutate(|mc| {
+        let heard = mc.alloc(Cell::new(false));
+        let port = ephemeron_gtk::dispatcher(mc).port(mc, heard, |heard, _, ()| heard.set(true));
+        (mc.root(heard), port, mc.weak_root(view(mc, &label, ())))
+    });
+    port.post(()).unwrap();
+    f.window.set_child(gtk::Widget::NONE);
+    run_until(|| heard.with(|_, heard| heard.get()) && !tab.is_alive());
+    busy.remove();
+}

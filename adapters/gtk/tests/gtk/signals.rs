@@ -156,3 +156,71 @@ fn a_wrong_name_or_type_is_refused_at_the_line_that_connects() {
         assert!(message.contains("needs a result of `gboolean`"), "{message}");
     });
 }
+
+#[gtk::test]
+fn a_typed_handler_gets_its_object_and_borrowed_arguments_and_leaks_neither() {
+    let (f, list) = (Fixture::stressed(), gtk::ListBox::new());
+    list.append(&gtk::Label::new(None));
+    let log = f.heap.mutate(|mc| {
+        let (log, prefix) = (mc.alloc(Log::default()), mc.alloc("row"));
+        connect!(mc, log, [prefix], &list, connect_row_selected, |list, row| {
+            let (mode, index) = (list.selection_mode(), row.map(|row| row.index()));
+            log.0.borrow_mut().push(format!("{} {index:?} {mode:?}", *prefix));
+        });
+        mc.root(log)
+    });
+    list.select_row(list.row_at_index(0).as_ref());
+    assert_eq!(log.with(|_, log| log.0.take()), ["row Some(0) Single"]);
+    assert_eq!(list.ref_count(), 1);
+    let owner = log.downgrade();
+    drop(log);
+    f.settle();
+    assert!(!owner.is_alive());
+}
+
+#[gtk::test]
+fn a_typed_handler_that_panics_is_reported_with_its_line() {
+    let f = Fixture::new();
+    f.heap.mutate(|mc| {
+        let owner = mc.alloc(());
+        connect!(mc, owner, f.window, connect_close_request, |_| panic!("stay"));
+        let line = line!() - 1;
+        assert!(!f.window.emit_by_name::<bool>("close-request", &[]));
+        let failure = f.failure();
+        assert_eq!((failure.message(), failure.location().line()), ("stay", line));
+    });
+}
+
+#[gtk::test]
+fn a_closed_owner_leaves_a_signal_to_the_next_handler() {
+    let (f, source) = (Fixture::new(), gtk::DragSource::new());
+    source.set_content(Some(&gdk::ContentProvider::for_value(&"text".to_value())));
+    let prepare = || source.emit_by_name::<Option<gdk::ContentProvider>>("prepare", &[&0.0, &0.0]);
+    f.heap.mutate(|mc| {
+        let owner = mc.alloc(());
+        source.listen(mc, owner, "prepare", |_, _, ()| None::<gdk::ContentProvider>);
+        connect!(mc, owner, source, connect_prepare, |_, _, _| None);
+        assert!(prepare().is_none());
+        close(mc, owner);
+        connect!(mc, owner, source, connect_prepare, |_, _, _| None);
+        assert!(prepare().is_some());
+    });
+}
+
+#[gtk::test]
+fn handlers_and_bindings_that_an_effect_makes_end_before_its_next_run() {
+    let (f, button) = (Fixture::new(), gtk::Button::new());
+    f.heap.mutate(|mc| {
+        let (log, pick) = (mc.alloc(Log::default()), Property::new(mc, 0));
+        let titles = [Property::new(mc, "first"), Property::new(mc, "second")];
+        let target = button.clone();
+        effect!(mc, log, [log, pick, titles], {
+            target.on(mc, log, "clicked", Log::plain);
+            target.bind_one_way(mc, log, "label", titles[pick.get(mc)]);
+        });
+        pick.set(mc, 1);
+        titles[0].set(mc, "stale");
+        button.emit_clicked();
+        assert_eq!((log.0.borrow().len(), button.label().unwrap()), (1, "second".into()));
+    });
+}

@@ -20,7 +20,7 @@ fn tab(f: &Fixture) -> (WeakRoot<Tab>, gtk::Button) {
     (tab, button)
 }
 
-fn is_open<T: for<'gc> ephemeron::Rebrand<'gc>>(view: &WeakRoot<T>) -> bool {
+fn is_open<T: for<'gc> ephemeron::Rebrand<'gc> + ?Sized>(view: &WeakRoot<T>) -> bool {
     view.with(|mc, view| !is_closed(mc, view)).unwrap_or(false)
 }
 
@@ -116,4 +116,37 @@ fn misuse_names_its_cure() {
         assert_eq!(widget_of(mc, view(mc, &label, ())), label);
         assert!(refusal(|| view(mc, &label, ())).contains("has a view already"));
     });
+}
+
+#[gtk::test]
+fn a_view_that_is_never_shown_goes_when_its_widget_is_dropped() {
+    let (f, page) = (Fixture::new(), gtk::Frame::new(None));
+    let views = f.heap.mutate(|mc| {
+        let (outer, label) = (view(mc, &page, ()), gtk::Label::new(None));
+        page.set_child(Some(&label));
+        // The inner view points back at the outer one.
+        [Gc::erase(outer), Gc::erase(view(mc, &label, outer))].map(|view| mc.weak_root(view))
+    });
+    f.settle();
+    assert!(views.iter().all(is_open));
+    let widget = page.downgrade();
+    drop(page);
+    run_until(|| !views.iter().any(WeakRoot::is_alive) && widget.upgrade().is_none());
+}
+
+#[gtk::test]
+fn a_view_that_is_kept_for_later_can_be_shown_with_the_views_in_it() {
+    let f = Fixture::stressed();
+    let (inner, button) = tab(&f);
+    let page = gtk::Frame::builder().child(&button).build();
+    let cache = f.heap.mutate(|mc| mc.root(view(mc, &page, ())));
+    drop((page, button));
+    f.settle();
+    let (page, outer) = (cache.with(|mc, page| widget_of(mc, page)), cache.downgrade());
+    drop(cache);
+    f.settle();
+    f.window.set_child(Some(&page));
+    drop(page);
+    f.settle();
+    assert!(is_open(&outer) && is_open(&inner));
 }

@@ -6,10 +6,11 @@ use gtk::glib::value::FromValue;
 use gtk::glib::{self, Type, Value};
 use gtk::prelude::*;
 
-use crate::connection::{self, Connection};
+use super::connection::{self, Connection};
 use sealed::{Bare, ByPointer, ByReference, Own, WithArgs};
 
-/// Connects any GObject's signals to an owner, which the handlers do not keep alive.
+/// Connects any GObject's signals by name to an owner, which the handlers do not keep alive.
+/// [`connect!`](crate::connect) is the form that the compiler checks.
 ///
 /// A handler is never called once its owner is closed or collected. It takes the signal's arguments,
 /// without the object itself, as [a tuple](SignalArgs). If it panics, that is
@@ -36,7 +37,7 @@ pub trait Signals: IsA<glib::Object> {
         self.on_delegate(mc, owner, signal, method.delegate(mc, owner))
     }
 
-    /// Has `signal` call `lambda` with `owner`. The lambda cannot capture a `Gc`: for that, pass a
+    /// Has `signal` call `lambda` with `owner`. The closure cannot capture a `Gc`: for that, pass a
     /// [`closure!`] to [`on_delegate`](Self::on_delegate).
     #[track_caller]
     fn listen<'gc, O, A, R, Kind>(
@@ -81,7 +82,7 @@ fn check(object: &glib::Object, signal: &str, takes: &[Type], returns: Type) {
         panic!("`{class}` has no signal `{}`", signal.escape_debug())
     };
     if let Some(name) = signal.strip_prefix("notify::") {
-        let spec = crate::binding::find(object, name);
+        let spec = crate::property::find(object, name);
         assert!(
             spec.name() == name,
             "`{signal}` is never emitted: write `notify::{}`",
@@ -126,7 +127,7 @@ impl<R: sealed::Return<Kind>, Kind> SignalReturn<Kind> for R {}
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a method of `{O}` that a signal can call",
     note = "a method looks like `fn(&self, mc: &Mutation<'gc>)`, with a last `args: &(u32,)` if it needs any",
-    note = "for a lambda, use `listen`"
+    note = "for a closure, use `listen`"
 )]
 pub trait SignalMethod<'gc, O: ?Sized + 'gc, A: 'gc, R: 'gc, Shape>:
     sealed::Bind<'gc, O, A, R, Shape>
