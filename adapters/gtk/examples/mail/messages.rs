@@ -8,9 +8,6 @@ use crate::widgets::{
     avatar, date, hbox, label, line, number, scrolled, show_person, styled, vbox,
 };
 
-/// A position, and the numbers of rows removed and added there.
-type Splice = (u32, u32, u32);
-
 #[derive(Trace)]
 pub struct Messages<'gc> {
     pub activated: Event<'gc, Gc<'gc, Mail<'gc>>>,
@@ -41,13 +38,12 @@ impl<'gc> Messages<'gc> {
         let model = ListModel::new(mc, this, &mailbox.shown);
         list.set_model(Some(&model.selection(mc, this, mailbox.selected)));
         list.set_factory(Some(&model.factory(mc, this, |_, mc, row| message_row(mc, row))));
-        let activate = closure!(mc, [this, model], |mc, &(position,): &(u32,)| {
+        connect!(mc, this, [model], list, connect_activate, |_, position| {
             model.get(position).inspect(|mail| this.activated.raise(mc, mail));
         });
-        list.on_delegate(mc, this, "activate", activate);
 
         // GTK keeps the visible rows still, which would hide new mail above them.
-        model.model().listen(mc, this, "items-changed", move |_, _, &(at, _, added): &Splice| {
+        connect!(mc, this, model.model(), connect_items_changed, |_, at, _, added| {
             if at == 0 && added > 0 && scroller.vadjustment().value() < 1.0 {
                 _ = list.activate_action("list.scroll-to-item", Some(&at.to_variant()));
             }

@@ -3,6 +3,7 @@
 use ephemeron_gtk::prelude::*;
 
 use crate::mailbox::{Folder, Mail};
+use crate::move_dialog::MoveDialog;
 use crate::widgets::{
     avatar, date, hbox, icon_button, label, line, scrolled, show_person, styled, vbox,
 };
@@ -35,6 +36,7 @@ impl<'gc> Reader<'gc> {
             &[
                 &icon_button("mail-reply-sender-symbolic", "Reply", "reader.reply"),
                 &icon_button("mail-unread-symbolic", "Mark as unread", "reader.mark-unread"),
+                &icon_button("folder-symbolic", "Move to a folder", "reader.move"),
                 &icon_button("user-trash-symbolic", "Move to Trash", "reader.delete"),
                 &icon_button("window-new-symbolic", "Move to a new window", "reader.pop-out"),
             ],
@@ -54,6 +56,7 @@ impl<'gc> Reader<'gc> {
         let commands = [
             ("reply", Command::new(mc, this, Self::reply)),
             ("mark-unread", Command::new(mc, this, Self::mark_unread).enabled_when(mc, is_read)),
+            ("move", Command::new(mc, this, Self::ask_for_folder)),
             ("delete", Command::new(mc, this, Self::delete).enabled_when(mc, is_kept)),
             ("pop-out", Command::new(mc, this, Self::pop_out).enabled_when(mc, is_tab)),
         ];
@@ -67,6 +70,12 @@ impl<'gc> Reader<'gc> {
 
     fn mark_unread(&self, mc: &Mutation<'gc>) {
         self.mail.unread.set(mc, true);
+    }
+
+    fn ask_for_folder(this: Gc<'gc, Self>, mc: &Mutation<'gc>) {
+        if let Some(window) = widget_of(mc, this).root().and_downcast() {
+            MoveDialog::open(mc, &window, this.mail);
+        }
     }
 
     fn delete(this: Gc<'gc, Self>, mc: &Mutation<'gc>) {

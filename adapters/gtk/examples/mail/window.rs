@@ -59,7 +59,9 @@ impl<'gc> MainWindow<'gc> {
         }
         this.tabs.bind_one_way(mc, this, "visible", has_tabs);
         empty.bind_one_way(mc, this, "visible", has_tabs.map(mc, |has_tabs| !has_tabs));
-        messages.activated.add_weak(mc, this, Self::read);
+        messages
+            .activated
+            .listen(mc, this, |this, mc, &mail| _ = Self::open_reader(this, mc, mail));
 
         let commands = [
             ("compose", Command::new(mc, this, Self::compose)),
@@ -76,12 +78,17 @@ impl<'gc> MainWindow<'gc> {
         this
     }
 
-    pub fn read(this: Gc<'gc, Self>, mc: &Mutation<'gc>, &mail: &Gc<'gc, Mail<'gc>>) {
+    pub fn open_reader(
+        this: Gc<'gc, Self>,
+        mc: &Mutation<'gc>,
+        mail: Gc<'gc, Mail<'gc>>,
+    ) -> Gc<'gc, Reader<'gc>> {
         let reader = Reader::new(mc, mail);
         reader.reply_wanted.add_weak(mc, this, Self::reply);
         mail.unread.set(mc, false);
         this.add_tab(mc, Gc::erase(reader)).set_label(&mail.letter.subject);
         this.opened.raise(mc, &reader);
+        reader
     }
 
     fn compose(&self, mc: &Mutation<'gc>) {
@@ -102,7 +109,7 @@ impl<'gc> MainWindow<'gc> {
         self.tabs.remove_page(self.tabs.current_page());
     }
 
-    fn add_draft(&self, mc: &Mutation<'gc>) -> Gc<'gc, Compose<'gc>> {
+    pub fn add_draft(&self, mc: &Mutation<'gc>) -> Gc<'gc, Compose<'gc>> {
         let draft = Compose::new(mc, self.mailbox);
         let title = draft.subject.map(mc, |it| if it.is_empty() { "Draft" } else { it }.to_owned());
         self.add_tab(mc, Gc::erase(draft)).bind_one_way(mc, draft, "label", title);
@@ -115,7 +122,7 @@ impl<'gc> MainWindow<'gc> {
         let title = gtk::Label::builder().ellipsize(gtk::pango::EllipsizeMode::End);
         let title = title.width_chars(16).max_width_chars(16).xalign(0.0).build();
         let cross = styled("flat", gtk::Button::from_icon_name("window-close-symbolic"));
-        cross.listen(mc, tab, "clicked", |tab, mc, ()| dismiss(&widget_of(mc, tab)));
+        connect!(mc, tab, cross, connect_clicked, |_| dismiss(&widget_of(mc, tab)));
         let page = widget_of(mc, tab);
         // GTK 4.8 never frees a label that is passed to `append_page`.
         let position = self.tabs.append_page(&page, gtk::Widget::NONE);
