@@ -6,11 +6,12 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::mem::ManuallyDrop;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::task::{Context, Wake, Waker};
+use std::task::{Context, Poll, Wake, Waker};
 
 use gtk::glib;
 
@@ -58,7 +59,9 @@ impl Handle {
             return spawned.was_woken_in_nested_loop.set(true);
         };
         let waker = Waker::from(Arc::clone(self));
-        if future.as_mut().poll(&mut Context::from_waker(&waker)).is_ready() {
+        // Tasks report their own panics, but a failure hook can have one too, which must not reach C.
+        let poll = AssertUnwindSafe(|| future.as_mut().poll(&mut Context::from_waker(&waker)));
+        if !matches!(catch_unwind(poll), Ok(Poll::Pending)) {
             FUTURES.with(|all| all.borrow_mut().remove(&self.id));
         } else if spawned.was_woken_in_nested_loop.take() {
             waker.wake();

@@ -67,7 +67,7 @@ impl<'gc, V: Trace<'gc> + Display + FromStr<Err: Display>> Cell<'gc, V> {
         let (None, Some(label)) = (this.editor.get(), widget.first_child()) else { return false };
         let editor = mc.alloc(());
         this.editor.set(mc, Some(editor));
-        let entry = gtk::Entry::builder().has_frame(false).hexpand(true).width_chars(1).build();
+        let entry = gtk::Entry::builder().hexpand(true).width_chars(1).build();
         let edit: Binding<'gc> = entry.bind_edit(mc, editor, this.field.peek(mc));
 
         let finish = closure!(mc, [this, error = edit.error(mc)], |mc, _| {
