@@ -31,7 +31,10 @@ fn open<'gc>(
 ) -> Vec<gtk::Widget> {
     let shown = main.mailbox.shown;
     let mail = shown.get(mc, round as usize % shown.len(mc)).expect("the inbox is not empty");
+    let was_unread = mail.unread.get(mc);
     let reader = MainWindow::open_reader(main, mc, mail);
+    // Each unread message takes objects to count, and the rounds must leave that number alone.
+    mail.unread.set(mc, was_unread);
     let mut views = vec![Gc::erase(reader)];
     match round % KINDS {
         0 => views.push(Gc::erase(main.add_draft(mc))),

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::fmt::Display;
 use std::str::FromStr;
+use std::time::Duration;
 
 use ephemeron::reactive::{Effect, Property, batch, untracked};
 use ephemeron::{Gc, GcCell, Mutation, Trace, adopt, closure, on_close};
@@ -72,6 +73,7 @@ impl<'gc, T: Trace<'gc> + Display + FromStr<Err: Display>> Edit<'gc, T> {
         let commit = closure!(mc, [this], |mc, _: &glib::Object| this.commit(mc));
         if field.is::<gtk::EditableLabel>() {
             Watcher::listen(watcher, mc, "notify::editing", commit);
+            outlive_focus(field);
         } else if SignalId::lookup("activate", field.type_()).is_some() {
             // Before the program's own handlers, which expect the model to have the text.
             let activate = closure!(mc, [this], |mc, _| {
@@ -157,4 +159,19 @@ impl<'gc, T: Trace<'gc> + Display + FromStr<Err: Display>> Edit<'gc, T> {
             if has_error { field.add_css_class("error") } else { field.remove_css_class("error") }
         }
     }
+}
+
+/// In GTK 4.8 an editable label uses itself 100 ms after it loses the focus, even if it has been freed
+/// by then, as happens when its view is closed in the middle of an edit.
+fn outlive_focus(label: &gtk::Widget) {
+    let focus = gtk::EventControllerFocus::new();
+    focus.connect_leave(|focus| {
+        let label = focus.widget();
+        // The low priority keeps this behind GTK's timer even if both are overdue.
+        glib::timeout_add_local_full(Duration::from_millis(150), glib::Priority::LOW, move || {
+            let _held = &label;
+            glib::ControlFlow::Break
+        });
+    });
+    label.add_controller(focus);
 }

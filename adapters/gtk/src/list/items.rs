@@ -93,7 +93,7 @@ impl<'gc, T: Storable<'gc> + Clone> Items<'gc, T> {
     }
 
     pub(super) fn changed(&self) {
-        self.store.upgrade().map(Store::catch_up);
+        self.store.upgrade().into_iter().for_each(Store::catch_up);
     }
 
     fn catch_up(&self, mc: &Mutation<'gc>) {
@@ -104,9 +104,9 @@ impl<'gc, T: Storable<'gc> + Clone> Items<'gc, T> {
                 rows.catch_up(mc, |change| {
                     note(untold.get_or_insert_with(|| Update::new(&store)), change);
                     let is_due = |it: &mut Update<'_>| are_few && !it.awaits_an_item();
-                    untold.take_if(is_due).map(Update::announce);
+                    untold.take_if(is_due).into_iter().for_each(Update::announce);
                 });
-                untold.map(Update::announce);
+                untold.into_iter().for_each(Update::announce);
             }
             Source::Tree(tree) => tree.catch_up(mc, &store),
         }

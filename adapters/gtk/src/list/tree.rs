@@ -12,6 +12,7 @@ use ephemeron::{Delegate, Gc, GcCell, Mutation, Trace, closure};
 use super::store::Store;
 use super::update::{Span, Update};
 
+type LiveNodes<'gc, T> = ListView<'gc, Gc<'gc, Node<'gc, T>>>;
 type Nodes<'gc, T> = Gc<'gc, Vec<Gc<'gc, Node<'gc, T>>>>;
 
 #[derive(Trace)]
@@ -35,7 +36,7 @@ pub(super) struct Node<'gc, T> {
     pub(super) depth: u32,
     shape: Gc<'gc, Shape<'gc, T>>,
     /// `None` while it is folded, so that folding lets go of all that is below.
-    below: GcCell<'gc, Option<Computed<'gc, ListView<'gc, Gc<'gc, Node<'gc, T>>>>>>,
+    below: GcCell<'gc, Option<Computed<'gc, LiveNodes<'gc, T>>>>,
     /// Its index when it was last shown.
     index: Cell<usize>,
 }
@@ -114,7 +115,7 @@ impl<'gc, T: Trace<'gc> + Clone> Node<'gc, T> {
         shape: Gc<'gc, Shape<'gc, T>>,
         items: ListView<'gc, T>,
         depth: u32,
-    ) -> ListView<'gc, Gc<'gc, Self>> {
+    ) -> LiveNodes<'gc, T> {
         let node = closure!(mc, [shape], |mc, item: &T| {
             let (below, index) = (GcCell::new(None), Cell::new(0));
             mc.alloc(Node { item: item.clone(), depth, shape, below, index })

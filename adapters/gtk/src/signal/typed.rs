@@ -27,7 +27,7 @@ use super::connection::{Call, Kind, Unconnected};
 /// use ephemeron_gtk::prelude::*;
 ///
 /// fn counter(mc: &Mutation<'_>, button: &gtk::Button, keys: &gtk::EventControllerKey) {
-///     let (this, step) = (view(mc, button, Property::new(mc, 0)), Property::new(mc, 2));
+///     let (this, step) = (view(mc, button, Property::new(mc, 0_u32)), Property::new(mc, 2_u32));
 ///     connect!(mc, this, [step], button, connect_clicked, |button| {
 ///         this.update(mc, |count| *count += step.get(mc));
 ///         button.set_label(&this.get(mc).to_string());

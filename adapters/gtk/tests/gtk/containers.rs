@@ -13,6 +13,8 @@ use crate::fixture::{Fixture, run_for, run_pending};
 /// A container that holds a child, and a function that shows or hides that child.
 type Case = (gtk::Widget, Box<dyn Fn(bool)>);
 
+type Maker = fn(&gtk::Widget) -> Case;
+
 fn case<W: IsA<gtk::Widget>>(container: W, show: impl Fn(&W, bool) + 'static) -> Case {
     (container.clone().upcast(), Box::new(move |is_shown| show(&container, is_shown)))
 }
@@ -25,7 +27,7 @@ fn expander(child: &gtk::Widget) -> gtk::Expander {
     gtk::Expander::builder().child(child).build()
 }
 
-const CASES: &[(&str, fn(&gtk::Widget) -> Case)] = &[
+const CASES: &[(&str, Maker)] = &[
     ("expander", |child| case(expander(child), |it, show| it.set_expanded(show))),
     ("expander in an expander", |child| {
         let inner = expander(child);
@@ -158,7 +160,7 @@ fn check(states: &[bool]) {
         for &is_shown in states {
             show(is_shown);
             f.settle();
-            if field.with(|mc, field| is_closed(mc, field)) != Some(false) {
+            if field.with(|mc, field| !is_closed(mc, field)) != Some(true) {
                 faults.push(format!("{name}: closed when shown is {is_shown}"));
             }
         }

@@ -3,7 +3,7 @@ use std::cell::RefCell;
 use ephemeron::close;
 use ephemeron_gtk::prelude::*;
 
-use crate::fixture::{Fixture, press};
+use crate::fixture::{Fixture, press, run_for};
 
 /// Tells the entry's controllers that the focus has left, which needs no window manager.
 fn leave(entry: &gtk::Entry) {
@@ -81,4 +81,8 @@ fn an_editable_label_commits_when_editing_stops() {
             assert_eq!((name.get(mc), label.text()), ("new".into(), "new".into()));
         }
     });
+    // GTK 4.8 crashes if a label is freed just after it has lost the focus.
+    drop((f, label));
+    std::thread::sleep(std::time::Duration::from_millis(200));
+    run_for(20);
 }

@@ -158,7 +158,7 @@ fn a_large_update_keeps_every_held_object_and_takes_few_signals() {
         );
         let shown = all
             .sort_by_key(mc, closure!(mc, [factor], |mc, n: &u32| n * factor.get(mc) % 6007))
-            .filter(mc, closure!(mc, [step], |mc, n: &u32| n % step.get(mc) == 0));
+            .filter(mc, closure!(mc, [step], |mc, n: &u32| n.is_multiple_of(step.get(mc))));
         let model = ListModel::new(mc, all, &shown);
         let (signals, mut random) = (audit(&model.model()), fastrand::Rng::with_seed(5));
         // What a listener knows from the signals alone.

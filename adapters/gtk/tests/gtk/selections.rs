@@ -13,7 +13,7 @@ fn a_multiple_selection_is_bound_both_ways_through_a_search_and_a_sort() {
         let (all, step, sign) = (numbers(mc, 3000), Property::new(mc, 1), Property::new(mc, 1));
         let shown = all
             .sort_by_key(mc, closure!(mc, [sign], |mc, n: &Gc<u32>| **n as i32 * sign.get(mc)))
-            .filter(mc, closure!(mc, [step], |mc, n: &Gc<u32>| **n % step.get(mc) == 0));
+            .filter(mc, closure!(mc, [step], |mc, n: &Gc<u32>| n.is_multiple_of(step.get(mc))));
         let (model, selected) = (ListModel::new(mc, all, &shown), Property::new(mc, vec![]));
         let selection = model.multi_selection(mc, all, selected);
         let state = || {

@@ -26,8 +26,9 @@ fn page(f: &Fixture, prices: impl Iterator<Item = f64>) -> (gtk::ColumnView, Roo
             let (table, step) = (Table::<Gc<Part>>::new(mc, &widget), Property::new(mc, 1));
             table.text_column(mc, owner, "Number", |_, part| part.number);
             table.edit_column(mc, owner, "Price", |part| part.price);
-            let is_shown =
-                closure!(mc, [step], |mc, part: &Gc<Part>| part.number % step.get(mc) == 0);
+            let is_shown = closure!(mc, [step], |mc, part: &Gc<Part>| part
+                .number
+                .is_multiple_of(step.get(mc)));
             let model = ListModel::new(mc, owner, &table.sorted(mc, &parts).filter(mc, is_shown));
             widget.set_model(Some(&gtk::NoSelection::new(Some(model.model()))));
             Page { step, model }
