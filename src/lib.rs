@@ -104,6 +104,10 @@ pub use {
 mod manual {
     #[doc = include_str!("../README.md")]
     mod readme {}
+    #[doc = include_str!("../docs/tutorial.md")]
+    mod tutorial {}
+    #[doc = include_str!("../docs/errors.md")]
+    mod errors {}
     #[doc = include_str!("../docs/bridges.md")]
     mod bridges {}
     #[doc = include_str!("../docs/from-dotnet.md")]
