@@ -161,7 +161,8 @@ impl<'gc, T: Trace<'gc> + Clone, C: Criterion<'gc, T>> Operator<'gc> for Sort<'g
         let place = || {
             self.shown.rows().place(&Sorted {
                 source: self.source.rows(),
-                keys: &self.keys.borrow(),
+                mc,
+                keys: &self.keys,
                 compare: |a: (&C::Key, Row), b: (&C::Key, Row)| {
                     self.criterion.compare(mc, reads, a, b)
                 },
@@ -175,43 +176,84 @@ impl<'gc, T: Trace<'gc> + Clone, C: Criterion<'gc, T>> Operator<'gc> for Sort<'g
 
 /// The source is not borrowed during a comparison, which may change it.
 struct Sorted<'a, 'gc, K, F> {
+    mc: &'a Mutation<'gc>,
     source: &'a Rows<'gc>,
-    keys: &'a [Option<K>],
+    keys: &'a Column<'gc, K>,
     compare: F,
 }
 
-impl<K, F: Fn((&K, Row), (&K, Row)) -> Ordering> Sorted<'_, '_, K, F> {
-    #[inline]
-    fn keyed(&self, row: Row) -> (&K, Row) {
-        (self.keys[row as usize].as_ref().expect("a row that is shown has a key"), row)
+#[inline]
+fn keyed<K>(keys: &[Option<K>], row: Row) -> (&K, Row) {
+    (keys[row as usize].as_ref().expect("a row that is shown has a key"), row)
+}
+
+impl<'gc, K: Trace<'gc>, F: Fn((&K, Row), (&K, Row)) -> Ordering> Sorted<'_, 'gc, K, F> {
+    /// Sorts `rows`, and keeps the order of those that tie.
+    fn sort(&self, rows: &mut Vec<Row>) {
+        // Small keys are sorted by value, which spares each comparison two loads from afar.
+        if const { !K::NEEDS_TRACE && size_of::<K>() <= 32 } {
+            self.keys.gather(self.mc, &std::mem::take(rows), |keys| {
+                keys.sort_by(|a, b| (self.compare)((&a.0, a.1), (&b.0, b.1)));
+                rows.extend(keys.iter().map(|&(_, row)| row));
+            });
+        } else {
+            let keys = self.keys.borrow();
+            let mut sorted = Vec::from_iter(rows.drain(..).map(|row| keyed(&keys, row)));
+            sorted.sort_by(|&a, &b| (self.compare)(a, b));
+            rows.extend(sorted.iter().map(|&(_, row)| row));
+        }
     }
 
     /// Sorting does not notice most faulty comparisons, and would show an arbitrary order.
-    fn check(&self, sorted: &[(&K, Row)]) {
+    fn check(&self, sorted: &[Row]) {
+        let keys = self.keys.borrow();
+        let compare =
+            |a: usize, b: usize| (self.compare)(keyed(&keys, sorted[a]), keyed(&keys, sorted[b]));
         for at in (1..sorted.len()).step_by(sorted.len() / SAMPLES + 1) {
             for earlier in [at - 1, at / 2, 0] {
-                let forwards = (self.compare)(sorted[earlier], sorted[at]);
-                if forwards.is_gt()
-                    || (self.compare)(sorted[at], sorted[earlier]) != forwards.reverse()
-                {
+                let forwards = compare(earlier, at);
+                if forwards.is_gt() || compare(at, earlier) != forwards.reverse() {
                     not_total("its answers contradict each other");
                 }
             }
         }
     }
+
+    fn merge(&self, kept: Vec<Row>, mut sorted: &[Row]) -> Vec<Row> {
+        let (keys, mut ranks) = (self.keys.borrow(), None);
+        let mut rows = Vec::with_capacity(kept.len() + sorted.len());
+        for kept in kept {
+            while let Some((&next, rest)) = sorted.split_first() {
+                let order =
+                    (self.compare)(keyed(&keys, next), keyed(&keys, kept)).then_with(|| {
+                        let ranks = ranks.get_or_insert_with(|| self.source.order.borrow().ranks());
+                        ranks.get(next).cmp(&ranks.get(kept))
+                    });
+                if order.is_gt() {
+                    break;
+                }
+                rows.push(next);
+                sorted = rest;
+            }
+            rows.push(kept);
+        }
+        rows.extend_from_slice(sorted);
+        rows
+    }
 }
 
-impl<K, F: Fn((&K, Row), (&K, Row)) -> Ordering> Order for Sorted<'_, '_, K, F> {
+impl<'gc, K: Trace<'gc>, F: Fn((&K, Row), (&K, Row)) -> Ordering> Order for Sorted<'_, 'gc, K, F> {
     fn size(&self) -> usize {
         self.source.len()
     }
 
     fn includes(&self, row: Row) -> bool {
-        self.keys.get(row as usize).is_some_and(Option::is_some)
+        self.keys.has(row)
     }
 
     fn precedes(&self, a: Row, b: Row) -> bool {
-        match (self.compare)(self.keyed(a), self.keyed(b)) {
+        let keys = self.keys.borrow();
+        match (self.compare)(keyed(&keys, a), keyed(&keys, b)) {
             Ordering::Equal => self.source.order.borrow().precedes(a, b),
             order => order.is_lt(),
         }
@@ -219,33 +261,14 @@ impl<K, F: Fn((&K, Row), (&K, Row)) -> Ordering> Order for Sorted<'_, '_, K, F> 
 
     fn all(&self, old: &[Row], touched: &RowSet) -> Vec<Row> {
         let rows = self.source.order.borrow().to_vec().into_iter();
-        let mut rows = select(rows, |row| (touched.flags(row) != 0) & self.includes(row));
-        let mut sorted = Vec::from_iter(rows.iter().map(|&row| self.keyed(row)));
-        sorted.sort_by(|&a, &b| (self.compare)(a, b));
+        let mut sorted = select(rows, |row| (touched.flags(row) != 0) & self.includes(row));
+        self.sort(&mut sorted);
         self.check(&sorted);
-
-        rows.clear();
-        let (mut sorted, mut ranks) = (&sorted[..], None);
         let kept = select(old.iter().copied(), |row| touched.flags(row) == 0);
-        if sorted.is_empty() {
-            return kept;
+        match (kept.is_empty(), sorted.is_empty()) {
+            (true, _) => sorted,
+            (_, true) => kept,
+            _ => self.merge(kept, &sorted),
         }
-        rows.reserve(kept.len() + sorted.len());
-        for kept in kept {
-            while let Some((&next, rest)) = sorted.split_first() {
-                let order = (self.compare)(next, self.keyed(kept)).then_with(|| {
-                    let ranks = ranks.get_or_insert_with(|| self.source.order.borrow().ranks());
-                    ranks.get(next.1).cmp(&ranks.get(kept))
-                });
-                if order.is_gt() {
-                    break;
-                }
-                rows.push(next.1);
-                sorted = rest;
-            }
-            rows.push(kept);
-        }
-        rows.extend(sorted.iter().map(|&(_, row)| row));
-        rows
     }
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Deref;
 
+use ephemeron_gc::internal::{catch, edit, resume};
+
 use crate::{GcRef, GcVec, Mutation, Trace};
 
 use super::Row;
@@ -107,6 +109,19 @@ impl<'gc, T> Column<'gc, T> {
     pub fn set(&self, mc: &Mutation<'gc>, row: Row, value: T) -> Option<T> {
         self.reserve(mc, row);
         self.0.replace(mc, row as usize, Some(value))
+    }
+
+    /// Lends `work` the values of `rows`, side by side, and puts them back even if it panics.
+    /// The whole column counts as written.
+    pub fn gather(&self, mc: &Mutation<'gc>, rows: &[Row], work: impl FnOnce(&mut [(T, Row)])) {
+        let mut editor = edit(mc, &self.0);
+        let len = editor.len();
+        let all = editor.slice_mut(0..len);
+        let mut values = Vec::with_capacity(rows.len());
+        values.extend(rows.iter().filter_map(|&row| Some((all[row as usize].take()?, row))));
+        let outcome = catch(|| work(&mut values));
+        values.into_iter().for_each(|(value, row)| all[row as usize] = Some(value));
+        outcome.unwrap_or_else(|panic| resume(panic));
     }
 
     /// Makes room for the rows up to `last`.
