@@ -3,7 +3,7 @@ use std::rc::Rc;
 
 use ephemeron::adapter::{RowChange, ShownList};
 use ephemeron::reactive::{LiveList, prelude::*};
-use ephemeron::{ObservableList, prelude::*};
+use ephemeron::ObservableList;
 
 fn recorder() -> (Rc<RefCell<Vec<String>>>, impl Fn(RowChange<'_>)) {
     let told = Rc::new(RefCell::new(Vec::new()));
