@@ -5,7 +5,7 @@ pub use crate::array::{
     EphemeronArray, Item, LazyArray, Numbered, Presence, Retention, Serial, Serials, Site,
     Snapshot, Writer, is_marked_closed, mark_closed, mark_disconnected,
 };
-pub use crate::collector::trace::internal::*;
+pub use crate::collector::trace::internal::{MadeAt, Meter, Role, measure_erased, trace_erased};
 pub use crate::collector::trace::pointers::{address_of, has_same_pointers};
 pub use crate::containers::{Editor, edit};
 pub use crate::delegate::{
@@ -20,16 +20,22 @@ pub use crate::space::Moment;
 pub use crate::sys::mode::Admitted;
 pub use crate::sys::{FirstPanic, SKIPS_DESTRUCTORS, Thrown, catch, finally, is_unwinding, resume};
 use crate::{Gc, HeapBuilder, Mode, Mutation, Rootable, Trace};
-use std::time::Duration;
 
 /// The collector's side of listeners that live outside the heap.
 pub mod bridge {
-    pub use crate::bridge::*;
+    pub use crate::bridge::{
+        HeldCallees, Holds, WeakCounted, counted_handler, counted_owner, handler_with_state,
+    };
 }
 
 /// The heap as a graph, and the hooks of the testing kit.
 pub mod graph {
-    pub use crate::inspect::*;
+    pub use crate::inspect::{
+        Attached, Call, Census, CollectionObserver, Graph, GraphEdge, GraphRoot, GraphWeakRoot,
+        Hold, Label, Listening, Node, Probe, RootKind, ScopeObserver, Unavailable, Unit, Usage,
+        WeakHandle, Working, attach, capture, capture_followed, collect_all, epoch,
+        for_each_attached, identify, is_on, working,
+    };
 }
 
 /// The storage of the dependency graph of view models.
@@ -42,7 +48,13 @@ pub mod reactive {
 
 /// The primitives that loom can model.
 pub mod sync {
-    pub use crate::sys::sync::*;
+    #[cfg(loom)]
+    pub use crate::sys::sync::model;
+    pub use crate::sys::sync::{
+        Arc, AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Condvar, Deadline, Instant, Mutex,
+        MutexGuard, Ordering, RwLock, RwLockReadGuard, RwLockWriteGuard, fence, lock, thread,
+        thread_builder, thread_local, thread_token, wait, wait_until,
+    };
 }
 
 /// Allocates in code that is generic over the mode.
@@ -68,12 +80,6 @@ where
     T: Trace<'gc> + Rootable<'gc> + Send + Sync,
 {
     mc.singleton_with(objects + 1, make, Admitted::thread_safe())
-}
-
-/// Gives a heap a clock that a test controls. It is also read in pauses, so it must not use the heap.
-pub fn with_clock(mut builder: HeapBuilder, clock: fn() -> Duration) -> HeapBuilder {
-    builder.clock = clock;
-    builder
 }
 
 /// Slices the clearing that queues finalizers however short it is, so that small tests cover that.

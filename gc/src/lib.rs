@@ -17,6 +17,9 @@ mod inspect;
 pub mod internal;
 mod space;
 mod sys;
+#[cfg(feature = "test-hooks")]
+#[doc(hidden)]
+pub mod test_hooks;
 
 use std::marker::PhantomData;
 

@@ -3,7 +3,7 @@ use std::rc::Rc;
 
 use ephemeron::adapter::{self, When};
 use ephemeron::reactive::prelude::*;
-use ephemeron::{Leaf, close, prelude::*, task};
+use ephemeron::{Leaf, close, task};
 
 use crate::toolkit::Loop;
 

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, OnceLock, RwLock};
 
 use ephemeron::prelude::*;
 use ephemeron::{Leaf, Measured};
-use ephemeron_gc::internal::Meter;
+use ephemeron_gc::test_hooks::Meter;
 
 const MB: usize = 1 << 20;
 

@@ -1,7 +1,7 @@
 //! The generated code among the user's names.
 
 use ephemeron::prelude::*;
-use ephemeron_gc::internal::Meter;
+use ephemeron_gc::test_hooks::Meter;
 
 mod facade {
     pub use ephemeron::{Rebrand, Trace, Tracer};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ephemeron::prelude::*;
 use ephemeron::{Collection, Finalize, HeapBuilder, Pacing, close};
-use ephemeron_gc::internal;
+use ephemeron_gc::test_hooks;
 
 use crate::support::*;
 
@@ -87,7 +87,7 @@ fn a_revived_owner_loses_its_old_subscriptions_and_keeps_its_new_ones() {
     // It subscribes after each number of slices in turn, to a list that takes several to clear.
     for delay in 0..12 {
         let builder = HeapBuilder::new().pacing(Pacing::Manual).verify(true);
-        let heap = internal::with_sliced_finalizing(builder).build();
+        let heap = test_hooks::with_sliced_finalizing(builder).build();
         let (short, long) = heap.mutate(|mc| {
             let (phoenix, bystander) = (mc.alloc_finalized(Phoenix), mc.singleton::<u8>());
             (0..600).for_each(|_| _ = event(mc).listen(mc, bystander, |_, _, ()| {}));

@@ -4,7 +4,7 @@ use std::mem::forget;
 
 use ephemeron::sync::prelude::*;
 use ephemeron::{HeapBuilder, MAX_GENERATION, Pacing};
-use ephemeron_gc::internal::mark_concurrently;
+use ephemeron_gc::test_hooks::mark_concurrently;
 
 type Link<'gc> = Option<Gc<'gc, u64>>;
 

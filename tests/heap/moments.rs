@@ -2,7 +2,7 @@
 
 use ephemeron::prelude::*;
 use ephemeron::{HeapBuilder, Pacing};
-use ephemeron_gc::internal::{Moment, is_allocated_since, with_moment};
+use ephemeron_gc::test_hooks::{Moment, is_allocated_since, with_moment};
 
 type Bytes<'gc> = Gc<'gc, [u8]>;
 

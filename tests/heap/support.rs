@@ -145,7 +145,7 @@ pub mod clock {
         NOW.take();
         READINGS.take();
         SLOWDOWN.set(1);
-        ephemeron_gc::internal::with_clock(HeapBuilder::new(), || {
+        ephemeron_gc::test_hooks::with_clock(HeapBuilder::new(), || {
             READINGS.set(READINGS.get() + 1);
             wait(TICK * SLOWDOWN.get());
             now()

@@ -11,7 +11,7 @@ use std::sync::Mutex;
 use ephemeron::sync::prelude::*;
 use ephemeron::sync::{AtomicGc, GcMap, GcVec, ObservableList};
 use ephemeron::{Finalize, HeapBuilder, Pacing, Shared};
-use ephemeron_gc::internal::mark_concurrently;
+use ephemeron_gc::test_hooks::mark_concurrently;
 use fastrand::Rng;
 
 const LEN: usize = 400;

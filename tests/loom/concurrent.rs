@@ -6,7 +6,7 @@ use ephemeron::model::Checker;
 use ephemeron::model::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use ephemeron::sync::{AtomicGc, prelude::*};
 use ephemeron::{Finalize, GcWeak, HeapBuilder, Pacing, Rebrand, Shared, Tracer};
-use ephemeron_gc::internal::mark_concurrently;
+use ephemeron_gc::test_hooks::mark_concurrently;
 
 use crate::cells::Witness;
 use crate::closing::close_against_a_raise;

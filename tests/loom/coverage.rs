@@ -8,7 +8,7 @@ use ephemeron::model::sync::Mutex;
 use ephemeron::model::sync::atomic::{Ordering, Ordering::*};
 use ephemeron::model::{self, Checker};
 use ephemeron::sync::{AtomicGc, prelude::*};
-use ephemeron_gc::internal::sync::model::Atomic;
+use ephemeron_gc::test_hooks::Atomic;
 use fastrand::Rng;
 
 use crate::{BOTH, is_thorough, spawn};

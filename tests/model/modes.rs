@@ -31,7 +31,7 @@ pub mod local {
 pub mod shared {
     mod api {
         pub use ephemeron::{Shared as Mode, sync::prelude::*};
-        pub use ephemeron_gc::internal::mark_concurrently;
+        pub use ephemeron_gc::test_hooks::mark_concurrently;
 
         #[cfg(test)]
         pub use ephemeron::sync::{AtomicGc, GcMap, GcVec};

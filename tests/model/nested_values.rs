@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
 
 use ephemeron::Pacing;
-use ephemeron_gc::internal::mark_concurrently;
+use ephemeron_gc::test_hooks::mark_concurrently;
 use fastrand::Rng;
 
 use crate::modes::shared::nested::{Run, generation};

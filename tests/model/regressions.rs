@@ -16,7 +16,7 @@ impl<'gc> Finalize<'gc> for Phoenix {
 }
 
 fn sliced() -> Heap {
-    ephemeron_gc::internal::with_sliced_finalizing(HeapBuilder::new().pacing(Pacing::Manual))
+    ephemeron_gc::test_hooks::with_sliced_finalizing(HeapBuilder::new().pacing(Pacing::Manual))
         .build()
 }
 

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use ephemeron::reactive::prelude::*;
-use ephemeron::{ObservableList, ObservableProperty, close, prelude::*};
+use ephemeron::{ObservableList, ObservableProperty, close};
 
 use crate::support::{Log, watch};
 

@@ -1,9 +1,9 @@
 //! One-way and two-way bindings, and paths.
 
+use ephemeron::close;
 use ephemeron::reactive::Binding;
 use ephemeron::reactive::prelude::*;
 use ephemeron::testing::assert_collected;
-use ephemeron::{close, prelude::*};
 
 use crate::support::{stressed, watch};
 

@@ -4,7 +4,7 @@ use std::future::pending;
 
 use ephemeron::reactive::prelude::*;
 use ephemeron::testing::assert_collected;
-use ephemeron::{WeakRoot, close, prelude::*, task};
+use ephemeron::{WeakRoot, close, task};
 use futures::channel::oneshot;
 use futures::executor::LocalPool;
 use futures::task::LocalSpawnExt;

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use ephemeron::reactive::prelude::*;
 use ephemeron::reactive::{flush, flush_needed};
-use ephemeron::{adopt, close, on_close, prelude::*};
+use ephemeron::{adopt, close, on_close};
 
 use crate::support::{Log, panic_message, place, stressed, watch, watch_for};
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ephemeron::reactive::prelude::*;
 use ephemeron::testing::{assert_collected, assert_no_leaks, check_collected};
-use ephemeron::{Collection, GcWeak, close, prelude::*};
+use ephemeron::{Collection, GcWeak, close};
 
 use crate::support::{Log, place, stressed, watch_for};
 

@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
 
 use ephemeron::reactive::prelude::*;
-use ephemeron::{HeapBuilder, close, prelude::*};
+use ephemeron::{HeapBuilder, close};
 use fastrand::Rng;
 
 const PROPERTIES: usize = 4;

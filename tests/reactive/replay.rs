@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
 use ephemeron::reactive::prelude::*;
-use ephemeron::{HandlerPanic, HeapBuilder, Pacing, prelude::*};
+use ephemeron::{HandlerPanic, HeapBuilder, Pacing};
 use serde_json::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

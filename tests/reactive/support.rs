@@ -3,7 +3,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
 use ephemeron::reactive::prelude::*;
-use ephemeron::{HeapBuilder, Pacing, prelude::*};
+use ephemeron::{HeapBuilder, Pacing};
 
 /// What a test's lambdas have seen. Clones share it, and it keeps nothing in the heap alive.
 pub struct Log<T>(Rc<RefCell<Vec<T>>>);

@@ -1,7 +1,7 @@
 //! The observable twins of plain structs.
 
 use ephemeron::reactive::prelude::*;
-use ephemeron::{Leaf, ListChange, ObservableList, prelude::*};
+use ephemeron::{Leaf, ListChange, ObservableList};
 
 use crate::support::{Log, on_a_small_stack, stressed, watch};
 

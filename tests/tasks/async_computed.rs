@@ -2,7 +2,7 @@
 
 use ephemeron::reactive::{AsyncComputed, prelude::*};
 use ephemeron::testing::assert_steady;
-use ephemeron::{close, prelude::*, task};
+use ephemeron::{close, task};
 use futures::executor::LocalPool;
 
 use crate::support::{self, Gates, Log, spawn_here};

@@ -5,10 +5,10 @@ use std::future::pending;
 use std::rc::Rc;
 
 use ephemeron::bridge::Callback;
+use ephemeron::close;
 use ephemeron::reactive::prelude::*;
 use ephemeron::task::{self, Overlap, TaskError};
 use ephemeron::threads::Dispatcher;
-use ephemeron::{close, prelude::*};
 use futures::FutureExt;
 use futures::executor::LocalPool;
 

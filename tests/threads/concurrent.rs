@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use ephemeron::sync::{AtomicGc, DependentHandle, prelude::*};
 use ephemeron::{Finalize, GcWeak, HeapBuilder, Pacing, Rebrand, Shared, Tracer, close};
-use ephemeron_gc::internal::mark_concurrently;
+use ephemeron_gc::test_hooks::mark_concurrently;
 use fastrand::Rng;
 
 use crate::{Count, Mortal, collect, litter, until};

@@ -34,7 +34,7 @@ impl Run {
     pub fn new(pacing: Pacing, scopes: usize, random: &mut Rng) -> Self {
         let builder = HeapBuilder::new().pacing(pacing).verify(random.u8(..3) > 0);
         let builder = builder.concurrent_marking(CAN_MARK_CONCURRENTLY);
-        let heap = ephemeron_gc::internal::with_sliced_finalizing(builder).build_in();
+        let heap = ephemeron_gc::test_hooks::with_sliced_finalizing(builder).build_in();
         Self { heap, world: World::new(600 * scopes, random.bool()) }
     }
 

@@ -24,7 +24,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use ephemeron::{HeapBuilder, Pacing};
-use ephemeron_gc::internal;
+use ephemeron_gc::test_hooks;
 
 pub use super::api::CAN_MARK_CONCURRENTLY;
 use super::api::{self, *};
@@ -90,9 +90,9 @@ pub fn run(bytes: &[u8], tally: &mut Tally) {
     let slices_finalizing = choices.below(2) == 1;
     let marks_concurrently = CAN_MARK_CONCURRENTLY && choices.below(4) > 0;
     idle::NOW.take();
-    let builder = internal::with_clock(HeapBuilder::new(), idle::clock);
+    let builder = test_hooks::with_clock(HeapBuilder::new(), idle::clock);
     let builder =
-        if slices_finalizing { internal::with_sliced_finalizing(builder) } else { builder };
+        if slices_finalizing { test_hooks::with_sliced_finalizing(builder) } else { builder };
     let heap: Heap = builder
         .concurrent_marking(marks_concurrently)
         .pacing(if is_manual { Pacing::Manual } else { Pacing::Automatic })

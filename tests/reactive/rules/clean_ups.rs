@@ -2,7 +2,7 @@
 
 use ephemeron::reactive::flush;
 use ephemeron::reactive::prelude::*;
-use ephemeron::{adopt, close, on_close, prelude::*};
+use ephemeron::{adopt, close, on_close};
 
 use crate::support::Log;
 

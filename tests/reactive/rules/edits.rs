@@ -1,7 +1,7 @@
 //! An edit is never lost or misplaced, through any kind of two-way binding.
 
+use ephemeron::close;
 use ephemeron::reactive::prelude::*;
-use ephemeron::{close, prelude::*};
 
 /// Two records, and a field that is bound to whichever is selected.
 #[derive(Clone, Copy, Trace)]

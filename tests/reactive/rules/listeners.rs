@@ -2,10 +2,10 @@
 
 use std::cell::Cell;
 
+use ephemeron::ObservableList;
 use ephemeron::reactive::flush;
 use ephemeron::reactive::prelude::*;
 use ephemeron::testing::assert_collected;
-use ephemeron::{ObservableList, prelude::*};
 
 use super::sources::{Source, for_each_source};
 use crate::support::{Log, panic_message, stressed};

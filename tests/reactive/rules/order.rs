@@ -19,7 +19,7 @@ fn the_order_does_not_depend_on_distance_or_on_the_order_of_writes() {
                 let far = (0..random.u8(..4)).fold(*source, |it, _| it.map(mc, |&n| n));
                 let log = log.clone();
                 effect!(mc, owner, [far], (far.get(mc), log.push(index)));
-                (0..gap).for_each(|_| _ = effect!(mc, owner, [], ()));
+                (0..gap).for_each(|_| _ = effect!(mc, owner, [], {}));
                 source
             }));
             log.take();

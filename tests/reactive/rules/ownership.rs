@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use ephemeron::reactive::flush;
 use ephemeron::reactive::prelude::*;
-use ephemeron::{adopt, close, is_closed, prelude::*};
+use ephemeron::{adopt, close, is_closed};
 
 use super::sources::{Source, for_each_source};
 

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use ephemeron::ObservableProperty;
 use ephemeron::reactive::prelude::*;
-use ephemeron::{ObservableProperty, prelude::*};
 
 use crate::support::Log;
 
@@ -19,7 +19,7 @@ where
     let pulse = Property::with_equality(mc, wrap(a, b), |_, _| false);
     let (copy, runs) = (computed!(mc, [pulse], pulse.get(mc)), Log::new());
     let seen = runs.clone();
-    effect!(mc, mc.alloc(()), [copy], seen.push(copy.with(mc, |_| ())));
+    effect!(mc, mc.alloc(()), [copy], copy.with(mc, |_| seen.push(())));
     runs.take();
     for (first, second, is_change) in [(a, b, false), (b, a, true)] {
         pulse.set(mc, wrap(first, second));

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use ephemeron::reactive::prelude::*;
-use ephemeron::{Leaf, ObservableList, close, on_close, prelude::*};
+use ephemeron::{Leaf, ObservableList, close, on_close};
 
 use super::sources::{Source, for_each_source};
 use crate::support::{Log, stressed, watch};

@@ -20,7 +20,7 @@ type Found = (u64, usize);
 /// A hand-written `trace` may only run in a pause, so the pointers behind one are left out.
 #[inline]
 pub fn has_same_pointers<'gc, T: Trace<'gc> + ?Sized>(a: &T, b: &T) -> bool {
-    !T::NEEDS_TRACE || Pointers::of(a).is_same(Pointers::of(b))
+    !T::NEEDS_TRACE || Pointers::of(a).matches(Pointers::of(b))
 }
 
 /// The address that `value` points to, if it is one pointer and nothing else.
@@ -57,7 +57,7 @@ impl Pointers {
 
     /// Equal hash maps may list their entries in different orders.
     #[inline]
-    fn is_same(self, other: Self) -> bool {
+    fn matches(self, other: Self) -> bool {
         let sorted = |Self { first, mut rest, .. }| {
             rest.extend(first);
             rest.sort_unstable();

@@ -191,8 +191,8 @@ where
         value: Option<B::Value>,
         body: B,
     ) -> Value<'gc, B::Value, B::Interface> {
-        // SAFETY: I17. These calls go into the head of a `Self`, and nowhere else.
         let calls: &'gc TypedCalls<'gc, B::Interface> = const {
+            // SAFETY: I17. These calls go into the head of a `Self`, and nowhere else.
             unsafe {
                 &TypedCalls {
                     untyped: Calls {
