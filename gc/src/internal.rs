@@ -42,7 +42,8 @@ pub mod graph {
 pub mod reactive {
     pub use crate::heap::graph::{
         Body, Interface, LazyNode, Link, Node, Notice, Queued, Read, Readers, Run, Step, Title,
-        Unavailable, Value, WeakNode, WeakValue, WorkList, Workspace, capture, untracked,
+        Unavailable, Value, WeakNode, WeakValue, WorkList, Workspace, as_innermost, capture,
+        is_innermost, untracked,
     };
 }
 

@@ -54,6 +54,9 @@ pub(super) struct Stored<'gc, W: 'static> {
     registry: OnceCell<Rc<Registry<W>>>,
 }
 
+/// A view, and another that lies inside it.
+type Part<W> = (Rc<Entry<W>>, Rc<Entry<W>>);
+
 impl<W> Default for Stored<'_, W> {
     fn default() -> Self {
         Self { widgets: Default::default(), parts: Default::default(), registry: OnceCell::new() }
@@ -226,7 +229,7 @@ impl<W: Widget> Registry<W> {
     }
 
     /// Has each second view kept alive by the first, in place of its root.
-    fn unroot(&self, views: &[(Rc<Entry<W>>, Rc<Entry<W>>)]) {
+    fn unroot(&self, views: &[Part<W>]) {
         _ = self.heap.try_mutate(|mc| {
             let parts = &mc.singleton::<Stored<'_, W>>().parts;
             if !parts.is_empty(mc) {

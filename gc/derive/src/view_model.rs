@@ -86,11 +86,12 @@ pub(crate) fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
                 #reactive::__fields::assign_all(mc, || { #(#assign(mc, &model.#names, self.#names);)* });
             }
 
+            #[allow(clippy::unused_unit, reason = "a struct may have no key")]
             fn key(&self) -> Self::Key {
                 (#(::core::clone::Clone::clone(&self.#key_names),)*)
             }
 
-            #[allow(unused_variables, reason = "a struct may have no key")]
+            #[allow(unused_variables, clippy::unused_unit, reason = "a struct may have no key")]
             fn key_of<'gc>(#mc, model: &Self::Model<'gc>) -> Self::Key {
                 (#(#read_keys(mc, &model.#key_names),)*)
             }

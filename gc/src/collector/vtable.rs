@@ -14,6 +14,7 @@ use super::walker::Walker;
 use super::{Clearing, Marker};
 use crate::space::{Doomed, Kind, ObjectPtr};
 use crate::sys::Allocation;
+use crate::sys::has_skipped_destructors;
 use crate::{Trace, Tracer};
 
 /// Code to run on an object after a pause. Its second argument is a `&Mutation` of the heap.
@@ -387,6 +388,14 @@ pub(crate) fn destroy_next(doomed: &mut Doomed, freed: &mut Freed) -> bool {
     let Header::Typed(Typed { object, vtable }) = header else {
         unreachable!("headers are restored before the sweep");
     };
+    if has_skipped_destructors() {
+        let mut meter = Meter::exact();
+        // SAFETY: I5, I19. It is the object's vtable, and measuring follows no pointer of the heap's.
+        unsafe { vtable.measure(object, &mut meter) };
+        if meter.saw_lent_value() {
+            return true;
+        }
+    }
     // SAFETY: I9. The object is dead, and the batch has given it up.
     vtable.drop.inspect(|drop| unsafe { drop(object, freed) });
     true

@@ -93,10 +93,13 @@ unsafe impl<'gc, T: Trace<'gc>, X: Kind<'gc, T>, M: Mode> Trace<'gc> for Store<'
 
     fn __measure(&self, meter: &mut Meter) {
         meter.note_cell();
-        self.0.peek(|contents| {
+        let is_free = self.0.peek(|contents| {
             meter.measure(&contents.items);
             contents.extra.measure(meter);
         });
+        if !is_free {
+            meter.note_lent_value();
+        }
     }
 }
 

@@ -13,6 +13,15 @@ use super::panics::Thrown;
 /// How many caught values are kept. An older one is thrown again as an `Error` with its text.
 const MOST_KEPT: usize = 16;
 
+/// How V8, JavaScriptCore and SpiderMonkey report an overflow of their own stack, and of Rust's.
+const STACK_OVERFLOWS: [&str; 5] = [
+    "RangeError: Maximum call stack size exceeded",
+    "InternalError: too much recursion",
+    "RuntimeError: memory access out of bounds",
+    "RuntimeError: Out of bounds memory access",
+    "RuntimeError: index out of bounds",
+];
+
 #[wasm_bindgen]
 extern "C" {
     #[wasm_bindgen(catch, js_namespace = Reflect)]
@@ -42,6 +51,10 @@ pub fn catch<R>(code: impl FnOnce() -> R) -> std::thread::Result<R> {
 fn call(mut code: &mut dyn FnMut()) -> std::thread::Result<()> {
     apply(&mut code, &JsValue::NULL, &[]).map_err(|value| {
         let text = to_text(&value).unwrap_or_else(|_| "a JavaScript exception".into());
+        if STACK_OVERFLOWS.iter().any(|start| text.starts_with(start)) {
+            // It can strike in the middle of any code, ours too. The scope stays open, which only leaks.
+            wasm_bindgen::throw_val(value);
+        }
         CAUGHT.with_borrow_mut(|caught| {
             let id = caught.last().map_or(0, |(id, _)| id + 1);
             caught.drain(..caught.len().saturating_sub(MOST_KEPT - 1));
@@ -61,4 +74,9 @@ pub fn resume(payload: Box<dyn Any + Send>) -> ! {
         Err(payload) => std::panic::resume_unwind(payload),
     };
     wasm_bindgen::throw_val(value)
+}
+
+/// Whether this thread has caught a panic or an exception that ran no destructors.
+pub(crate) fn has_skipped_destructors() -> bool {
+    CAUGHT.with_borrow(|caught| !caught.is_empty())
 }

@@ -15,6 +15,7 @@ pub(crate) mod workers;
 
 pub(crate) use epoch::{Participant, Reclaimer};
 pub use memory::Allocation;
+pub(crate) use panics::has_skipped_destructors;
 pub use panics::{FirstPanic, SKIPS_DESTRUCTORS, Thrown, catch, finally, is_unwinding, resume};
 pub(crate) use restore::Restore;
 pub(crate) use segmented::Segmented;

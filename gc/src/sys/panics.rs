@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::thread;
 
+pub(crate) use backend::has_skipped_destructors;
 pub use backend::{catch, resume};
 
 #[cfg(all(target_arch = "wasm32", target_os = "unknown", panic = "abort"))]
@@ -27,6 +28,12 @@ mod backend {
     /// Passes on what [`catch`] caught.
     pub fn resume(payload: Box<dyn Any + Send>) -> ! {
         resume_unwind(payload)
+    }
+
+    /// Whether this thread has caught a panic or an exception that ran no destructors.
+    #[inline(always)]
+    pub(crate) fn has_skipped_destructors() -> bool {
+        false
     }
 }
 

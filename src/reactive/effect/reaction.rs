@@ -199,6 +199,10 @@ fn notice<'gc>(
             Some(node)
         }
         Notice::Maker => deferred_maker(mc, this),
+        Notice::FailedAfterRelease => {
+            run_endings(mc, this);
+            None
+        }
         _ => None,
     }
 }

@@ -9,13 +9,13 @@
 //! panic is put aside and the reader runs, to meet it where it reads the node. So user code sees each
 //! panic exactly where a plain function call would have raised it.
 
-use ephemeron_gc::internal::reactive::Step;
+use ephemeron_gc::internal::reactive::{Step, as_innermost, is_innermost};
 use ephemeron_gc::internal::{SKIPS_DESTRUCTORS, catch, without_limit};
 
 use super::failure::{self, Cycle, Payload};
 use super::{
-    ACTIVE, CHECK, DIRTY, LISTENED, Link, NO_VERSION, NOTIFIED, Node, QUEUED, RELEASED, RELINKED,
-    Read, listened, push, schedule,
+    ACTIVE, CHECK, DIRTY, LISTENED, Link, NO_VERSION, NOTIFIED, Node, Notice, QUEUED, RELEASED,
+    RELINKED, Read, listened, push, schedule,
 };
 use crate::{Mutation, task};
 
@@ -168,7 +168,11 @@ fn note_failed_read<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) {
 #[inline(always)]
 fn attempt<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) -> Result<(), Payload> {
     let graph = mc.graph();
-    if node.has(ACTIVE) || graph.depth.get() >= DEEP || graph.failed.get().is_some() {
+    if node.has(ACTIVE)
+        || graph.depth.get() >= DEEP
+        || graph.failed.get().is_some()
+        || !is_innermost(mc)
+    {
         return attempt_with_care(mc, node);
     }
     pull(mc, node)
@@ -182,7 +186,8 @@ fn attempt_with_care<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) -> Result<(), Pay
     if mc.graph().depth.get() >= MAX_EVALUATION_DEPTH {
         return Err(failure::too_deep(node));
     }
-    failure::take_put_aside(mc, node).map_or_else(|| with_stack(|| pull(mc, node)), Err)
+    let pull = || as_innermost(mc, || with_stack(|| pull(mc, node)));
+    failure::take_put_aside(mc, node).map_or_else(pull, Err)
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
@@ -344,4 +349,8 @@ fn abandon<'gc>(mc: &Mutation<'gc>, node: Node<'gc>) {
     node.set(if node.sources().any(|link| link.seen.get() == NO_VERSION) { CHECK } else { DIRTY });
     push::rearm_sources(node);
     leave(mc, node);
+    if node.has(RELEASED) {
+        // The run's own panic came first.
+        drop(catch(|| node.notice(mc, Notice::FailedAfterRelease)));
+    }
 }

@@ -11,7 +11,7 @@
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use ephemeron_gc::internal::reactive::{Queued, Workspace};
+use ephemeron_gc::internal::reactive::{Queued, Workspace, as_innermost, is_innermost};
 use ephemeron_gc::internal::{FirstPanic, catch};
 use rustc_hash::FxHashMap;
 
@@ -49,6 +49,16 @@ pub(crate) fn is_in_a_loop(mc: &Mutation<'_>) -> bool {
 /// Runs the queue until it is empty. No pull is in progress.
 #[inline]
 pub(super) fn run(mc: &Mutation<'_>, panic: &mut FirstPanic) {
+    if is_innermost(mc) { run_here(mc, panic) } else { run_inside_another_heap(mc, panic) }
+}
+
+#[cold]
+fn run_inside_another_heap(mc: &Mutation<'_>, panic: &mut FirstPanic) {
+    as_innermost(mc, || run_here(mc, panic));
+}
+
+#[inline]
+fn run_here(mc: &Mutation<'_>, panic: &mut FirstPanic) {
     let graph = mc.graph();
     if graph.queue.len() > 1 {
         sort(graph);

@@ -154,3 +154,38 @@ fn a_destructor_that_throws_never_runs_again_and_does_not_stop_the_others() {
     assert_eq!((reuse_memory(&heap), drops.get()), (Collection::Done, 4));
     assert_eq!(kept.with(|_, kept| *kept), 7);
 }
+
+/// Sorting copies an item over another, and relies on a destructor to undo that if it is interrupted.
+#[wasm_bindgen_test]
+fn items_that_an_interrupted_sort_has_duplicated_are_not_dropped_twice() {
+    use ephemeron::reactive::Property;
+    use std::cell::RefCell;
+    type Items = Vec<(u8, Rc<()>)>;
+
+    fn third_throws() -> impl FnMut(&(u8, Rc<()>), &(u8, Rc<()>)) -> std::cmp::Ordering {
+        let mut calls = 0;
+        move |a, b| {
+            calls += 1;
+            if calls == 3 {
+                throw();
+            }
+            a.0.cmp(&b.0)
+        }
+    }
+
+    let sorts: [fn(&Mutation<'_>, Items); 4] = [
+        |mc, items| mc.alloc(GcVec::from(items)).sort_by(mc, third_throws()),
+        |mc, items| mc.alloc(GcRefCell::new(items)).borrow_mut(mc).sort_by(third_throws()),
+        |mc, items| mc.alloc(RefCell::new(items)).borrow_mut().sort_by(third_throws()),
+        |mc, items| Property::new(mc, items).update(mc, |items| items.sort_by(third_throws())),
+    ];
+    for sort in sorts {
+        let (heap, items) = (verified_heap(), Vec::from([1, 2, 0].map(|key| (key, Rc::new(())))));
+        // Spare counts, so that a second drop shows without freeing anything.
+        let spares = [items.clone(), items.clone()];
+        let mut items = Some(items);
+        throws(|| heap.mutate(|mc| sort(mc, items.take().unwrap())));
+        assert_eq!(reuse_memory(&heap), Collection::Done);
+        assert!(spares[0].iter().all(|(_, count)| Rc::strong_count(count) >= 2));
+    }
+}

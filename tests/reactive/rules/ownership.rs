@@ -140,3 +140,27 @@ fn a_run_has_one_owner_which_closes_with_the_effects_own() {
         assert!(is_closed(mc, latest.get().unwrap()));
     });
 }
+
+#[test]
+fn what_a_stopped_run_makes_ends_even_if_the_run_panics() {
+    for (name, make) in THINGS {
+        Heap::new().mutate(|mc| {
+            let (pulse, event, answers) = (Property::new(mc, 0), Event::new(), Cell::new(0));
+            let world = mc.alloc(World { pulse, event, answers });
+            let (owner, itself) = (
+                Gc::erase(mc.alloc("view")),
+                Property::<Option<Gc<'_, Effect<'_>>>>::by_identity(mc, None),
+            );
+            let outer = effect!(mc, owner, [owner, world, itself], {
+                if let Some(itself) = itself.get(mc) {
+                    Effect::stop(*itself, mc);
+                    make(mc, owner, world);
+                    panic!("too late");
+                }
+            });
+            let set = std::panic::AssertUnwindSafe(|| itself.set(mc, Some(mc.alloc(outer))));
+            assert!(std::panic::catch_unwind(set).is_err());
+            assert_eq!(world.count_answers(mc), 0, "{name}");
+        });
+    }
+}

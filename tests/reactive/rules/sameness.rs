@@ -1,6 +1,6 @@
 //! A different object is a change, and the same objects in the same places are none.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use ephemeron::ObservableProperty;
 use ephemeron::reactive::prelude::*;
@@ -65,5 +65,19 @@ fn a_cell_that_is_borrowed_is_passed_over() {
         assert!(!draft.set(mc, Draft(row.into())));
         draft.with(mc, |old| std::mem::forget(old.0.borrow_mut(mc)));
         assert!(draft.set(mc, Draft(row.into())), "what cannot be compared is a change");
+    });
+}
+
+#[test]
+fn hash_containers_of_the_same_pointers_are_the_same_in_any_order() {
+    Heap::new().mutate(|mc| {
+        let rows = Vec::from_iter((0..40).map(|id| mc.alloc(id)));
+        let set = || HashSet::<_>::from_iter(rows.iter().copied());
+        let selection = Property::new(mc, set());
+        assert!(!selection.set(mc, set()));
+        assert!(selection.set(mc, HashSet::from_iter((0..40).map(|id| mc.alloc(id)))));
+        check(mc, |a, b| {
+            HashMap::<_, _>::from_iter(rows.iter().map(|&row| (row, [a, b][*row % 2])))
+        });
     });
 }

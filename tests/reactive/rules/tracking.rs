@@ -138,3 +138,43 @@ fn a_list_of_another_heap_or_of_none_is_read_safely_and_keeps_its_own_readers() 
     let total = Heap::new().mutate(|mc| watch(mc, computed!(mc, [], HOMELESS.with(|it| it.len()))));
     assert_eq!(total.take(), [1]);
 }
+
+#[test]
+fn a_run_inside_the_scope_of_another_heap_keeps_what_it_reads() {
+    let (here, there) = (Heap::new(), Heap::new());
+    here.mutate(|mc| {
+        let (tick, list) = (Property::new(mc, 0), mc.alloc(ObservableList::new()));
+        let lazy = computed!(mc, [list], list.len());
+        let seen = watch(mc, computed!(mc, [tick, list], tick.get(mc) + list.len()));
+        there.mutate(|_| (tick.set(mc, 10), lazy.get(mc)));
+        list.push(mc, 0u8);
+        assert_eq!((seen.take(), lazy.get(mc)), (vec![0, 10, 11], 1));
+    });
+}
+
+#[test]
+fn another_heap_that_reads_a_new_list_does_not_take_its_readers() {
+    let (here, there) = (Heap::new(), Heap::new());
+    here.mutate(|mc| {
+        let list = mc.alloc(ObservableList::new());
+        let seen = watch(mc, computed!(mc, [list], list.len()));
+        let root: Root<ObservableList<u8>> = mc.root(list);
+        there.mutate(|mc| {
+            let own = mc.alloc(ObservableList::new());
+            let foreign = move || root.with(|_, list| list.len());
+            let total = watch(mc, computed!(mc, [own], foreign() + own.len()));
+            own.push(mc, 0u8);
+            assert_eq!(total.take(), [0, 1]);
+        });
+        list.push(mc, 0);
+        assert_eq!(seen.take(), [0, 1]);
+    });
+}
+
+#[test]
+fn a_pause_forgets_what_safe_code_has_left_in_the_workspace() {
+    let heap = Heap::new();
+    heap.mutate(|mc| mc.graph().latest_group.set(Some(Gc::erase(mc.alloc(String::new())))));
+    heap.collect();
+    heap.mutate(|mc| assert!(mc.graph().latest_group.get().is_none()));
+}

@@ -8,12 +8,12 @@ mod hashbrown {
 
     use crate::collector::trace::impls::containers;
     use crate::collector::trace::measure::containers::{hash_table, owners, pairs, values};
-    use crate::collector::trace::std_impls::{elements, entries};
+    use crate::collector::trace::std_impls::{entries, members};
     use crate::collector::trace::{Rebrand, Trace, Tracer};
 
     containers! {
-        [T] [] HashTable<T> => HashTable<T::At>, |table, tracer| elements(table, tracer);
-        [T] [S: 'static] HashSet<T, S> => HashSet<T::At, S>, |set, tracer| elements(set, tracer);
+        [T] [] HashTable<T> => HashTable<T::At>, |table, tracer| members(table, tracer);
+        [T] [S: 'static] HashSet<T, S> => HashSet<T::At, S>, |set, tracer| members(set, tracer);
         [K, V] [S: 'static] HashMap<K, V, S> => HashMap<K::At, V::At, S>,
             |map, tracer| entries(map, tracer);
     }
@@ -40,11 +40,11 @@ mod indexmap {
 
     use crate::collector::trace::impls::containers;
     use crate::collector::trace::measure::containers::{hash_table, owners, pairs, values};
-    use crate::collector::trace::std_impls::{elements, entries};
+    use crate::collector::trace::std_impls::{entries, members};
     use crate::collector::trace::{Rebrand, Trace, Tracer};
 
     containers! {
-        [T] [S: 'static] IndexSet<T, S> => IndexSet<T::At, S>, |set, tracer| elements(set, tracer);
+        [T] [S: 'static] IndexSet<T, S> => IndexSet<T::At, S>, |set, tracer| members(set, tracer);
         [K, V] [S: 'static] IndexMap<K, V, S> => IndexMap<K::At, V::At, S>,
             |map, tracer| entries(map, tracer);
     }

@@ -81,6 +81,7 @@ impl Pointers {
 
 impl Visit for Pointers {
     const RUNS_IN_SCOPE: bool = true;
+    const LABELS_KEYS_BY_ADDRESS: bool = true;
 
     #[inline]
     fn pointer(&mut self, object: ObjectPtr) {

@@ -22,6 +22,7 @@ use super::impls::{containers, leaves, measure_traced};
 use super::measure::containers::Container;
 use super::measure::length::ByName;
 use super::measure::plan::Opaque;
+use super::pointers::address_of;
 use super::visit::{self, Key};
 use super::{Leaf, Measured, Meter, Rebrand, Trace, Tracer};
 
@@ -247,15 +248,29 @@ pub(super) fn elements<'a, 'gc, T: Trace<'gc> + 'a>(
     }
 }
 
+/// The elements of a set whose order means nothing.
+#[inline]
+pub(super) fn members<'a, 'gc, T: Trace<'gc> + 'a>(
+    members: impl IntoIterator<Item = &'a T, IntoIter: ExactSizeIterator>,
+    tracer: &mut impl Tracer<'gc>,
+) {
+    entries(members.into_iter().map(|member| (member, &())), tracer);
+}
+
 /// A key and its value share one index, their position in the iteration.
 #[inline]
-pub(super) fn entries<'a, 'gc, K: Trace<'gc> + 'a, V: Trace<'gc> + 'a>(
+pub(super) fn entries<'a, 'gc, K: Trace<'gc> + 'a, V: Trace<'gc> + 'a, Tr: Tracer<'gc>>(
     entries: impl IntoIterator<Item = (&'a K, &'a V), IntoIter: ExactSizeIterator>,
-    tracer: &mut impl Tracer<'gc>,
+    tracer: &mut Tr,
 ) {
     let entries = entries.into_iter();
     tracer.work(entries.len());
     for (index, (key, value)) in entries.enumerate() {
+        let index = if const { Tr::LABELS_KEYS_BY_ADDRESS && K::NEEDS_TRACE } {
+            address_of(key).unwrap_or(index)
+        } else {
+            index
+        };
         tracer.element(index, key);
         visit::keyed(tracer, index, key, value);
     }
@@ -279,7 +294,7 @@ containers! {
     [T] [] LinkedList<T> => LinkedList<T::At>, |list, tracer| elements(list, tracer);
     [T] [] BinaryHeap<T> => BinaryHeap<T::At>, |queue, tracer| elements(queue, tracer);
     [T] [] BTreeSet<T> => BTreeSet<T::At>, |set, tracer| elements(set, tracer);
-    [T] [S: 'static] HashSet<T, S> => HashSet<T::At, S>, |set, tracer| elements(set, tracer);
+    [T] [S: 'static] HashSet<T, S> => HashSet<T::At, S>, |set, tracer| members(set, tracer);
 
     [K, V] [] BTreeMap<K, V> => BTreeMap<K::At, V::At>, |map, tracer| entries(map, tracer);
     [K, V] [S: 'static] HashMap<K, V, S> => HashMap<K::At, V::At, S>,

@@ -44,6 +44,8 @@ pub enum Note {
 pub trait Visit: VisitErased {
     /// Whether the program itself is visiting, so that a local cell may be borrowed meanwhile.
     const RUNS_IN_SCOPE: bool = false;
+    /// Whether a key that is a pointer should be labelled by its address, and not by its position.
+    const LABELS_KEYS_BY_ADDRESS: bool = false;
 
     fn pointer(&mut self, object: ObjectPtr);
     /// A cell with no lock, whose contents are shown next.

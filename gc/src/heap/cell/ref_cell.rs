@@ -4,6 +4,7 @@ use std::cell::UnsafeCell;
 use std::error::Error;
 use std::fmt;
 use std::marker::PhantomData;
+use std::mem::needs_drop;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
@@ -12,6 +13,7 @@ use crate::collector::trace::Meter;
 use crate::collector::trace::measure::containers::{cell, owners};
 use crate::collector::trace::measure::plan::{Plan, Traced};
 use crate::collector::trace::visit::nested;
+use crate::sys::SKIPS_DESTRUCTORS;
 use crate::sys::mode::primitives::Borrows;
 use crate::{Brand, Local, Mode, Mutation, Rebrand, Shared, Trace, Tracer};
 
@@ -122,7 +124,14 @@ impl<'gc, T, M: Mode> GcRefCell<'gc, T, M> {
 
     /// The value of a cell that is not in the heap.
     pub fn into_inner(self) -> T {
+        assert!(!self.is_lost(), "{BorrowError}");
         self.value.into_inner()
+    }
+
+    /// Whether, outside any borrow that can end, its value may have been left half changed (I19).
+    #[inline(always)]
+    fn is_lost(&self) -> bool {
+        SKIPS_DESTRUCTORS && needs_drop::<T>() && !self.peek(|_| ())
     }
 
     /// Lets `visit` show the cell to `tracer`, unless it has to wait for a pause.
@@ -132,6 +141,9 @@ impl<'gc, T, M: Mode> GcRefCell<'gc, T, M> {
         tracer: &mut V,
         visit: impl Fn(&mut V, &Barrier<M>, &T),
     ) {
+        if self.is_lost() {
+            return;
+        }
         if !((M::SHARED || V::RUNS_IN_SCOPE) && tracer.is_concurrent()) {
             // SAFETY: I3. No scope is open, so a guard that still counts was forgotten.
             visit(tracer, &self.barrier, unsafe { &*self.value.get() });
@@ -148,8 +160,8 @@ impl<'gc, T, M: Mode> GcRefCell<'gc, T, M> {
     }
 
     fn measure_with<A: Plan<T>>(&self, meter: &mut Meter) {
-        if std::mem::needs_drop::<T>() {
-            self.peek(|value| cell::<T, A>(Some(value), meter));
+        if needs_drop::<T>() && !self.peek(|value| cell::<T, A>(Some(value), meter)) {
+            meter.note_lent_value();
         }
     }
 

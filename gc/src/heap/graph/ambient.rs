@@ -1,7 +1,8 @@
 //! Finding an open scope from code that was given no [`Mutation`].
 //!
-//! The local heaps that have a scope open on this thread are in a list, latest first. A heap leaves it
-//! when its outermost scope ends, wherever in the list coroutines have left it by then.
+//! The local heaps that have a scope open on this thread are in a list. The first is the one whose scope
+//! or run is innermost: a heap comes forward for a nested scope or a run, and then goes back. It leaves
+//! the list when its outermost scope ends, wherever coroutines have left it by then.
 
 use std::cell::Cell;
 use std::ptr::NonNull;
@@ -21,6 +22,10 @@ std::thread_local! {
 #[derive(Default)]
 pub(in crate::heap) struct OpenScope(Cell<Option<ContextPointer>>);
 
+/// The context that another followed in the list. It is only compared, since its scope may have ended.
+#[derive(Clone, Copy)]
+pub(in crate::heap) struct Place(ContextPointer);
+
 impl OpenScope {
     /// Puts `context` in the list, as its outermost scope opens.
     #[inline(always)]
@@ -37,6 +42,35 @@ impl OpenScope {
             let (this, outer) = (NonNull::from(context).cast(), context.outer.0.get());
             if LATEST.get() == Some(this) { LATEST.set(outer) } else { Self::bypass(this, outer) }
         }
+    }
+
+    /// Makes `context`, which is in the list, the first. Returns its place, unless it was the first.
+    #[inline(always)]
+    pub(in crate::heap) fn come_forward<M: Mode>(context: &Context<M>) -> Option<Place> {
+        if Self::is_first(context) { None } else { Self::move_to_front(context) }
+    }
+
+    /// Undoes [`come_forward`](Self::come_forward).
+    #[cold]
+    pub(in crate::heap) fn go_back<M: Mode>(context: &Context<M>, Place(inner): Place) {
+        if let Some(inner) = open_contexts().find(|&open| NonNull::from(open) == inner) {
+            Self::close(context);
+            context.outer.0.set(inner.outer.0.replace(Some(NonNull::from(context).cast())));
+        }
+    }
+
+    #[inline(always)]
+    fn is_first<M: Mode>(context: &Context<M>) -> bool {
+        M::SHARED || LATEST.get() == Some(NonNull::from(context).cast())
+    }
+
+    #[cold]
+    fn move_to_front<M: Mode>(context: &Context<M>) -> Option<Place> {
+        let this = NonNull::from(context).cast();
+        let inner = open_contexts().find(|open| open.outer.0.get() == Some(this))?;
+        inner.outer.0.set(context.outer.0.get());
+        Self::open(context);
+        Some(Place(NonNull::from(inner)))
     }
 
     #[cold]
@@ -67,7 +101,19 @@ unsafe fn nest<'gc, R>(context: &Context<Local>, body: impl FnOnce(&Mutation<'gc
     finally(|| body(mc), || context.nested.update(|count| count - 1))
 }
 
-/// Gives `body` the scope that this thread opened last, if a node of its graph is running.
+/// Whether no other heap's scope is open inside this one.
+#[inline(always)]
+pub fn is_innermost(mc: &Mutation<'_>) -> bool {
+    OpenScope::is_first(&mc.context)
+}
+
+/// Calls `body` as if this were the innermost scope, so that reads with no [`Mutation`] find its runs.
+pub fn as_innermost<R>(mc: &Mutation<'_>, body: impl FnOnce() -> R) -> R {
+    let place = OpenScope::come_forward(&mc.context);
+    finally(body, || place.into_iter().for_each(|place| OpenScope::go_back(&mc.context, place)))
+}
+
+/// Gives `body` the innermost scope, if a node of its graph is running.
 #[inline]
 pub fn in_running_scope<R>(body: impl for<'gc> FnOnce(Option<&Mutation<'gc>>) -> R) -> R {
     match open_contexts().next().filter(|context| context.graph.running().is_some()) {

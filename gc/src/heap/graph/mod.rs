@@ -32,8 +32,8 @@ mod tracking;
 mod value;
 mod workspace;
 
-pub(super) use ambient::OpenScope;
-pub use ambient::{detached_here, in_running_scope};
+pub(super) use ambient::{OpenScope, Place};
+pub use ambient::{as_innermost, detached_here, in_running_scope, is_innermost};
 pub use lazy::LazyNode;
 pub use link::{Link, Readers};
 pub use node::{Node, Notice, Title, WeakNode};

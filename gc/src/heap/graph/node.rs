@@ -94,6 +94,8 @@ pub enum Notice<'gc> {
     Maker,
     /// A listener depends on it, and the graph asks for the sources of its tagged links.
     Listened,
+    /// It was released during a run that has now panicked.
+    FailedAfterRelease,
 }
 
 /// What messages call a node.

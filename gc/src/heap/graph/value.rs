@@ -20,7 +20,7 @@ use crate::collector::Barrier;
 use crate::collector::trace::visit::nested;
 use crate::collector::trace::{Meter, Role};
 use crate::heap::Identity;
-use crate::sys::finally;
+use crate::sys::{SKIPS_DESTRUCTORS, finally};
 use crate::{AnyGc, Gc, GcWeak, Invariant, Local, Mutation, Trace, Tracer};
 
 /// A count of borrows can only come near these through forgotten coroutines, and is refused there.
@@ -247,7 +247,8 @@ where
     #[inline]
     fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
         let Front { head, value } = self.slot.front();
-        if let Some(barrier) = self.barrier.first() {
+        let is_lost = Value::<B::Value, B::Interface>::CAN_BE_LOST && head.borrows.get() == LOCKED;
+        if let Some(barrier) = self.barrier.first().filter(|_| !is_lost) {
             // SAFETY: I3, I17. Objects are traced in a pause, so a borrow that counts was forgotten.
             let value = (head.borrows.get() != EMPTY).then(|| unsafe { &*value.get().cast() });
             let show =
@@ -266,6 +267,8 @@ where
             if head.borrows.get() < MOST_BORROWS {
                 // SAFETY: I17. It has a value that nobody is writing, and measuring runs no user code.
                 meter.measure::<B::Value>(unsafe { &*value.get().cast() });
+            } else if head.borrows.get() == LOCKED {
+                meter.note_lent_value();
             }
         }
         meter.measure(&self.body);
@@ -273,6 +276,9 @@ where
 }
 
 impl<'gc, T: Trace<'gc>, D: Interface<'gc> + ?Sized> Value<'gc, T, D> {
+    /// Whether a panic in [`with_mut`](Self::with_mut) can leave the value half changed (I19).
+    const CAN_BE_LOST: bool = SKIPS_DESTRUCTORS && needs_drop::<T>();
+
     /// Allocates a node that has no links, and a version that no other node has.
     #[inline(always)]
     #[track_caller]
@@ -333,16 +339,21 @@ impl<'gc, T: Trace<'gc>, D: Interface<'gc> + ?Sized> Value<'gc, T, D> {
         borrows.set(LOCKED);
         // SAFETY: I17. It has a value, and the lock keeps every other borrow out.
         let value = unsafe { &mut *self.0.value.get().cast() };
+        if Self::CAN_BE_LOST {
+            let result = change(value);
+            borrows.set(0);
+            return Ok(result);
+        }
         Ok(finally(|| change(value), || borrows.set(0)))
     }
 
     #[inline(always)]
     fn before_write(self, mc: &Mutation<'gc>) {
         if T::NEEDS_TRACE {
-            // SAFETY: I17. `new` gave it a barrier, which follows the front.
-            mc.before_write(unsafe {
-                &self.0.pointer().cast::<Guarded<'gc, T>>().as_ref().barrier
-            });
+            let guarded = self.0.pointer().cast::<Guarded<'gc, T>>().as_ptr();
+            // SAFETY: I17. `new` gave it a barrier, which follows the front. Only that field is
+            // borrowed, since the padding after it may be the body.
+            mc.before_write(unsafe { &(*guarded).barrier });
         }
     }
 }

@@ -93,9 +93,6 @@ impl Workspace<'_> {
 
     /// Forgets every pointer that a pause could leave dangling. Their objects are still allocated.
     pub(in crate::heap) fn reset(&self) {
-        if self.clock.get() == 0 {
-            return;
-        }
         self.detach();
         self.unstamp(0);
         self.earlier.leak();

@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 use super::context::{Context, ContextPtr, News};
 use super::gate::{Duty, Entry};
 use crate::Mode;
-use crate::heap::graph::OpenScope;
+use crate::heap::graph::{OpenScope, Place};
 use crate::heap::probes::Probe;
 use crate::heap::{HeapDropped, HeapRef, Mutation, Pacing};
 #[cfg(loom)]
@@ -106,6 +106,8 @@ struct Scope<'a, M: Mode> {
     heap: &'a HeapRef<M>,
     context: ContextPtr<M>,
     is_outermost: bool,
+    /// Where its heap stood among the open ones, if it is nested inside another heap's scope.
+    place: Option<Place>,
 }
 
 impl<'a, M: Mode> Scope<'a, M> {
@@ -119,10 +121,11 @@ impl<'a, M: Mode> Scope<'a, M> {
         match core.gate.enter(|| ContextPtr::new(heap))? {
             Entry::Nested(context) => {
                 context.nested.update(|count| count + 1);
-                Ok(Self { heap, context, is_outermost: false })
+                let place = OpenScope::come_forward(&context);
+                Ok(Self { heap, context, is_outermost: false, place })
             }
             Entry::Outermost(context) => {
-                let scope = Self { heap, context, is_outermost: true };
+                let scope = Self { heap, context, is_outermost: true, place: None };
                 OpenScope::open(&context);
                 if is_observed {
                     heap.ask_observers();
@@ -136,6 +139,9 @@ impl<'a, M: Mode> Scope<'a, M> {
     fn end(&self, has_returned: bool) {
         let (context, core) = (&*self.context, self.heap.core());
         if !self.is_outermost {
+            if let Some(place) = self.place {
+                OpenScope::go_back(context, place);
+            }
             return context.nested.update(|count| count - 1);
         }
         if context.nested.get() > 0 {

@@ -115,17 +115,17 @@ owners! {
     };
 
     [T: ?Sized] RefCell<T>: (T, ()), |it, meter| if !meter.is_beside_scopes {
-        cell::<T, A>(it.try_borrow().ok().as_deref(), meter);
+        lending_cell::<T, A>(it.try_borrow().ok().as_deref(), meter);
     };
     [T] OnceCell<T>: (T, ()), |it, meter| if !meter.is_beside_scopes {
         cell::<T, A>(it.get(), meter);
     };
     [T] OnceLock<T>: (T, ()), |it, meter| cell::<T, A>(it.get(), meter);
     [T: ?Sized] Mutex<T>: (T, ()), |it, meter| if needs_drop::<T>() && !meter.is_beside_scopes {
-        cell::<T, A>(guard(it.try_lock()).as_deref(), meter);
+        lending_cell::<T, A>(guard(it.try_lock()).as_deref(), meter);
     };
     [T: ?Sized] RwLock<T>: (T, ()), |it, meter| if needs_drop::<T>() && !meter.is_beside_scopes {
-        cell::<T, A>(guard(it.try_read()).as_deref(), meter);
+        lending_cell::<T, A>(guard(it.try_read()).as_deref(), meter);
     };
 }
 
@@ -183,6 +183,15 @@ pub(crate) fn hash_table<T>(len: usize, capacity: usize, meter: &mut Meter) {
 /// A B-tree does not tell its capacity. Its nodes are about two thirds full.
 fn tree_slots(len: usize) -> usize {
     len.saturating_add(len / 2)
+}
+
+/// `contents` is `None` if the cell is in use.
+#[inline]
+fn lending_cell<T: ?Sized, A: Plan<T>>(contents: Option<&T>, meter: &mut Meter) {
+    if contents.is_none() {
+        meter.note_lent_value();
+    }
+    cell::<T, A>(contents, meter);
 }
 
 /// `contents` is `None` if the cell is empty or in use.

@@ -44,6 +44,7 @@ pub struct Meter {
     fuel: u32,
     depth: u32,
     saw_cell: bool,
+    saw_lent_value: bool,
     pub(super) is_beside_scopes: bool,
     /// An exact meter has one.
     survey: Option<Box<Survey>>,
@@ -59,6 +60,7 @@ impl Meter {
             fuel: 0,
             depth: 0,
             saw_cell: false,
+            saw_lent_value: false,
             is_beside_scopes: false,
             survey: None,
         }
@@ -106,6 +108,18 @@ impl Meter {
     #[inline]
     pub fn saw_cell(&self) -> bool {
         self.saw_cell
+    }
+
+    /// Records that a cell's value was passed over, since it is borrowed mutably or locked.
+    #[inline]
+    pub(crate) fn note_lent_value(&mut self) {
+        self.saw_lent_value = true;
+    }
+
+    /// Whether [`note_lent_value`](Self::note_lent_value) was called.
+    #[inline]
+    pub(crate) fn saw_lent_value(&self) -> bool {
+        self.saw_lent_value
     }
 
     /// Counts what `value` owns. It compiles to nothing for a type with no drop glue.
