@@ -110,6 +110,8 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Editor<'a, 'gc, K, V, M> {
             chain.link.store(entry.next.load(Relaxed), Relaxed);
         }
         self.counts = Counts(self.counts.0 - 1);
+        // A snapshot that is taken before this editor ends must not cover the slot.
+        self.publish();
         true
     }
 
