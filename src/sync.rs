@@ -80,9 +80,9 @@ pub mod prelude {
         Subscription, WeakEventManager, WeakRoot,
     };
     pub use crate::bridge::SubscribeExt;
+    pub use crate::delegate::OptionalDelegate;
+    pub use crate::event::{SubscriptionId, disconnect};
+    pub use crate::heap::{AnyGc, Collection};
     pub use crate::task::RaiseAsync;
-    pub use crate::{
-        AnyGc, Collection, Gc, OptionalDelegate, Subscribe, SubscriptionId, Trace, adopt, close,
-        closure, disconnect, is_closed, on_close,
-    };
+    pub use crate::{Gc, Subscribe, Trace, adopt, close, closure, is_closed, on_close};
 }

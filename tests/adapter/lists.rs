@@ -1,9 +1,9 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+use ephemeron::ObservableList;
 use ephemeron::adapter::{RowChange, ShownList};
 use ephemeron::reactive::{LiveList, prelude::*};
-use ephemeron::ObservableList;
 
 fn recorder() -> (Rc<RefCell<Vec<String>>>, impl Fn(RowChange<'_>)) {
     let told = Rc::new(RefCell::new(Vec::new()));

@@ -74,7 +74,7 @@ impl Serials {
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Numbered<T> {
-    /// Above that of every earlier entry. It comes first, for [`serial_of`].
+    /// Above that of every earlier entry. It comes first, for `serial_of`.
     pub serial: Serial,
     /// The value.
     pub value: T,
