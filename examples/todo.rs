@@ -4,13 +4,12 @@
 //! Run it with `cargo run --example todo`.
 
 use ephemeron::reactive::{flush, prelude::*};
-use ephemeron::{ObservableList, close, prelude::*};
 
-#[derive(Trace)]
-struct Todo<'gc> {
-    title: Property<'gc, String>,
-    priority: Property<'gc, u8>,
-    is_done: Property<'gc, bool>,
+#[derive(ViewModel)]
+struct Todo {
+    title: String,
+    priority: u8,
+    is_done: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Trace)]
@@ -24,9 +23,9 @@ enum Filter {
 struct TodoList<'gc> {
     draft: Property<'gc, String>,
     filter: Property<'gc, Filter>,
-    shown: ListView<'gc, Gc<'gc, Todo<'gc>>>,
+    shown: ListView<'gc, Gc<'gc, TodoModel<'gc>>>,
     remaining: Computed<'gc, usize>,
-    selected: Property<'gc, Option<Gc<'gc, Todo<'gc>>>>,
+    selected: Property<'gc, Option<Gc<'gc, TodoModel<'gc>>>>,
     /// The priority of the selected item, as it is being typed.
     priority: Property<'gc, String>,
     priority_error: Computed<'gc, Option<String>>,
@@ -37,47 +36,43 @@ struct TodoList<'gc> {
 
 impl<'gc> TodoList<'gc> {
     fn new(mc: &Mutation<'gc>) -> Gc<'gc, Self> {
-        let todos = mc.alloc(ObservableList::<Gc<Todo>>::new());
+        let todos = mc.alloc(ObservableList::<Gc<TodoModel>>::new());
         let draft = Property::new(mc, String::new()).named("draft");
         let filter = Property::new(mc, Filter::All).named("filter");
-        let selected = Property::by_identity(mc, None::<Gc<Todo>>).named("selected");
+        let selected = Property::by_identity(mc, None::<Gc<TodoModel>>).named("selected");
 
-        let active =
-            todos.filter(mc, closure!(mc, [], |mc, todo: &Gc<Todo>| !todo.is_done.get(mc)));
-        let passes = closure!(mc, [filter], |mc, todo: &Gc<Todo>| match filter.get(mc) {
-            Filter::All => true,
-            Filter::Active => !todo.is_done.get(mc),
-            Filter::Done => todo.is_done.get(mc),
-        });
-        let order =
-            closure!(mc, [], |mc, todo: &Gc<Todo>| (todo.priority.get(mc), todo.title.get(mc)));
+        let active = todos.filter_with(mc, (), |(), mc, todo| !todo.is_done.get(mc));
+        let shown = todos
+            .filter_with(mc, filter, |filter, mc, todo| match filter.get(mc) {
+                Filter::All => true,
+                Filter::Active => !todo.is_done.get(mc),
+                Filter::Done => todo.is_done.get(mc),
+            })
+            .sort_by_key_with(mc, (), |(), mc, todo| (todo.priority.get(mc), todo.title.get(mc)));
 
         let priority = Property::new(mc, String::new());
-        let stored = selected.then(mc, |todo: Gc<Todo>| todo.priority).or(mc, NORMAL);
+        let stored = selected.then(mc, |todo: Gc<TodoModel>| todo.priority).or(mc, NORMAL);
         let binding =
             bind_converted(mc, todos, stored, priority, u8::to_string, |text| parse(text));
 
         let add = closure!(mc, [todos, draft, selected], |mc, ()| {
-            let todo = mc.alloc(Todo {
-                title: Property::new(mc, draft.update(mc, std::mem::take).trim().to_owned()),
-                priority: Property::new(mc, NORMAL),
-                is_done: Property::new(mc, false),
-            });
+            let title = draft.update(mc, std::mem::take).trim().to_owned();
+            let todo = Todo { title, priority: NORMAL, is_done: false }.into_model(mc);
             todos.push(mc, todo);
             selected.set(mc, Some(todo));
         });
-        let is_done = selected.then(mc, |todo: Gc<Todo>| todo.is_done).or(mc, true);
+        let is_done = selected.then(mc, |todo: Gc<TodoModel>| todo.is_done).or(mc, true);
         let finish = closure!(mc, [is_done], |mc, ()| _ = is_done.set(mc, true));
         let clear_done = closure!(mc, [todos, selected], |mc, ()| {
             todos.retain(mc, |todo| !todo.is_done.get(mc));
             selected.set(mc, selected.get(mc).filter(|todo| !todo.is_done.get(mc)));
         });
-        let has_done = computed!(mc, [todos, active], active.len(mc) < todos.read(mc).len());
+        let has_done = computed!(mc, [todos, active], active.len(mc) < todos.len());
 
         mc.alloc(Self {
             draft,
             filter,
-            shown: todos.filter(mc, passes).sort_by_key(mc, order),
+            shown,
             remaining: active.count(mc),
             selected,
             priority,
