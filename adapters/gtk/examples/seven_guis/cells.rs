@@ -1,8 +1,10 @@
 use ephemeron_gtk::prelude::*;
+use gtk::PolicyType::{External, Never};
+use gtk::{Orientation, SizeGroupMode};
 use seven_guis::cells::{Address, COLUMNS, Cell, ROWS, Sheet};
 
 use crate::text;
-use crate::widgets::{styled, vbox};
+use crate::widgets::{hbox, styled, vbox};
 
 const SAMPLE: [(&str, &str); 8] = [
     ("A0", "Tea"),
@@ -19,14 +21,7 @@ pub fn build(mc: &Mutation<'_>, window: &gtk::Window) -> gtk::Box {
     let this = view(mc, window, Sheet::new(mc));
     this.load(mc, SAMPLE.map(|(name, text)| (name.parse().expect("a cell's name"), text.into())));
 
-    // The headings are in column and row -1, so a cell's place in the grid is its address.
     let grid = gtk::Grid::builder().row_homogeneous(true).column_homogeneous(true).build();
-    for (column, letter) in (0..).zip('A'..).take(COLUMNS) {
-        grid.attach(&gtk::Label::new(Some(&letter.to_string())), column, -1, 1, 1);
-    }
-    for row in (0..).take(ROWS) {
-        grid.attach(&gtk::Label::new(Some(&row.to_string())), -1, row, 1, 1);
-    }
     for address in Address::all() {
         let shown = styled("cell", gtk::Inscription::builder().min_chars(10).build());
         shown.set_text_overflow(gtk::InscriptionOverflow::EllipsizeEnd);
@@ -63,7 +58,36 @@ pub fn build(mc: &Mutation<'_>, window: &gtk::Window) -> gtk::Box {
     });
     grid.add_controller(clicks);
 
-    let sheet = gtk::ScrolledWindow::builder().vexpand(true).child(&styled("sheet", grid)).build();
     window.set_default_size(760, 480);
-    vbox(8, &[&text("Double-click a cell to edit it."), &sheet])
+    vbox(8, &[&text("Double-click a cell to edit it."), &styled("sheet", with_headings(&grid))])
+}
+
+/// Scrolls `cells` under letters and beside numbers that stay in view.
+fn with_headings(cells: &gtk::Grid) -> gtk::Grid {
+    let (letters, numbers) = (hbox(0, &[]), vbox(0, &[]));
+    ('A'..).take(COLUMNS).for_each(|it| letters.append(&gtk::Label::new(Some(&it.to_string()))));
+    (0..ROWS).for_each(|it| numbers.append(&gtk::Label::new(Some(&it.to_string()))));
+    for (headings, mode) in
+        [(&letters, SizeGroupMode::Horizontal), (&numbers, SizeGroupMode::Vertical)]
+    {
+        let same_size = gtk::SizeGroup::new(mode);
+        same_size.add_widget(headings);
+        same_size.add_widget(cells);
+        headings.set_homogeneous(true);
+    }
+
+    let pane = |across, down| {
+        gtk::ScrolledWindow::builder().hscrollbar_policy(across).vscrollbar_policy(down)
+    };
+    // The field takes the focus before it has been laid out, so following it would scroll to A0.
+    let viewport = gtk::Viewport::builder().scroll_to_focus(false).child(cells).build();
+    let body = pane(External, External).hexpand(true).vexpand(true).child(&viewport).build();
+    let (across, down) = (body.hadjustment(), body.vadjustment());
+    let frame = gtk::Grid::new();
+    frame.attach(&pane(External, Never).hadjustment(&across).child(&letters).build(), 1, 0, 1, 1);
+    frame.attach(&pane(Never, External).vadjustment(&down).child(&numbers).build(), 0, 1, 1, 1);
+    frame.attach(&body, 1, 1, 1, 1);
+    frame.attach(&gtk::Scrollbar::new(Orientation::Horizontal, Some(&across)), 1, 2, 1, 1);
+    frame.attach(&gtk::Scrollbar::new(Orientation::Vertical, Some(&down)), 2, 1, 1, 1);
+    frame
 }
