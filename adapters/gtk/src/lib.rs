@@ -57,8 +57,6 @@ pub mod __private {
 
 /// What a view needs, with the preludes of `ephemeron`, its view models and GTK.
 pub mod prelude {
-    pub use ephemeron::prelude::*;
-    pub use ephemeron::reactive::LiveList;
     pub use ephemeron::reactive::prelude::*;
     pub use gtk::prelude::*;
     pub use gtk::{self, gdk, gio, glib};

@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use ephemeron::ObservableList;
 use ephemeron::reactive::prelude::*;
 use ephemeron::reactive::{ListView, LiveList};
-use ephemeron::{ObservableList, prelude::*};
 
 /// A message as the server has it.
 #[derive(Clone, Trace)]

@@ -2,8 +2,8 @@
 
 use std::iter::successors;
 
+use ephemeron::ObservableList;
 use ephemeron::reactive::prelude::*;
-use ephemeron::{ObservableList, prelude::*};
 
 #[derive(Trace)]
 pub struct Project<'gc> {

@@ -1,7 +1,7 @@
 //! Made-up projects and tasks, which are the same each time.
 
+use ephemeron::ObservableList;
 use ephemeron::reactive::prelude::*;
-use ephemeron::{ObservableList, prelude::*};
 
 use crate::plan::{Plan, Project, Status, Task};
 
