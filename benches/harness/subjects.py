@@ -1,30 +1,27 @@
-"""Builds each subject, and says how to run it."""
+"""Builds the programs that the chosen rows need, and says how to run each subject."""
 
+import functools
 import json
 import os
 import shutil
 import subprocess
 import sys
 from collections import namedtuple
-from pathlib import Path
 
-from .targets import BASELINE, US
+from .targets import BASELINE, BENCHES, FOREIGN, RELEASE, US
 
-BENCHES = Path(__file__).resolve().parent.parent
 CHECKOUT = BENCHES.parent
-SUITE = BENCHES / "suite"
-PEERS = BENCHES / "target/peers"
+TARGET = BENCHES / "target"
+PEERS = TARGET / "peers"
 
-RUST = [US, "gc-arena", "boa_gc", "dumpster", "rc", "vec-weak", "vec-box-fn", "fxhashmap",
-        "arc-mutex", "arc-swap", "arc-swap-weak", "sycamore", "crossbeam-epoch"]
-NODE = ["preact", "alien-signals"]
-SUBJECTS = [*RUST, "dotnet", "jvm", *NODE]
-
+PROFILES = {"suite": "lto", "shapes": "lto", "breadth": "release"}
+# The programs that give the figures of a row's peers in the same process as ours.
+WITH_THEIR_PEERS = {"shapes"}
 JVM_COLLECTORS = ["Serial", "Parallel", "G1", "Z", "Shenandoah"]
 # A small young generation favours pauses, and a large one throughput.
 DOTNET_YOUNG_MEGABYTES = [1, 64]
-# The suite's features, each with a name that a checkout's API must have for it.
-FEATURES = {"queue": "AtomicGc", "set": "Tagged", "signals": "Computed"}
+# The programs' features, each with a name that a checkout's API must have for it.
+FEATURES = {"suite": {"queue": "AtomicGc", "set": "Tagged"}, "breadth": {"operators": "group_by"}}
 
 # The command takes a workload and a scale. The variant names its settings, if a subject has several.
 Runner = namedtuple("Runner", "subject variant command")
@@ -45,28 +42,50 @@ def install_peers():
             "--channel", "conda-forge", "openjdk=25", "dotnet=10", "dotnet-sdk=10")
 
 
-def build_rust(subjects):
-    cargo_build(SUITE)
-    return [Runner(subject, "", (SUITE / "target/release/suite", subject)) for subject in subjects]
+@functools.cache
+def checkout_of(name):
+    """The folder itself, if it is a checkout, or else a copy of the commit of that name."""
+    if os.path.isfile(os.path.join(name, "docs/public-api.txt")):
+        return BENCHES / os.path.abspath(name)
+    git = ("git", "-C", CHECKOUT)
+    found = subprocess.run([*git, "rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}"],
+                           text=True, capture_output=True)
+    if found.returncode:
+        sys.exit(f"compare: {name} is neither a checkout of {US} nor a commit of this repository")
+    folder = TARGET / "commits" / found.stdout.strip()
+    if not folder.exists():
+        partial = folder.with_suffix(".partial")
+        partial.mkdir(parents=True, exist_ok=True)
+        run(*git, "archive", "--output", partial / "all.tar", folder.name)
+        run("tar", "-xf", partial / "all.tar", "-C", partial)
+        (partial / "all.tar").unlink()
+        partial.rename(folder)
+    return folder
 
 
-def build_baseline(checkout):
-    """Builds a copy of today's suite on the other checkout's library."""
-    copy = BENCHES / "target/baseline"
-    shutil.copytree(SUITE, copy, ignore=shutil.ignore_patterns("target"), dirs_exist_ok=True)
-    manifest = (SUITE / "Cargo.toml").read_text()
-    manifest = manifest.replace('"../.."', json.dumps(str(checkout.resolve())))
-    manifest = manifest.replace('name = "suite"', f'name = "{BASELINE}"') + '\n[lib]\nname = "suite"\n'
-    (copy / "Cargo.toml").write_text(manifest)
+def cargo_build(workspace, program, binary, *options):
+    run("cargo", "build", "--quiet", "--manifest-path", workspace / "Cargo.toml", "--package", program,
+        "--profile", PROFILES[program], "--target-dir", TARGET, *options)
+    return TARGET / PROFILES[program] / binary
+
+
+@functools.cache
+def build_rust(program):
+    return cargo_build(BENCHES, program, program)
+
+
+@functools.cache
+def build_baseline(program, checkout):
+    """Builds a copy of today's program on the other checkout's library."""
+    copy, binary = TARGET / BASELINE, f"{program}-{BASELINE}"
+    shutil.rmtree(copy, ignore_errors=True)
+    shutil.copytree(BENCHES, copy, ignore=shutil.ignore_patterns("target", "node", "dotnet"))
+    workspace, package = copy / "Cargo.toml", copy / program / "Cargo.toml"
+    workspace.write_text(workspace.read_text().replace('".."', json.dumps(str(checkout))))
+    package.write_text(f'{package.read_text()}\n[[bin]]\nname = "{binary}"\npath = "src/main.rs"\n')
     api = (checkout / "docs/public-api.txt").read_text()
-    features = [feature for feature, name in FEATURES.items() if name in api]
-    cargo_build(copy, "--no-default-features", "--features", ",".join(features))
-    return [Runner(BASELINE, "", (SUITE / "target/release" / BASELINE, US))]
-
-
-def cargo_build(package, *options):
-    run("cargo", "build", "--release", "--quiet", "--manifest-path", package / "Cargo.toml",
-        "--target-dir", SUITE / "target", *options)
+    features = [feature for feature, name in FEATURES.get(program, {}).items() if name in api]
+    return cargo_build(copy, program, binary, "--no-default-features", "--features", ",".join(features))
 
 
 def build_dotnet(_):
@@ -82,28 +101,40 @@ def build_dotnet(_):
 
 
 def build_jvm(_):
-    out = BENCHES / "target/jvm"
+    out = TARGET / "jvm"
     run("javac", "-Xlint:all", "-Werror", "-d", out, *(BENCHES / "jvm").glob("*.java"))
     options = ("-XX:+UnlockExperimentalVMOptions", "-XX:CompileCommand=quiet",
                "-XX:CompileCommand=blackhole,Measure::consume", "-Xlog:disable", "-cp", out)
     return [Runner("jvm", name, ("java", f"-XX:+Use{name}GC", *options, "Peer")) for name in JVM_COLLECTORS]
 
 
-def build_node(subjects):
+def build_node(subject):
     run("npm", "install", "--prefix", BENCHES / "node", "--silent", "--no-package-lock",
         "--ignore-scripts", "--no-audit", "--no-fund")
-    return [Runner(subject, "", ("node", BENCHES / "node/peer.js", subject)) for subject in subjects]
+    script = BENCHES / "node" / f"{subject.removesuffix('-js')}.js"
+    return [Runner(subject, "", ("node", "--expose-gc", script))]
 
 
-def build(subjects, other_checkout):
-    """Returns the runners of those subjects whose tools are installed."""
+@functools.cache
+def build_foreign(subject):
+    """Returns no runner if the subject's tool is not installed."""
+    tool = FOREIGN[subject]
     os.environ["PATH"] = os.pathsep.join(map(str, [PEERS / "bin", PEERS / "lib/dotnet", os.environ["PATH"]]))
-    runners = build_baseline(other_checkout) if other_checkout else []
-    for family, tool, builder in [(RUST, "cargo", build_rust), (["dotnet"], "dotnet", build_dotnet),
-                                  (["jvm"], "javac", build_jvm), (NODE, "npm", build_node)]:
-        chosen = [subject for subject in family if subject in subjects]
-        if chosen and shutil.which(tool):
-            runners += builder(chosen)
-        elif chosen:
-            log(f"{', '.join(chosen)}: not run, since {tool} is not on PATH")
-    return runners
+    if not shutil.which(tool):
+        log(f"{subject}: not run, since {tool} is not on PATH")
+        return []
+    return {"dotnet": build_dotnet, "javac": build_jvm, "npm": build_node}[tool](subject)
+
+
+def runners(row, subject, against):
+    """The ways to get a subject's figure for a row, built and ready to run."""
+    if subject in FOREIGN:
+        return build_foreign(subject)
+    if row.program == "weight":
+        checkout = checkout_of(against or RELEASE) if subject == BASELINE else CHECKOUT
+        return [Runner(subject, "", (sys.executable, BENCHES / "weight/measure.py", checkout))]
+    if subject == BASELINE:
+        return [Runner(subject, "", (build_baseline(row.program, checkout_of(against)), US))]
+    if row.program in WITH_THEIR_PEERS:
+        subject = US
+    return [Runner(subject, "", (build_rust(row.program), subject))]

@@ -1,15 +1,14 @@
 //! Programs whose shapes are hard on the collector. Each checks its own result.
 //!
-//! `shapes list` prints the names. `shapes NAME SCALE` runs one, and prints lines of
-//! `NAME FIGURE VALUE UNIT`. A size marked † is multiplied by the scale, and a figure that starts
-//! with `rc_` is from the same program written with `Rc` and `Weak`.
+//! `shapes ephemeron NAME SCALE` runs one, and prints lines of `NAME.FIGURE VALUE UNIT`. A size
+//! marked † is multiplied by the scale, which is rounded up. A figure that starts with `rc_` is from
+//! the same program written with `Rc` and `Weak`.
 
 #![deny(unsafe_code)]
 
 mod app;
 mod budget;
 mod concurrent;
-mod counting;
 mod lingering;
 mod measure;
 mod memory;
@@ -19,7 +18,6 @@ mod writes;
 use std::process::ExitCode;
 
 const SHAPES: &[(&str, measure::Shape)] = &[
-    ("scatter", writes::scatter),
     ("big_vec", writes::big_vec),
     ("big_map", writes::big_map),
     ("big_gc_vec", writes::big_gc_vec),
@@ -45,6 +43,15 @@ const SHAPES: &[(&str, measure::Shape)] = &[
     ("delegate_remove", removal::delegate_remove),
 ];
 
+#[global_allocator]
+static ALLOCATOR: support::counting::Counting = support::counting::Counting;
+
 fn main() -> ExitCode {
-    measure::run(SHAPES)
+    support::main(|subject, workload, scale| {
+        let (name, shape) =
+            SHAPES.iter().find(|(name, _)| subject == "ephemeron" && *name == workload)?;
+        let report = measure::Report::new(name);
+        shape(&report, scale.ceil() as usize);
+        Some(report.into_text())
+    })
 }

@@ -4,9 +4,9 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use ephemeron::prelude::*;
+use support::counting;
 
 use crate::app::*;
-use crate::counting;
 use crate::measure::{Report, timed};
 
 const EVENTS: usize = 10;
@@ -16,7 +16,7 @@ pub fn first_close(report: &Report, scale: usize) {
 }
 
 pub fn first_disconnect(report: &Report, scale: usize) {
-    end_two_views(report, scale, |mc, view| disconnect(mc, view));
+    end_two_views(report, scale, disconnect);
 }
 
 /// Ending the first view, and the second, where 100,000† views each listen to 10 events. Each time

@@ -9,38 +9,6 @@ use ephemeron::{GcMap, GcVec, ListChange, ObservableList, prelude::*};
 use crate::app::*;
 use crate::measure::{Frames, Report};
 
-/// Live data in a big grid: each of 2,000† frames gives a new value to 1,000 random widgets out
-/// of 1M†. The `Rc` version runs 2,000 frames at any scale, so compare `mean`, not `total`.
-pub fn scatter(report: &Report, scale: usize) {
-    type Widget<'gc> = GcCell<'gc, Option<Gc<'gc, Value>>>;
-    const STORES: usize = 1_000;
-    let (n, count) = (MILLION * scale, 2_000 * scale);
-
-    let (heap, mut below) = (Heap::new(), random());
-    let widgets: Root<[Gc<Widget>]> =
-        heap.mutate(|mc| mc.root(mc.alloc_slice((0..n).map(|_| mc.alloc(Widget::new(None))))));
-    grow_old(&heap);
-    let frames = Frames::of(count, |frame| {
-        widgets.with(|mc, widgets| {
-            (0..STORES).for_each(|_| widgets[below(n)].set(mc, Some(mc.alloc(value(frame)))));
-        });
-    });
-    let sum: usize =
-        widgets.with(|_, all| all.iter().flat_map(|w| w.get()).map(|v| v.number).sum());
-    let (mut latest, mut below) = (vec![None; n], random());
-    (0..count * STORES).for_each(|store| latest[below(n)] = Some(store / STORES));
-    assert_eq!(sum, latest.iter().flatten().sum());
-    assert_eq!(live_objects(&heap), 1 + n + latest.iter().flatten().count());
-    report.frames("", frames);
-    drop(heap);
-
-    let widgets = Vec::from_iter((0..n).map(|_| Rc::new(Cell::new(None))));
-    let frames = Frames::of(count / scale, |frame| {
-        (0..STORES).for_each(|_| widgets[below(n)].set(Some(Rc::new(value(frame)))));
-    });
-    report.frames("rc_", frames);
-}
-
 const FRAMES: usize = 100;
 const EDITS: usize = 5;
 const GARBAGE: usize = 10_000;

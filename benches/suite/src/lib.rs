@@ -4,7 +4,5 @@
 //! mirror.
 #![deny(unsafe_code)]
 
-#[allow(unsafe_code)]
-mod counting;
 mod measure;
 pub mod workloads;

@@ -11,7 +11,6 @@ mod subjects {
     pub mod gc_arena;
     pub mod hand_rolled;
     pub mod rc;
-    pub mod sycamore;
 }
 
 use std::process::ExitCode;
@@ -34,41 +33,22 @@ const SUBJECTS: &[(&str, Run)] = &[
     ("arc-mutex", subjects::hand_rolled::arc_mutex),
     ("arc-swap", subjects::arc_swap::strong),
     ("arc-swap-weak", subjects::arc_swap::weak),
-    ("sycamore", subjects::sycamore::run),
     ("crossbeam-epoch", subjects::crossbeam_epoch::run),
 ];
 
-/// Tells `benches/compare` that there is no such pair of subject and workload.
-const UNSUPPORTED: u8 = 3;
+#[global_allocator]
+static ALLOCATOR: support::counting::Counting = support::counting::Counting;
 
 fn main() -> ExitCode {
-    let args: Vec<_> = std::env::args().skip(1).collect();
-    let Some((subject, workload, scale)) = parse(&args) else {
-        eprintln!("usage: suite <subject> <workload> [scale]");
-        return ExitCode::from(2);
-    };
-    settle_malloc();
-    let run = SUBJECTS.iter().find(|(name, _)| *name == subject);
-    let Some(value) = run.and_then(|(_, run)| run(workload, scale)) else {
-        eprintln!("no workload {workload} for subject {subject}");
-        return ExitCode::from(UNSUPPORTED);
-    };
-    println!("{value}");
-    ExitCode::SUCCESS
+    support::main(|subject, workload, scale| {
+        settle_malloc();
+        let (_, run) = SUBJECTS.iter().find(|(name, _)| *name == subject)?;
+        run(workload, Scale(scale))
+    })
 }
 
 /// glibc returns freed memory to the kernel eagerly until it has seen one large block freed, as it
 /// has in any long-running program. Without this, short samples mostly time page faults.
 fn settle_malloc() {
     drop(std::hint::black_box(Vec::<u8>::with_capacity(16 << 20)));
-}
-
-fn parse(args: &[String]) -> Option<(&str, &str, Scale)> {
-    match args {
-        [subject, workload] => Some((subject, workload, Scale(1.0))),
-        [subject, workload, scale] => {
-            Some((subject, workload, Scale(scale.parse().ok().filter(|&scale| scale > 0.0)?)))
-        }
-        _ => None,
-    }
 }

@@ -3,8 +3,9 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread;
 
+use support::counting::retained_bytes;
+
 use super::Scale;
-use crate::counting::retained_bytes;
 use crate::measure::{median, nanos, shuffled};
 
 /// Handler calls in one sample of a raise, on each thread.
@@ -87,7 +88,7 @@ pub fn run<E: Events>(workload: &str, scale: Scale) -> Option<f64> {
         "scope_raise" => raise::<E>(1, E::raise_in_new_scopes),
         "raise_10" => raise::<E>(10 * scale, E::raise),
         "raise_1000" => raise::<E>(1_000 * scale, E::raise),
-        "subscribe" => subscribe::<E>(LISTENERS * scale),
+        "subscribe_only" => subscribe::<E>(LISTENERS * scale),
         "subscription_bytes" => bytes::<E>(1, LISTENERS * scale),
         "lone_subscription_bytes" => bytes::<E>(100_000 * scale, 100_000 * scale),
         _ => return None,
@@ -156,7 +157,7 @@ fn time_raises(listeners: usize, raise: impl Fn(usize)) -> (f64, u64) {
     (time / (times * listeners) as f64, raised)
 }
 
-/// `subscribe`: adds 10k† existing listeners to a new source. Per listener.
+/// `subscribe_only`: adds 10k† existing listeners to a new source. Per listener.
 fn subscribe<E: Events>(listeners: usize) -> f64 {
     median(|| {
         let mut events = E::new(1, listeners);

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use support::counting::retained_bytes;
+
 use super::Scale;
-use crate::counting::retained_bytes;
 use crate::measure::{Random, median, nanos, sum_below};
 
 /// The slots in one row of the live set.

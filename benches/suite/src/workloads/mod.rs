@@ -8,7 +8,6 @@ pub mod events;
 pub mod heap;
 pub mod queue;
 pub mod set;
-pub mod signals;
 pub mod tables;
 
 use std::ops::Mul;

@@ -6,8 +6,6 @@ mod heap;
 mod queue;
 #[cfg(feature = "set")]
 mod set;
-#[cfg(feature = "signals")]
-mod signals;
 mod tables;
 
 use suite::workloads::Scale;
@@ -17,8 +15,6 @@ pub fn run(workload: &str, scale: Scale) -> Option<f64> {
         heap::run,
         tables::run,
         events::run,
-        #[cfg(feature = "signals")]
-        signals::run,
         #[cfg(feature = "queue")]
         queue::run,
         #[cfg(feature = "set")]
