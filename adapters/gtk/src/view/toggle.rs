@@ -5,7 +5,7 @@
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use gtk::glib::ffi::{GFALSE, gboolean, gpointer};
 use gtk::glib::gobject_ffi::{GObject, g_object_add_toggle_ref, g_object_remove_toggle_ref};
@@ -22,9 +22,18 @@ pub(crate) struct ToggleRef(ManuallyDrop<gtk::Widget>);
 struct OnAlone(RefCell<Option<Rc<dyn Fn()>>>);
 
 impl ToggleRef {
+    /// A widget's views, open and closed, share one, since GObject notifies neither of two.
+    ///
     /// `on_alone` is called from inside an unref, so it should only queue work.
-    pub(super) fn new(widget: &gtk::Widget, on_alone: impl Fn() + 'static) -> Self {
+    pub(super) fn of(widget: &gtk::Widget, on_alone: impl Fn() + 'static) -> Rc<Self> {
         attached::to::<OnAlone>(widget).0.replace(Some(Rc::new(on_alone)));
+        let shared = attached::to::<RefCell<Weak<Self>>>(widget);
+        let this = shared.take().upgrade().unwrap_or_else(|| Rc::new(Self::new(widget)));
+        shared.replace(Rc::downgrade(&this));
+        this
+    }
+
+    fn new(widget: &gtk::Widget) -> Self {
         // SAFETY: `widget` is alive, and the wrapper stands for the reference that the first call
         // takes, which establishes the invariant.
         Self(ManuallyDrop::new(unsafe {

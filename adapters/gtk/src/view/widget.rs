@@ -21,7 +21,7 @@ pub(crate) enum Widget {
 impl Widget {
     pub(super) fn owned(widget: &gtk::Widget, views: Views<Self>) -> Self {
         let told = views.clone();
-        Self::Owned(Rc::new(ToggleRef::new(widget, move || told.changed_outside())), views)
+        Self::Owned(ToggleRef::of(widget, move || told.changed_outside()), views)
     }
 
     pub(super) fn gtk(&self) -> &gtk::Widget {

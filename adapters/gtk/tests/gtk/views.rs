@@ -150,3 +150,17 @@ fn a_view_that_is_kept_for_later_can_be_shown_with_the_views_in_it() {
     f.settle();
     assert!(is_open(&outer) && is_open(&inner));
 }
+
+#[gtk::test]
+fn a_second_view_that_holds_the_first_goes_when_their_widget_is_dropped() {
+    let (f, label) = (Fixture::new(), gtk::Label::new(None));
+    let second = f.heap.mutate(|mc| {
+        let first = view(mc, &label, ());
+        close(mc, first);
+        mc.weak_root(view(mc, &label, first))
+    });
+    f.settle();
+    assert!(is_open(&second));
+    drop(label);
+    run_until(|| !second.is_alive());
+}
