@@ -65,7 +65,9 @@ struct Driver {
     site: &'static Location<'static>,
 }
 
+// These are inline so that only a crate that calls `attach` compiles them.
 impl Driver {
+    #[inline]
     fn collect_when_idle(&self) {
         let Self { heap, reporter, site, .. } = self.clone();
         let collect = Job::new(&self.event_loop, move |collect| {
@@ -79,6 +81,7 @@ impl Driver {
         self.heap.on_garbage(move || collect.request(When::Idle));
     }
 
+    #[inline]
     fn deliver_posts(&self) {
         let Self { heap, reporter, site, .. } = self.clone();
         let (dispatcher, bell) = (Rc::new(Dispatcher::new(&heap)), Arc::<Bell>::default());
@@ -93,6 +96,7 @@ impl Driver {
         self.event_loop.spawn(Box::pin(bell.listen(move || drain.request(When::Idle))));
     }
 
+    #[inline]
     fn flush_before_frames(&self) {
         let Self { heap, reporter, site, .. } = self.clone();
         let next = Rc::new(Cell::new(When::BeforeFrame));
@@ -111,6 +115,7 @@ impl Driver {
         });
     }
 
+    #[inline]
     fn run_tasks(&self) {
         let Self { event_loop, reporter, .. } = self.clone();
         task::set_executor(&self.heap, move |task| event_loop.spawn(Box::pin(task)));

@@ -99,6 +99,7 @@ type Collector = Arc<dyn Fn(&Heap) + Send + Sync>;
 
 impl Checker {
     /// The settings of [`check`].
+    #[inline] // So that only a program that checks models compiles the racing collector.
     pub fn new() -> Self {
         let heap = HeapBuilder::new().pacing(Pacing::Manual).verify(true);
         Self {
@@ -133,6 +134,7 @@ impl Checker {
 
     /// Has the racing thread [mark](HeapBuilder::concurrent_marking) while the model's scopes are
     /// open, between three short pauses. That takes several times as many runs.
+    #[inline]
     pub fn concurrent_marking(self) -> Self {
         Self { marks_concurrently: true, ..self }.collector(|heap| {
             // The first round resets the marks, and the second starts from the roots.
@@ -268,6 +270,7 @@ fn needs_loom() -> ! {
 }
 
 impl Default for Checker {
+    #[inline]
     fn default() -> Self {
         Self::new()
     }

@@ -53,6 +53,7 @@ pub struct JoinableSubscription {
 }
 
 impl JoinableSubscription {
+    #[inline]
     fn new(mc: &Mutation<'_, Shared>, guard: Subscription<Shared>, calls: Arc<Calls>) -> Self {
         #[derive(Trace)]
         #[trace(role = Service("{heap}"))]
@@ -76,6 +77,7 @@ impl JoinableSubscription {
     /// is still running, and `true` if none is, so that what the handler uses can be freed.
     ///
     /// Like any wait, it deadlocks if the caller holds a lock or a borrow that the handler needs.
+    #[inline] // So that a program with no shared heap does not compile that heap's events.
     pub fn unsubscribe_and_wait(&self) -> bool {
         sync::lock(&self.calls.state).has_ended = true;
         let guard = sync::lock(&self.guard).take();

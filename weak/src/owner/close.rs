@@ -136,6 +136,7 @@ fn note_needs_closing<'gc, M: Mode>(mc: &Mutation<'gc, M>, owner: Owner<'gc>) {
 
 /// Closes `owner`, or has `parent` adopt it, and cleans up after whatever that closes.
 #[track_caller]
+#[inline(never)] // So that users' crates link to this library's copy, and compile none of their own.
 fn close_or_adopt<'gc, M: Mode>(
     mc: &Mutation<'gc, M>,
     parent: Option<Owner<'gc>>,

@@ -43,7 +43,13 @@ struct Owners<'gc, M: Mode> {
 impl<'gc, M: Mode> Owners<'gc, M> {
     fn of(mc: &Mutation<'gc, M>) -> Gc<'gc, Self> {
         const TABLES: usize = 6;
-        let make = || Self {
+        internal::without_limit(mc, || internal::hidden_singleton(mc, TABLES, || Self::new(mc)))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn new(mc: &Mutation<'gc, M>) -> Self {
+        Self {
             forest: adoption::Forest::new(mc),
             next_close: table(mc),
             endings: table(mc),
@@ -51,8 +57,7 @@ impl<'gc, M: Mode> Owners<'gc, M> {
             watches: table(mc),
             has_closed_all: AtomicBool::new(false),
             cleaning: Mutex::default(),
-        };
-        internal::without_limit(mc, || internal::hidden_singleton(mc, TABLES, make))
+        }
     }
 }
 

@@ -49,6 +49,7 @@ impl CleanUpPlan {
 
 impl<M: Mode> HeapRef<M> {
     /// Runs what is queued, and at least one piece of it. Says whether this thread was free to.
+    #[inline(never)]
     pub(in crate::heap) fn clean_up(&self, plan: CleanUpPlan, panics: &mut FirstPanic) -> bool {
         let core = self.core();
         if !core.gate.begin_cleaning() {
@@ -105,6 +106,7 @@ impl<M: Mode> HeapRef<M> {
     }
 
     /// Drops every object and frees all memory. Handles keep only an empty shell.
+    #[inline(never)]
     pub(in crate::heap) fn tear_down(&self, world: World<ContextPtr<M>>) -> FirstPanic {
         let core = self.core();
         {

@@ -149,6 +149,7 @@ impl<M: Mode> HeapRef<M> {
     }
 
     #[cold]
+    #[inline(never)]
     fn call_garbage_hooks(&self) {
         let core = self.core();
         let take_turn = || core.garbage.state.fetch_and(!DUE, AcqRel) & DUE != 0;
