@@ -84,8 +84,8 @@ pub mod prelude {
     #[cfg(feature = "view-model")]
     pub use super::ViewModel;
     pub use super::{
-        Change, Command, Computed, Effect, Identical, ListChange, ListView, LiveList,
-        ObservableList, Property, batch, bind, bind_converted, bind_two_way, computed,
+        AsyncComputed, Change, Command, Computed, Effect, Identical, ListChange, ListView,
+        LiveList, ObservableList, Property, batch, bind, bind_converted, bind_two_way, computed,
         deferred_effect, effect, on_cleanup, on_cleanup_with, this_run, untracked, with_commands,
     };
 }

@@ -298,3 +298,20 @@ fn whether_a_command_accepts_an_argument_can_be_followed() {
         assert_eq!(offered.take(), [true, false, true, false, true, false]);
     });
 }
+
+#[test]
+fn every_condition_of_a_command_has_to_hold() {
+    Heap::new().mutate(|mc| {
+        let (first, second) = (Property::new(mc, false), Property::new(mc, true));
+        let command = Command::from_delegate(mc, closure!(mc, [], |_, _: &u32| {}))
+            .enabled_when(mc, first)
+            .enabled_when(mc, second)
+            .enabled_if(mc, (), |(), _, &n| n > 1)
+            .enabled_if(mc, (), |(), _, &n| n < 3);
+        let enabled = watch(mc, command.enabled(mc));
+        first.set(mc, true);
+        assert_eq!([1, 2, 3].map(|n| command.execute(mc, &n)), [false, true, false]);
+        second.set(mc, false);
+        assert_eq!(enabled.take(), [false, true, false]);
+    });
+}

@@ -173,3 +173,31 @@ fn a_generic_struct_nests_itself_deeply_on_a_small_stack() {
         });
     });
 }
+
+#[test]
+fn rows_without_keys_stay_the_same_records_when_others_come_and_go() {
+    #[derive(ViewModel)]
+    struct Line {
+        letter: char,
+    }
+
+    #[derive(ViewModel)]
+    struct Page {
+        #[view_model(nested)]
+        lines: Vec<Line>,
+    }
+
+    let page = |text: &str| Page { lines: text.chars().map(|letter| Line { letter }).collect() };
+    Heap::new().mutate(|mc| {
+        let model = PageModel::from_value(mc, page("bd"));
+        let rows = model.lines.borrow().clone();
+        for text in ["abd", "abcd", "abcde", "bcde", "bde"] {
+            model.assign(mc, page(text));
+            assert_eq!(String::from_iter(rows.iter().map(|row| row.letter.get(mc))), "bd");
+            assert_eq!(
+                String::from_iter(model.to_value(mc).lines.iter().map(|it| it.letter)),
+                text
+            );
+        }
+    });
+}

@@ -1,6 +1,6 @@
 //! A value that is loaded by a future.
 
-use ephemeron::reactive::{AsyncComputed, prelude::*};
+use ephemeron::reactive::prelude::*;
 use ephemeron::testing::assert_steady;
 use ephemeron::{close, task};
 use futures::executor::LocalPool;

@@ -56,7 +56,7 @@ pub(crate) fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
     let (gc, mc) = (quote!(::ephemeron::Gc), quote!(mc: &::ephemeron::Mutation<'gc>));
     let names = Vec::from_iter(fields.iter().map(|field| field.name));
     let declarations = fields.iter().map(Field::declaration);
-    let [make, read, assign] = ["make", "read", "assign"]
+    let [make, read, assign, holds] = ["make", "read", "assign", "holds"]
         .map(|name| Vec::from_iter(fields.iter().map(|it| it.method(name))));
     let keys = Vec::from_iter(fields.iter().filter(|field| field.is_key));
     let key_types = keys.iter().map(|field| &field.source.ty);
@@ -84,6 +84,10 @@ pub(crate) fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
 
             fn assign_to<'gc>(self, #mc, model: &Self::Model<'gc>) {
                 #reactive::__fields::assign_all(mc, || { #(#assign(mc, &model.#names, self.#names);)* });
+            }
+
+            fn matches<'gc>(&self, #mc, model: &Self::Model<'gc>) -> bool {
+                #(#holds(mc, &model.#names, &self.#names))&&*
             }
 
             #[allow(clippy::unused_unit, reason = "a struct may have no key")]

@@ -63,7 +63,7 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
         F: Method<'gc, T, A, R, M, Style>,
     {
         const {
-            let message = "a method must be a function item: for a function pointer or a lambda \
+            let message = "a method must be a function item: for a function pointer or a closure \
                            with captures, use `listen` or `Delegate::bound`";
             assert!(size_of::<F>() == 0, "{}", message);
         }

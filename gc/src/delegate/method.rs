@@ -12,7 +12,7 @@ use crate::{Fits, Gc, Mode, Mutation};
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a method of `{T}` that handles `{A}`",
     note = "a method looks like `fn(&self, mc: &Mutation<'gc>, args: &{A}) -> {R}`",
-    note = "for a lambda, use `listen` or `Delegate::bound`"
+    note = "for a closure, use `listen` or `Delegate::bound`"
 )]
 pub trait Method<'gc, T: ?Sized + 'gc, A: ?Sized, R, M: Mode, Receiver>:
     sealed::Call<'gc, T, A, R, M, Receiver> + Copy + Fits<M> + 'gc

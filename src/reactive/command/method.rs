@@ -10,7 +10,7 @@ use ephemeron_gc::internal::Callee;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a method of `{T}` that a command can call",
     note = "a method looks like `fn(&self, mc: &Mutation<'gc>)`, with a last `args: &A` if it needs one",
-    note = "for a lambda, use `Command::from_delegate` with `closure!`"
+    note = "for a closure, use `Command::from_delegate` with `closure!`"
 )]
 pub trait CommandMethod<'gc, T: ?Sized + 'gc, A: ?Sized + 'gc, Shape>:
     sealed::Bind<'gc, T, A, Shape>

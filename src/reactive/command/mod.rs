@@ -247,7 +247,8 @@ impl<'gc, A: ?Sized> Command<'gc, A> {
         self
     }
 
-    /// Enables it only while `condition` is true, in place of any earlier condition.
+    /// Enables it only while `condition` is true, as well as any earlier one. This changes the command
+    /// itself, and returns the same handle.
     #[track_caller]
     pub fn enabled_when(
         self,
@@ -255,13 +256,19 @@ impl<'gc, A: ?Sized> Command<'gc, A> {
         condition: impl Into<Computed<'gc, bool>>,
     ) -> Self {
         if let Some(owned) = self.owned(mc) {
-            owned.enabled_when.set(mc, Some(condition.into()));
+            let mut condition = condition.into();
+            if let Some(earlier) = owned.enabled_when.get() {
+                let both = closure!(mc, [earlier, condition], |mc, ()| earlier.get(mc)
+                    && condition.get(mc));
+                condition = Computed::new(mc, both).named("conditions");
+            }
+            owned.enabled_when.set(mc, Some(condition));
             self.0.source.announce(mc);
         }
         self
     }
 
-    /// Lets it execute only with an argument that `accepts` does, in place of any earlier such test.
+    /// Lets it execute only with an argument that `accepts` does, as well as any earlier such test.
     /// The closure is given `handles`, since it cannot capture them.
     ///
     /// ```
@@ -284,7 +291,10 @@ impl<'gc, A: ?Sized> Command<'gc, A> {
         accepts: impl Fn(H, &Mutation<'gc>, &A) -> bool + 'static,
     ) -> Self {
         if let Some(owned) = self.owned(mc) {
-            let accepts = closure!(mc, [handles], |mc, args| accepts(handles, mc, args));
+            let earlier = owned.enabled_if.get();
+            let accepts = closure!(mc, [earlier, handles], |mc, args| {
+                earlier.is_none_or(|earlier| earlier.invoke(mc, args)) && accepts(handles, mc, args)
+            });
             owned.enabled_if.set(mc, Some(accepts));
             self.0.source.announce(mc);
         }

@@ -26,7 +26,7 @@ type Delay = Rc<dyn Fn() -> Pin<Box<dyn Future<Output = ()>>>>;
 /// the latest always wins. It needs no owner, and its request ends when it is collected.
 ///
 /// ```
-/// use ephemeron::reactive::{AsyncComputed, prelude::*};
+/// use ephemeron::reactive::prelude::*;
 /// use ephemeron::{prelude::*, task};
 /// use futures::{executor::LocalPool, task::LocalSpawnExt};
 ///

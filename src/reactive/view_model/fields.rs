@@ -12,7 +12,7 @@ use crate::reactive::{Property, batch, untracked};
 use crate::{Gc, Leaf, Mutation, ObservableList, Trace};
 
 /// A kind of field, whose plain form is `Plain` and whose observable form is `Twin`.
-#[expect(missing_docs, reason = "they are the three methods of a twin")]
+#[expect(missing_docs, reason = "they are the methods of a twin")]
 pub trait Field<'gc> {
     type Plain;
     type Twin;
@@ -20,6 +20,7 @@ pub trait Field<'gc> {
     fn make(mc: &Mutation<'gc>, value: Self::Plain) -> Self::Twin;
     fn read(mc: &Mutation<'gc>, twin: &Self::Twin) -> Self::Plain;
     fn assign(mc: &Mutation<'gc>, twin: &Self::Twin, value: Self::Plain);
+    fn holds(mc: &Mutation<'gc>, twin: &Self::Twin, value: &Self::Plain) -> bool;
 }
 
 macro_rules! kinds {
@@ -53,6 +54,10 @@ pub fn assign_all(mc: &Mutation<'_>, assign: impl FnOnce()) {
     batch(mc, || untracked(mc, assign));
 }
 
+fn all_match<A, B>(held: &[A], values: &[B], matches: impl Fn(&A, &B) -> bool) -> bool {
+    held.len() == values.len() && held.iter().zip(values).all(|(held, value)| matches(held, value))
+}
+
 impl<'gc, T: Trace<'gc> + Clone + Comparable> Field<'gc> for Value<T> {
     type Plain = T;
     type Twin = Property<'gc, T>;
@@ -69,6 +74,10 @@ impl<'gc, T: Trace<'gc> + Clone + Comparable> Field<'gc> for Value<T> {
     #[track_caller]
     fn assign(mc: &Mutation<'gc>, twin: &Self::Twin, value: T) {
         twin.set(mc, value);
+    }
+
+    fn holds(mc: &Mutation<'gc>, twin: &Self::Twin, value: &T) -> bool {
+        twin.with(mc, |held| is_same(held, value))
     }
 }
 
@@ -105,6 +114,10 @@ impl<'gc, T: Trace<'gc> + Clone + Comparable> Field<'gc> for Values<T> {
             }
         }
     }
+
+    fn holds(_: &Mutation<'gc>, twin: &Self::Twin, values: &Vec<T>) -> bool {
+        all_match(&twin.borrow(), values, is_same)
+    }
 }
 
 impl<'gc, T: Clone + Comparable + 'static> Field<'gc> for LeafValue<T> {
@@ -124,6 +137,10 @@ impl<'gc, T: Clone + Comparable + 'static> Field<'gc> for LeafValue<T> {
     fn assign(mc: &Mutation<'gc>, twin: &Self::Twin, value: T) {
         twin.set(mc, Leaf(value));
     }
+
+    fn holds(mc: &Mutation<'gc>, twin: &Self::Twin, value: &T) -> bool {
+        twin.with(mc, |held| held.0 == *value)
+    }
 }
 
 impl<'gc, T: Clone + Comparable + 'static> Field<'gc> for LeafValues<T> {
@@ -140,6 +157,10 @@ impl<'gc, T: Clone + Comparable + 'static> Field<'gc> for LeafValues<T> {
 
     fn assign(mc: &Mutation<'gc>, twin: &Self::Twin, values: Vec<T>) {
         Values::assign(mc, twin, values.into_iter().map(Leaf).collect());
+    }
+
+    fn holds(_: &Mutation<'gc>, twin: &Self::Twin, values: &Vec<T>) -> bool {
+        all_match(&twin.borrow(), values, |held, value| held.0 == *value)
     }
 }
 
@@ -158,6 +179,10 @@ impl<'gc, T: ViewModel> Field<'gc> for Nested<T> {
 
     fn assign(mc: &Mutation<'gc>, twin: &Self::Twin, value: T) {
         with_stack(|| value.assign_to(mc, twin));
+    }
+
+    fn holds(mc: &Mutation<'gc>, twin: &Self::Twin, value: &T) -> bool {
+        with_stack(|| value.matches(mc, twin))
     }
 }
 
@@ -183,6 +208,12 @@ impl<'gc, T: ViewModel> Field<'gc> for NestedOption<T> {
             (_, value) => _ = twin.set(mc, value.map(|value| Nested::make(mc, value))),
         }
     }
+
+    fn holds(mc: &Mutation<'gc>, twin: &Self::Twin, value: &Option<T>) -> bool {
+        all_match(twin.get(mc).as_slice(), value.as_slice(), |it, value| {
+            Nested::holds(mc, it, value)
+        })
+    }
 }
 
 impl<'gc, T: ViewModel> Field<'gc> for NestedList<T> {
@@ -201,19 +232,40 @@ impl<'gc, T: ViewModel> Field<'gc> for NestedList<T> {
         let address = |model: &Gc<'gc, T::Model<'gc>>| Gc::as_ptr(*model).addr();
         // The same twin may be in the list twice, and only one value can be assigned to it.
         let mut seen = FxHashSet::default();
-        let mut by_key = HashMap::<T::Key, Vec<_>>::new();
         let distinct =
             Vec::from_iter(twin.borrow().iter().copied().filter(|it| seen.insert(address(it))));
-        for &model in distinct.iter().rev() {
-            by_key.entry(T::key_of(mc, &model)).or_default().push(model);
+        let mut by_key = HashMap::<T::Key, (Vec<_>, Vec<_>)>::new();
+        for model in distinct {
+            by_key.entry(T::key_of(mc, &model)).or_default().0.push(model);
         }
-        let models = Vec::from_iter(values.into_iter().map(|value| {
-            let Some(model) = by_key.get_mut(&value.key()).and_then(Vec::pop) else {
-                return Nested::make(mc, value);
-            };
+        for (index, value) in values.iter().enumerate() {
+            by_key.get_mut(&value.key()).into_iter().for_each(|(_, places)| places.push(index));
+        }
+        let mut kept = vec![None; values.len()];
+        for (models, places) in by_key.values() {
+            // Rows that share a key are paired in order. If some have come or gone, the unchanged
+            // rows at the end are paired from the end, so that they do not become other records.
+            let holds = |&(model, &place): &(_, &usize)| Nested::holds(mc, model, &values[place]);
+            let mut tail = 0;
+            if models.len() != places.len() {
+                let head = models.iter().zip(places).take_while(holds).count();
+                let from_the_end = models[head..].iter().rev().zip(places[head..].iter().rev());
+                tail = from_the_end.take_while(holds).count();
+            }
+            let (models, last_models) = models.split_at(models.len() - tail);
+            let (places, last_places) = places.split_at(places.len() - tail);
+            let pairs = models.iter().zip(places).chain(last_models.iter().zip(last_places));
+            pairs.for_each(|(&model, &place)| kept[place] = Some(model));
+        }
+        let models = Vec::from_iter(values.into_iter().zip(kept).map(|(value, model)| {
+            let Some(model) = model else { return Nested::make(mc, value) };
             Nested::assign(mc, &model, value);
             model
         }));
         twin.reload_with(mc, models, address, address, |model| model, |_, _| {});
+    }
+
+    fn holds(mc: &Mutation<'gc>, twin: &Self::Twin, values: &Vec<T>) -> bool {
+        all_match(&twin.borrow(), values, |model, value| Nested::holds(mc, model, value))
     }
 }

@@ -27,7 +27,7 @@ use crate::{Gc, Mutation, Trace};
 ///
 /// | Attribute | On | Effect |
 /// |---|---|---|
-/// | `#[view_model(key)]` | fields | `assign` keeps the twin of a row whose key remains, wherever it moves. Rows with no key, or with equal keys, are matched in order. |
+/// | `#[view_model(key)]` | fields | `assign` keeps the twin of a row whose key remains, wherever it moves. Among rows with no key, or with equal keys, the unchanged ones at either end stay, and the rest are matched in order. |
 /// | `#[view_model(leaf)]` | a field | Wraps its values in [`Leaf`](crate::Leaf), for a type that has no `Trace`. |
 /// | `#[view_model(name = Twin)]` | the struct | Names the twin. |
 ///
@@ -67,6 +67,9 @@ pub trait ViewModel: Sized + 'static {
     /// What the twin's `assign` does.
     fn assign_to<'gc>(self, mc: &Mutation<'gc>, model: &Self::Model<'gc>);
 
+    /// Whether `model` holds this value now.
+    fn matches<'gc>(&self, mc: &Mutation<'gc>, model: &Self::Model<'gc>) -> bool;
+
     /// Its key.
     fn key(&self) -> Self::Key;
 
@@ -89,6 +92,10 @@ impl<T: ViewModel> ViewModel for Box<T> {
 
     fn assign_to<'gc>(self, mc: &Mutation<'gc>, model: &Self::Model<'gc>) {
         T::assign_to(*self, mc, model);
+    }
+
+    fn matches<'gc>(&self, mc: &Mutation<'gc>, model: &Self::Model<'gc>) -> bool {
+        T::matches(self, mc, model)
     }
 
     fn key(&self) -> Self::Key {
