@@ -17,7 +17,8 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 UNSUPPORTED = 3
 WASM = "wasm32-unknown-unknown"
-FOR_THE_WEB = """wasm-bindgen = "0.2"
+BINDGEN = "0.2.130"  # The crate and its command must be of one version.
+FOR_THE_WEB = f"""wasm-bindgen = "={BINDGEN}"
 [lib]
 crate-type = ["cdylib"]
 [profile.release]
@@ -58,17 +59,22 @@ def build(checkout):
 
 
 def wasm_counter(checkout):
-    """The module as Cargo leaves it, before `wasm-bindgen` and `wasm-opt`."""
+    """The module after `wasm-bindgen`, which the first run builds, and without `wasm-opt`."""
     toolchains = [subprocess.check_output(["rustc", "--print", "sysroot"], text=True).strip(),
                   *(HERE.parent.parent / "target/platforms").glob("rust-*")]
     found = [Path(each) for each in toolchains if Path(each, "lib/rustlib", WASM).is_dir()]
     if not found:
         print(f"wasm_counter needs `rustup target add {WASM}`, or a run of .ci/platforms", file=sys.stderr)
         sys.exit(UNSUPPORTED)
+    tools = HERE.parent / f"target/wasm-bindgen-{BINDGEN}"
+    if not (bindgen := tools / "bin/wasm-bindgen").exists():
+        subprocess.run(["cargo", "install", "--quiet", "--debug", "--no-default-features", "--root", tools,
+                        "--bin", "wasm-bindgen", f"wasm-bindgen-cli@{BINDGEN}"], check=True)
     os.environ["PATH"] = f"{found[0] / 'bin'}{os.pathsep}{os.environ['PATH']}"
     new_package(checkout, "counter.rs", "lib.rs", FOR_THE_WEB)
     build_seconds("--target", WASM)
-    module = Path("target", WASM, "release/user.wasm").read_bytes()
+    subprocess.run([bindgen, "--target", "web", "--out-dir", "web", f"target/{WASM}/release/user.wasm"], check=True)
+    module = Path("web/user_bg.wasm").read_bytes()
     print(f"wasm_counter.gzipped {len(gzip.compress(module))} bytes")
 
 
