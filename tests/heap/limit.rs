@@ -101,8 +101,9 @@ fn storage_that_a_table_outgrows_counts_until_the_scope_ends() {
     let heap = limited(Pacing::Manual);
     let churn = |updates: u32| {
         heap.mutate(|mc| {
-            let (table, key) = (ConditionalWeakTable::new(), mc.alloc(0));
-            (0..updates).for_each(|value| _ = table.add_or_update(mc, key, value));
+            // Updates of one key would reuse its entry.
+            let (table, keys) = (ConditionalWeakTable::new(), [mc.alloc(0), mc.alloc(1)]);
+            (0..updates).for_each(|n| _ = table.add_or_update(mc, keys[n as usize % 2], n));
         });
     };
     assert!(std::panic::catch_unwind(|| churn(200_000)).is_err());
