@@ -7,8 +7,8 @@ use std::cell::Cell;
 use std::hint::black_box;
 use std::rc::Rc;
 
-use ephemeron::HeapBuilder;
 use ephemeron::prelude::*;
+use ephemeron::{GcVec, HeapBuilder};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen::throw_val;
 use wasm_bindgen_test::wasm_bindgen_test;
@@ -145,7 +145,8 @@ fn a_slice_that_was_never_finished_is_never_dropped() {
 #[wasm_bindgen_test]
 fn a_destructor_that_throws_never_runs_again_and_does_not_stop_the_others() {
     let (heap, drops) = (verified_heap(), Rc::new(Cell::new(0)));
-    let garbage = |throws| heap.mutate(|mc| _ = mc.alloc(CountsDrops { drops: drops.clone(), throws }));
+    let garbage =
+        |throws| heap.mutate(|mc| _ = mc.alloc(CountsDrops { drops: drops.clone(), throws }));
     let kept = heap.mutate(|mc| mc.root(mc.alloc(7_u64)));
     [true, false, true].into_iter().for_each(garbage);
     throws(|| _ = heap.collect());

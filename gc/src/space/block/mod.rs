@@ -21,6 +21,7 @@ use super::class::{BLOCK_BYTES, CELL_AREA, Class, FIRST_PAYLOAD, HEADER_BYTES, K
 use super::object::ObjectPtr;
 use crate::sys::{Allocation, memory};
 
+#[allow(dead_code, reason = "Rust 1.88 overlooks a use in an assertion")]
 pub(super) const MOST_CELLS: usize = bitmap::WORDS * 64;
 /// A block is worth allocating from if this share of it is free. A fuller one would cost more to
 /// sweep again than its room is worth.
