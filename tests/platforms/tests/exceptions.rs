@@ -108,17 +108,18 @@ fn a_handlers_exception_that_is_caught_in_the_scope_costs_nothing() {
     assert!(event.with(|mc, event| event.is_empty(mc)));
 }
 
+/// A value with no destructor cannot be left in a state that is unsafe to trace.
 #[wasm_bindgen_test]
 fn a_write_whose_guard_is_never_dropped_keeps_what_it_stored() {
     let heap = verified_heap();
-    let cell: Root<GcRefCell<Vec<Gc<u64>>>> =
-        heap.mutate(|mc| mc.root(mc.alloc(GcRefCell::new(Vec::<Gc<u64>>::new()))));
+    let cell: Root<GcRefCell<Option<Gc<u64>>>> =
+        heap.mutate(|mc| mc.root(mc.alloc(GcRefCell::new(None::<Gc<u64>>))));
     heap.collect();
     let stored = cell.with(|mc, cell| {
         let value = mc.alloc(7_u64);
         throws(|| {
-            let mut values = cell.borrow_mut(mc);
-            values.push(value);
+            let mut held = cell.borrow_mut(mc);
+            *held = Some(value);
             throw();
         });
         mc.weak_root(value)
