@@ -101,22 +101,17 @@ impl<'gc> Mailbox<'gc> {
         let words =
             query.map(mc, |it| Vec::from_iter(it.split_whitespace().map(str::to_lowercase)));
 
-        let is_unread = closure!(mc, [], |mc, mail: &Gc<Mail>| mail.unread.get(mc));
-        let is_in_folder =
-            closure!(mc, [folder], |mc, mail: &Gc<Mail>| mail.folder.get(mc) == folder.get(mc));
-        let key = closure!(mc, [order], |mc, mail: &Gc<Mail>| mail.sort_key(order.get(mc)));
-        let matches =
-            closure!(mc, [words], |mc, mail: &Gc<Mail>| words.with(mc, |it| mail.matches(it)));
-
-        let unread = all.filter(mc, is_unread);
-        let shown = all.filter(mc, is_in_folder).sort_by_key(mc, key).filter(mc, matches);
+        let unread = all.filter_with(mc, (), |(), mc, mail| mail.unread.get(mc));
+        let shown = all
+            .filter_with(mc, folder, |folder, mc, mail| mail.folder.get(mc) == folder.get(mc))
+            .sort_by_key_with(mc, order, |order, mc, mail| mail.sort_key(order.get(mc)))
+            .filter_with(mc, words, |words, mc, mail| words.with(mc, |it| mail.matches(it)));
         let selected = Property::by_identity(mc, None);
         mc.alloc(Self { all, unread, shown, folder, query, order, selected })
     }
 
     pub fn unread_in(&self, mc: &Mutation<'gc>, folder: Folder) -> Computed<'gc, usize> {
-        let is_in_folder = closure!(mc, [], |mc, mail: &Gc<Mail>| mail.folder.get(mc) == folder);
-        self.unread.filter(mc, is_in_folder).count(mc)
+        self.unread.filter_with(mc, (), move |(), mc, mail| mail.folder.get(mc) == folder).count(mc)
     }
 
     pub fn receive(&self, mc: &Mutation<'gc>, letter: &Letter) {
