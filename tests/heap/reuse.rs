@@ -195,7 +195,7 @@ fn a_large_slice_is_refused_if_its_items_have_taken_its_room() {
     let (heap, ledger) =
         (HeapBuilder::new().pacing(Pacing::Manual).limit(200_000).build(), Ledger::default());
     heap.mutate(|mc| {
-        let items = (0..4000).map(|_| (ledger.token(), mc.alloc([0_u64; 3])));
+        let items = (0..5000).map(|_| (ledger.token(), mc.alloc([0_u64; 3])));
         assert!(mc.try_alloc_slice(items).is_err());
     });
     assert_eq!(ledger.live(), 0);

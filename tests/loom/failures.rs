@@ -106,7 +106,8 @@ fn the_table_names_objects_tags_and_collections() {
 #[test]
 fn the_string_replays_the_failure_in_one_run() {
     let random = Checker::new().random_schedules(500);
-    let cases: [(Checker, fn(&Heap)); 6] = [
+    type Model = fn(&Heap);
+    let cases: [(Checker, Model); 6] = [
         (Checker::new(), lose_an_update),
         (Checker::new().preemptions(1).concurrent_marking(), lose_an_update),
         (Checker::new(), read_too_early),

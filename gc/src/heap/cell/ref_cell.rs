@@ -141,10 +141,10 @@ impl<'gc, T, M: Mode> GcRefCell<'gc, T, M> {
         tracer: &mut V,
         visit: impl Fn(&mut V, &Barrier<M>, &T),
     ) {
-        if self.is_lost() {
-            return;
-        }
         if !((M::SHARED || V::RUNS_IN_SCOPE) && tracer.is_concurrent()) {
+            if self.is_lost() {
+                return;
+            }
             // SAFETY: I3. No scope is open, so a guard that still counts was forgotten.
             visit(tracer, &self.barrier, unsafe { &*self.value.get() });
         } else if !self.peek(|value| visit(tracer, &self.barrier, value)) {
