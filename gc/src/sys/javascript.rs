@@ -34,13 +34,15 @@ extern "C" {
 thread_local! {
     /// The latest values that were caught, by their ids. The oldest that is kept is first.
     static CAUGHT: RefCell<Vec<(u64, JsValue)>> = const { RefCell::new(Vec::new()) };
+    /// A payload of Rust's that is on its way up, and the exception that stands for it.
+    static PASSING: RefCell<Option<(JsValue, Box<dyn Any + Send>)>> = const { RefCell::new(None) };
 }
 
 /// Runs `code`, and catches its panic or exception. No destructor runs in the frames that it leaves.
 ///
 /// # Errors
 ///
-/// A [`Thrown`].
+/// A [`Thrown`], or the payload that was given to [`resume`].
 #[inline]
 pub fn catch<R>(code: impl FnOnce() -> R) -> std::thread::Result<R> {
     let (mut code, mut result) = (Some(code), None);
@@ -55,12 +57,14 @@ fn call(mut code: &mut dyn FnMut()) -> std::thread::Result<()> {
             // It can strike in the middle of any code, ours too. The scope stays open, which only leaks.
             wasm_bindgen::throw_val(value);
         }
-        CAUGHT.with_borrow_mut(|caught| {
+        let passing = PASSING.with_borrow_mut(|passing| passing.take_if(|it| it.0 == value));
+        let thrown = CAUGHT.with_borrow_mut(|caught| {
             let id = caught.last().map_or(0, |(id, _)| id + 1);
             caught.drain(..caught.len().saturating_sub(MOST_KEPT - 1));
             caught.push((id, value));
-            Box::new(Thrown { text, id }) as _
-        })
+            Thrown { text, id }
+        });
+        passing.map_or_else(|| Box::new(thrown) as _, |(_, payload)| payload)
     })
 }
 
@@ -71,7 +75,12 @@ pub fn resume(payload: Box<dyn Any + Send>) -> ! {
             let kept = caught.iter().find(|(id, _)| *id == thrown.id);
             kept.map_or_else(|| wasm_bindgen::JsError::new(&thrown.text).into(), |it| it.1.clone())
         }),
-        Err(payload) => std::panic::resume_unwind(payload),
+        Err(payload) => {
+            let text = payload.downcast_ref::<String>().map_or("a panic", String::as_str);
+            let value = JsValue::from(wasm_bindgen::JsError::new(text));
+            PASSING.replace(Some((value.clone(), payload)));
+            value
+        }
     };
     wasm_bindgen::throw_val(value)
 }

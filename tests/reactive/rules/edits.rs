@@ -3,6 +3,8 @@
 use ephemeron::close;
 use ephemeron::reactive::prelude::*;
 
+use crate::support::on_a_small_stack;
+
 /// Two records, and a field that is bound to whichever is selected.
 #[derive(Clone, Copy, Trace)]
 struct Form<'gc> {
@@ -170,7 +172,7 @@ fn the_field_shows_what_a_setter_made_of_its_edit() {
 
 #[test]
 fn an_edit_passes_along_a_long_line_of_bindings_on_a_small_stack() {
-    crate::support::on_a_small_stack(|| {
+    on_a_small_stack(|| {
         Heap::new().mutate(|mc| {
             let line = mc.alloc_slice((0..5_000).map(|_| Property::new(mc, 0)));
             line.windows(2).for_each(|pair| _ = bind_two_way(mc, line, pair[0], pair[1]));

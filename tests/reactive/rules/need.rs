@@ -3,8 +3,8 @@
 use std::cell::Cell;
 
 use ephemeron::prelude::*;
-use ephemeron::reactive::Cycle;
 use ephemeron::reactive::prelude::*;
+use ephemeron::reactive::{Cycle, MAX_EVALUATION_DEPTH};
 
 use super::sources::{Source, for_each_source};
 use crate::support::watch;
@@ -14,7 +14,8 @@ fn a_guarded_value_is_not_evaluated_at_any_depth() {
     for_each_source(|make| {
         Heap::new().mutate(|mc| {
             let (Source { read, grow, .. }, unguarded) = (make(mc), mc.alloc(Cell::new(0)));
-            let total = (0..300).fold(computed!(mc, [], 0), |before, _| {
+            let depth = 300.min(MAX_EVALUATION_DEPTH as usize - 8);
+            let total = (0..depth).fold(computed!(mc, [], 0), |before, _| {
                 let share = computed!(mc, [read, unguarded], {
                     unguarded.update(|count| count + read.invoke(mc, &()));
                     1
@@ -25,7 +26,7 @@ fn a_guarded_value_is_not_evaluated_at_any_depth() {
             });
             let seen = watch(mc, total);
             grow.invoke(mc, &());
-            assert_eq!((seen.take(), unguarded.get()), (vec![300, 0], 0));
+            assert_eq!((seen.take(), unguarded.get()), (vec![depth, 0], 0));
         });
     });
 }
