@@ -2,14 +2,14 @@
 //! and may change in any release.
 
 pub use crate::array::{
-    EphemeronArray, Item, LazyArray, Numbered, Presence, Retention, Serial, Serials, Site,
-    Snapshot, Writer, is_marked_closed, mark_closed, mark_disconnected,
+    AnyList, AnyWriter, EphemeronArray, Item, LazyArray, Numbered, Presence, Retention, Serial,
+    Serials, Site, Snapshot, Writer, is_marked_closed, mark_closed, mark_disconnected,
 };
 pub use crate::collector::trace::internal::{MadeAt, Meter, Role, measure_erased, trace_erased};
 pub use crate::collector::trace::pointers::{address_of, has_same_pointers};
 pub use crate::containers::{Editor, edit};
 pub use crate::delegate::{
-    AnyList, Callee, Cancellations, LogPosition, apply, cancel, capture, close_over, deliver,
+    Callee, Cancellations, LogPosition, apply, cancel, capture, close_over, deliver,
 };
 pub use crate::delegate::{Endings, note_made};
 pub use crate::heap::endings::{before_heap_drop, note_closed_when_dead};

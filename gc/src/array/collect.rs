@@ -3,72 +3,72 @@
 #![forbid(unsafe_code)]
 
 use std::cell::Cell;
-use std::ops::Range;
 
-use super::Retention;
 use super::buffer::CHUNK;
-use super::entry::Entry;
-use super::storage::{Hook, IS_TRACED, LOST_KEYS, Locked, OWES_HOOK, Phase, Storage};
+use super::storage::{AnyArray, IS_TRACED, LOST_KEYS, Locked, OWES_HOOK, Phase, Storage};
+use super::{Hook, Retention};
+use crate::collector::trace::Meter;
 use crate::collector::trace::visit::{Label, Visit};
-use crate::collector::trace::{Meter, Role};
 use crate::collector::walker::{Strength, Walker};
-use crate::collector::{Clearing, Marker, Reason, Scan};
-use crate::sys::Allocation;
+use crate::collector::{Clearing, Marker, Reason};
+use crate::space::ObjectPtr;
 use crate::{Mode, Trace, Tracer};
 
-impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Scan for Storage<'gc, K, V, M> {
-    const ROLE: Role = Role::Storage("{entries}");
-
-    fn type_name() -> &'static str {
-        std::any::type_name::<super::EphemeronArray<'gc, K, V, M>>()
-    }
-
-    fn trace(&self, marker: &mut Marker) {
-        self.on_emptied().trace(marker);
-        self.set(IS_TRACED);
-        let is_first = self.phase.replace(Phase::Enrolled) == Phase::Idle;
+/// These are the methods of [`Scan`](crate::collector::Scan).
+impl<M: Mode> AnyArray<'_, '_, M> {
+    #[inline(never)]
+    pub(super) fn enrol(self, marker: &mut Marker) {
+        let storage = self.storage;
+        storage.on_emptied().trace(marker);
+        storage.set(IS_TRACED);
+        let is_first = storage.phase.replace(Phase::Enrolled) == Phase::Idle;
         if is_first {
             marker.hold();
         }
         let Some(buffer) = self.protected_buffer() else { return };
         let scanned = &buffer.header().scanned;
         if is_first || marker.reason() == Reason::Upgraded {
-            scanned.set(self.floor(marker.generation()));
+            scanned.set(storage.floor(marker.generation()));
         }
         if scanned.get() < buffer.counts().appended() {
             marker.defer();
         }
     }
 
-    fn resume(&self, _: Range<usize>, marker: &mut Marker) {
-        let Some(buffer) = self.protected_buffer() else { return };
+    /// `mark_value` is given the index of an entry, and its key if that is held weakly.
+    #[inline(never)]
+    pub(super) fn scan_some(
+        self,
+        marker: &mut Marker,
+        mark_value: &dyn Fn(&mut Marker, Option<ObjectPtr>, usize),
+    ) {
+        let (storage, Some(buffer)) = (self.storage, self.protected_buffer()) else { return };
         let ((entries, counts), scanned) = (buffer.read(), &buffer.header().scanned);
         let end = counts.appended().min(scanned.get() + CHUNK);
-        let chunk = scanned.replace(end) as usize..end as usize;
+        let chunk = scanned.replace(end)..end;
         if end < counts.appended() {
             marker.defer();
         }
         marker.spend(chunk.len());
         // One hold of the latch serves all the removals.
         let mut array = None;
-        for (index, entry) in chunk.clone().zip(&entries[chunk]).filter(|(_, it)| it.is_present()) {
-            match entry.key.map(|key| key.object()) {
-                _ if self.has_ended(entry) => {
-                    // It stays ended, so this need not wait for the end of marking.
-                    array.get_or_insert_with(|| self.lock()).remove(index);
-                    self.set(OWES_HOOK);
-                }
-                Some(key) if self.retention == Retention::Strong => {
-                    marker.pointer(key);
-                    entry.value.trace(marker);
-                }
-                Some(key) => marker.ephemeron(key, &entry.value),
-                None => entry.value.trace(marker),
+        for (index, entry) in entries.present_in(chunk) {
+            if storage.has_ended(entry) {
+                // It stays ended, so this need not wait for the end of marking.
+                array.get_or_insert_with(|| self.lock()).remove(index);
+                storage.set(OWES_HOOK);
+                continue;
             }
+            let mut key = entry.key();
+            if let Some(key) = key.take_if(|_| storage.retention == Retention::Strong) {
+                marker.pointer(key);
+            }
+            mark_value(marker, key, index);
         }
     }
 
-    fn settle(&self, clearing: Option<&mut Clearing<'_>>) -> bool {
+    #[inline(never)]
+    pub(super) fn settle(self, clearing: Option<&mut Clearing<'_>>) -> bool {
         let mut array = self.lock();
         if let Some(clearing) = clearing {
             if !(array.clear_some(clearing) && array.compact_some(clearing)) {
@@ -77,51 +77,51 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Scan for Storage<'gc, K, V, 
         } else {
             drop(array.compaction().map(Cell::take));
         }
-        self.phase.set(Phase::Idle);
+        self.storage.phase.set(Phase::Idle);
         true
     }
 
-    fn walk(&self, walker: &mut Walker<'_>) {
-        walker.field("on_emptied", &self.on_emptied());
-        let entries = self.protected_buffer().map_or(&[][..], |buffer| buffer.read().0).iter();
-        let is_held = |it: &&Entry<'gc, K, V, M>| it.is_present() && !self.has_ended(it);
-        for (index, entry) in entries.filter(is_held).enumerate() {
-            walker.enter(Label::Index(index));
-            let value_strength = match entry.key.map(|key| key.object()) {
-                Some(key) if self.retention != Retention::Strong => {
+    #[inline(never)]
+    pub(super) fn walk(self, walker: &mut Walker<'_>, walk_value: &dyn Fn(&mut Walker<'_>, usize)) {
+        let storage = self.storage;
+        walker.field("on_emptied", &storage.on_emptied());
+        let Some((entries, counts)) = self.protected_buffer().map(|it| it.read()) else { return };
+        let held =
+            entries.present_in(0..counts.appended()).filter(|&(_, it)| !storage.has_ended(it));
+        for (position, (index, entry)) in held.enumerate() {
+            walker.enter(Label::Index(position));
+            let (strong_key, value_strength) = match entry.key() {
+                Some(key) if storage.retention != Retention::Strong => {
                     walker.with_strength(Strength::Weak, |walker| walker.pointer(key));
-                    Strength::Ephemeron { key }
+                    (None, Strength::Ephemeron { key })
                 }
-                _ => Strength::Strong,
+                key => (key, Strength::Strong),
             };
             walker.with_strength(value_strength, |walker| {
-                entry.value.trace(walker);
-                entry.key.filter(|_| self.retention == Retention::Strong).trace(walker);
+                walk_value(walker, index);
+                strong_key.into_iter().for_each(|key| walker.pointer(key));
             });
             walker.leave();
         }
     }
 
-    fn measure(&self, meter: &mut Meter) {
+    #[inline(never)]
+    pub(super) fn measure(self, meter: &mut Meter) {
         // Pacing counts it as external.
         if meter.is_exact() {
-            meter.add(self.protected_buffer().map_or(0, |buffer| buffer.shape().size::<K, V, M>()));
+            meter.add(self.protected_buffer().map_or(0, |buffer| buffer.shape().size::<M>()));
         }
-    }
-
-    fn take_external(&mut self) -> Option<Allocation> {
-        self.take_buffer()
     }
 }
 
-impl<K: ?Sized, V: Copy, M: Mode> Storage<'_, K, V, M> {
+impl<M: Mode> Storage<'_, M> {
     /// The first entry that a collection of `generation` has to look at.
     fn floor(&self, generation: usize) -> u32 {
         [&self.survived, &self.old].get(generation).map_or(0, |position| position.get())
     }
 }
 
-impl<K: ?Sized, V: Copy, M: Mode> Locked<'_, '_, K, V, M> {
+impl<M: Mode> Locked<'_, '_, M> {
     /// Removes a chunk of entries with lost keys, and says whether none is left.
     fn clear_some(&mut self, clearing: &mut Clearing<'_>) -> bool {
         let (storage, header) = (self.storage, self.buffer().map(|buffer| buffer.header()));
@@ -134,9 +134,11 @@ impl<K: ?Sized, V: Copy, M: Mode> Locked<'_, '_, K, V, M> {
         let (start, scanned) = (storage.survived.get(), header.map_or(0, |it| it.scanned.get()));
         let start = if storage.retention == Retention::Strong { scanned } else { start };
         let (end, before) = (scanned.min(start + CHUNK), self.counts().removed());
-        for (index, entry) in (start..end).zip(&self.entries()[start as usize..]) {
-            if entry.is_present() && storage.is_lost(entry.key) {
-                self.stamp(index as usize);
+        if let Some(entries) = self.slots() {
+            for (index, _) in
+                entries.present_in(start..end).filter(|(_, it)| storage.is_lost(it.key()))
+            {
+                self.stamp(index);
             }
         }
         storage.survived.set(end);

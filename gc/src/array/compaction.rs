@@ -8,7 +8,7 @@
 
 use std::cell::Cell;
 
-use super::buffer::{CHUNK, Draft, Editor, Index, Shape};
+use super::buffer::{CHUNK, Draft, Editor, Index};
 use super::entry::SHORT;
 use super::storage::{Locked, Phase};
 use crate::Mode;
@@ -18,14 +18,14 @@ use crate::sys::Allocation;
 /// Links are written in order, so this many cost about a step.
 const LINKS_PER_STEP: usize = 8;
 
-pub(super) struct Compaction<'gc, K: ?Sized, V, M: Mode> {
-    draft: Draft<'gc, K, V, M>,
+pub(super) struct Compaction<M: Mode> {
+    draft: Draft<M>,
     /// The next entry to look at, and the old index of each copy.
     next: u32,
     origins: Vec<u32>,
 }
 
-impl<'gc, K: ?Sized, V: Copy, M: Mode> Locked<'_, 'gc, K, V, M> {
+impl<M: Mode> Locked<'_, '_, M> {
     /// Removes the entry at `index`, and says whether it was present.
     #[inline]
     pub(super) fn remove(&mut self, index: usize) -> bool {
@@ -46,37 +46,42 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Locked<'_, 'gc, K, V, M> {
     }
 
     /// Moves to `draft`, which has room. Returns the old buffer.
-    pub(super) fn move_to(&mut self, mut draft: Draft<'gc, K, V, M>) -> Option<Allocation> {
-        let (storage, entries) = (self.storage, self.entries());
+    pub(super) fn move_to(&mut self, mut draft: Draft<M>) -> Option<Allocation> {
         self.publish();
-        let scanned = self.buffer().map_or(0, |buffer| buffer.header().scanned.get());
-        let mut positions = [storage.survived.get(), storage.old.get(), scanned].map(|at| (at, 0));
-        positions.sort_unstable();
+        let (storage, Some(buffer)) = (self.storage, self.buffer()) else {
+            return self.install(Some(draft), &|_| 0);
+        };
+        let (entries, counts) = buffer.read();
+        let before = [storage.survived.get(), storage.old.get(), buffer.header().scanned.get()];
+        let mut after = [0; 3];
         draft.edit(|new| {
             let mut start = 0;
-            for (before, after) in &mut positions {
-                new.take_present(&entries[start..*before as usize]);
-                (start, *after) = (*before as usize, new.counts().appended());
+            while start < counts.appended() {
+                let end =
+                    before.into_iter().filter(|&at| at > start).fold(counts.appended(), u32::min);
+                new.take_present(entries, start..end);
+                for (before, after) in before.into_iter().zip(&mut after) {
+                    *after = if before >= end { new.counts().appended() } else { *after };
+                }
+                start = end;
             }
-            new.take_present(&entries[start..]);
         });
-        let moved =
-            |at| positions.iter().find(|(before, _)| *before == at).map(|&(_, after)| after);
-        self.install(Some(draft), |at| moved(at).expect("it is one of the three positions"))
+        let moved = |at| Some(after[before.iter().position(|&before| before == at)?]);
+        self.install(Some(draft), &|at| moved(at).expect("it is one of the three positions"))
     }
 
     /// A buffer for the present entries and a few more, if there is the memory.
-    fn smaller_draft(&self) -> Option<Draft<'gc, K, V, M>> {
+    fn smaller_draft(&self) -> Option<Draft<M>> {
         let present = self.counts().present();
         let index = if present > SHORT { self.buffer()?.index() } else { Index::None };
-        Draft::new(Shape::new(present + present / 4, index))
+        Draft::new(self.shape(present + present / 4, index))
     }
 
     /// Moves to a smaller buffer, or to none. Returns its size and the old buffer.
     #[inline(never)]
     pub(super) fn compact(&mut self) -> Option<(usize, Allocation)> {
         if self.counts().present() == 0 {
-            return Some((0, self.install(None, |_| 0)?));
+            return Some((0, self.install(None, &|_| 0)?));
         }
         let draft = self.smaller_draft()?;
         Some((draft.size(), self.move_to(draft)?))
@@ -111,7 +116,7 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Locked<'_, 'gc, K, V, M> {
         } else {
             let Compaction { draft, origins, .. } = *compaction;
             let (size, moved) = (draft.size(), |at| origins.partition_point(|&it| it < at) as u32);
-            self.install(Some(draft), moved)
+            self.install(Some(draft), &moved)
                 .into_iter()
                 .for_each(|old| exchange(clearing, size, old));
         }
@@ -119,9 +124,9 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Locked<'_, 'gc, K, V, M> {
     }
 }
 
-impl<'gc, K: ?Sized, V: Copy, M: Mode> Compaction<'gc, K, V, M> {
+impl<M: Mode> Compaction<M> {
     /// Writes some links or copies some entries, and says whether there was room.
-    fn advance(&mut self, from: &Editor<'_, 'gc, K, V, M>, clearing: &mut Clearing<'_>) -> bool {
+    fn advance(&mut self, from: &Editor<'_, M>, clearing: &mut Clearing<'_>) -> bool {
         let links = self.draft.write_links(CHUNK as usize * LINKS_PER_STEP);
         if links > 0 {
             clearing.budget.spend(links / LINKS_PER_STEP);
@@ -131,14 +136,13 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Compaction<'gc, K, V, M> {
         clearing.budget.spend(chunk.len());
         self.next = chunk.end;
         self.draft.edit(|draft| {
-            for (index, entry) in chunk.clone().zip(&from.entries()[chunk.start as usize..]) {
-                if entry.is_present() {
-                    if draft.room() == 0 {
-                        return false;
-                    }
-                    draft.append(entry.key, entry.value);
-                    self.origins.push(index);
+            let entries = from.slots().expect("the buffer is long");
+            for index in entries.present_in(chunk).map(|(index, _)| index as u32) {
+                if draft.room() == 0 {
+                    return false;
                 }
+                draft.append_copies(entries, index..index + 1);
+                self.origins.push(index);
             }
             true
         })

@@ -11,7 +11,7 @@
 
 use super::buffer::Index;
 use super::storage::{OWES_HOOK, WAS_SEARCHED};
-use super::{Serial, Writer};
+use super::{AnyWriter, Serial};
 use crate::space::ObjectPtr;
 use crate::sys::mode::primitives::Atomic;
 use crate::sys::sync::Ordering::{Acquire, Relaxed, Release};
@@ -71,19 +71,16 @@ pub(super) fn ended_count(mc: &Mutation<'_, impl Mode>) -> u64 {
     mc.core().closes.load(Acquire)
 }
 
-impl<K: ?Sized, V: Copy, M: Mode> Writer<'_, '_, K, V, M> {
-    /// Removes the entries that closing or disconnecting has ended. That makes no new garbage.
+impl<M: Mode> AnyWriter<'_, '_, M> {
     #[inline]
-    pub fn remove_ended(&mut self) {
+    pub(super) fn remove_ended(&mut self) {
         let (seen, count) = (self.array.storage.ended_seen.load(Relaxed), ended_count(self.mc));
         if seen != count {
             self.catch_up(seen, count);
         }
     }
 
-    /// Compacts the array, for a caller that is about to read all of it, if skipping the removed
-    /// entries in each such reading would soon cost more.
-    pub fn close_gaps(&mut self) {
+    pub(super) fn close_gaps(&mut self) {
         // With one more removal before each reading, the entries skipped so far are half this square.
         let (removed, present) = (self.array.counts().removed(), self.array.counts().present());
         if u64::from(removed).pow(2) > 64 * u64::from(present.max(8)) {
@@ -131,8 +128,8 @@ impl<K: ?Sized, V: Copy, M: Mode> Writer<'_, '_, K, V, M> {
 
     #[inline]
     fn remove_if_ended(&mut self, index: usize) {
-        let entry = &self.array.entries()[index];
-        if entry.is_present() && self.array.storage.has_ended(entry) {
+        let entry = self.array.slot(index).filter(|entry| entry.is_present());
+        if entry.is_some_and(|entry| self.array.storage.has_ended(entry)) {
             self.has_removed |= self.array.remove(index);
             self.array.storage.set(OWES_HOOK);
         }

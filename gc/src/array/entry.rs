@@ -3,7 +3,7 @@
 #![forbid(unsafe_code)]
 
 use crate::sys::mode::primitives::Atomic;
-use crate::sys::sync::Ordering::Relaxed;
+use crate::sys::sync::Ordering::{Acquire, Relaxed};
 use crate::{Gc, Mode};
 
 /// The stamp of an entry that is in the array. A removed one has its place in the order of removal.
@@ -15,23 +15,33 @@ pub(super) const END: u32 = u32::MAX;
 /// Arrays up to this long are searched without an index, and not worth compacting.
 pub(super) const SHORT: u32 = 8;
 
+/// The head comes first, where code that does not know `K` and `V` finds it.
+#[repr(C)]
 pub(crate) struct Entry<'gc, K: ?Sized, V, M: Mode> {
+    pub(super) head: Head<M>,
     /// Both dangle once the entry is removed and a pause has passed.
     pub(super) key: Option<Gc<'gc, K>>,
     pub(crate) value: V,
-    pub(crate) stamp: M::U32,
-    pub(super) next: M::U32,
 }
 
 impl<K: ?Sized, V, M: Mode> Entry<'_, K, V, M> {
+    /// Whether its key is at `wanted`, and it was still present when `counts` were published.
+    #[inline]
+    pub(super) fn has(&self, wanted: usize, counts: Counts) -> bool {
+        address(self.key) == wanted && counts.includes(self.head.stamp.load(Acquire))
+    }
+}
+
+/// The part of an entry that changes.
+pub(super) struct Head<M: Mode> {
+    pub(super) stamp: M::U32,
+    pub(super) next: M::U32,
+}
+
+impl<M: Mode> Head<M> {
     #[inline]
     pub(super) fn is_present(&self) -> bool {
         self.stamp.load(Relaxed) == PRESENT
-    }
-
-    #[inline]
-    pub(super) fn address(&self) -> usize {
-        address(self.key)
     }
 }
 

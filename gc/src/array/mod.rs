@@ -42,11 +42,12 @@ mod collect;
 mod compaction;
 mod ended;
 mod entry;
+mod hook;
 mod lazy;
 mod numbered;
 mod snapshot;
 mod storage;
-mod value_index;
+mod typed;
 mod writer;
 
 use std::fmt;
@@ -57,13 +58,14 @@ pub use ended::{is_marked_closed, mark_closed, mark_disconnected};
 pub(crate) use entry::Entry;
 pub use entry::Item;
 use entry::address;
+pub(crate) use hook::Hook;
 pub use lazy::LazyArray;
 pub use numbered::{Numbered, Serial, Serials, Site};
 pub(crate) use snapshot::Unchanged;
 pub use snapshot::{Presence, Snapshot};
-pub(crate) use storage::Hook;
-use storage::Storage;
-pub use writer::Writer;
+pub use typed::AnyList;
+use typed::Typed;
+pub use writer::{AnyWriter, Writer};
 
 use crate::space::Weakness;
 use crate::sys::mode::primitives::Atomic;
@@ -98,13 +100,13 @@ impl Retention {
 /// A pointer to an ephemeron array. Values are `Copy`, so they have no cells and no destructors.
 #[derive(Trace)]
 #[trace(crate = crate)]
-pub struct EphemeronArray<'gc, K: ?Sized + 'gc, V: 'gc, M: Mode>(Gc<'gc, Storage<'gc, K, V, M>>);
+pub struct EphemeronArray<'gc, K: ?Sized + 'gc, V: 'gc, M: Mode>(Gc<'gc, Typed<'gc, K, V, M>>);
 
 impl<'gc, K: ?Sized, V: Copy, M: Mode> EphemeronArray<'gc, K, V, M> {
     /// The number of entries, including dead ones that the collector has not reached.
     #[inline]
     pub fn len(self, mc: &Mutation<'gc, M>) -> usize {
-        self.0.buffer(mc).map_or(0, |buffer| buffer.counts().present() as usize)
+        self.0.any().buffer(mc).map_or(0, |buffer| buffer.counts().present() as usize)
     }
 
     /// Where it is, as reports know it.
@@ -114,47 +116,21 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> EphemeronArray<'gc, K, V, M> {
 
     /// How it holds its keys.
     pub fn retention(self, _: &Mutation<'gc, M>) -> Retention {
-        self.0.retention
-    }
-
-    /// Whether it has an `on_emptied` hook.
-    #[inline]
-    pub fn has_hook(self) -> bool {
-        self.0.on_emptied().is_some()
+        self.0.storage.retention
     }
 
     /// The first number that it was [given](Writer::push_numbered) after it was last empty. An array
     /// with a hook does not keep this.
     #[inline]
     pub fn in_use_since(self, _: &Mutation<'gc, M>) -> Option<Serial> {
-        self.0.in_use_since()
+        self.0.storage.in_use_since()
     }
 
     /// The newest value under `key`, without a lock. It is quick if writers [find](Writer::find)
     /// before they append, which keeps an index.
     #[inline]
     pub fn get(self, mc: &Mutation<'gc, M>, key: Gc<'gc, K>) -> Option<V> {
-        let wanted = address(Some(key));
-        loop {
-            let buffer = self.0.buffer(mc)?;
-            let (entries, counts) = buffer.read();
-            // The caller holds the key, so an entry under its address is not waiting to be cleared.
-            let is_match = |entry: &Entry<'gc, K, V, M>| {
-                entry.address() == wanted && counts.includes(entry.stamp.load(Acquire))
-            };
-            let Some(mut chain) = buffer.chain(wanted) else {
-                return entries.iter().rev().find(|entry| is_match(entry)).map(|entry| entry.value);
-            };
-            while let Some((_, entry)) = chain.next() {
-                if is_match(entry) {
-                    return Some(entry.value);
-                }
-            }
-            // A writer may have unlinked the entry under us, after adding its replacement.
-            if !M::SHARED || buffer.counts() == counts {
-                return None;
-            }
-        }
+        self.0.get(mc, address(Some(key)))
     }
 
     /// The entries as they are now.
@@ -166,13 +142,13 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> EphemeronArray<'gc, K, V, M> {
     /// Whether anything has been closed or disconnected since [`Writer::remove_ended`] last ran.
     #[inline]
     pub fn may_have_ended_entries(self, mc: &Mutation<'gc, M>) -> bool {
-        self.0.ended_seen.load(Acquire) != ended_count(mc)
+        self.0.storage.ended_seen.load(Acquire) != ended_count(mc)
     }
 
     /// Runs the `on_emptied` hook, if there is one and no entry is left.
     #[inline]
     pub fn notify_if_empty(self, mc: &Mutation<'gc, M>) {
-        if let Some(hook) = self.0.on_emptied().filter(|_| self.len(mc) == 0) {
+        if let Some(hook) = self.0.storage.on_emptied().filter(|_| self.len(mc) == 0) {
             hook.call(mc);
         }
     }

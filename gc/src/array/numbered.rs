@@ -74,21 +74,12 @@ impl Serials {
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Numbered<T> {
-    /// Above that of every earlier entry. It comes first, for `serial_of`.
+    /// Above that of every earlier entry. It comes first, where code that does not know `T` finds it.
     pub serial: Serial,
     /// The value.
     pub value: T,
     /// Where it was added.
     pub site: Site,
-}
-
-/// # Safety
-///
-/// `V` is a [`Numbered`].
-#[inline]
-pub(super) unsafe fn serial_of<V>(value: &V) -> Serial {
-    // SAFETY: I13. A `Numbered` is `repr(C)`, and starts with its serial.
-    unsafe { std::ptr::from_ref(value).cast::<Serial>().read() }
 }
 
 // SAFETY: I2. It reports its value, and the rest is `'static`.
@@ -142,7 +133,7 @@ impl<'gc, K: ?Sized, T: Copy, M: Mode> Writer<'_, 'gc, K, Numbered<T>, M> {
     #[inline(always)]
     pub fn positions_of(&self, serials: Serials) -> Range<usize> {
         self.mc.count_entry_steps(1);
-        let (entries, Range { start, end }) = (self.array.entries(), serials.range());
+        let (entries, Range { start, end }) = (self.entries(), serials.range());
         let position = serials.position as usize;
         if serials.count == 1 && entries.get(position).is_some_and(|it| it.value.serial == start) {
             return position..position + 1;
@@ -174,7 +165,7 @@ impl<'gc, K: ?Sized, T: Copy, M: Mode> Writer<'_, 'gc, K, Numbered<T>, M> {
     /// How many of the first `limit` entries, present or not, are numbered below `wanted`.
     #[inline(never)]
     fn search(&self, wanted: Serial, limit: usize) -> usize {
-        let entries = &self.array.entries()[..limit.min(self.end())];
+        let entries = &self.entries()[..limit.min(self.end())];
         let (Some(first), Some(last)) = (entries.first(), entries.last()) else { return 0 };
         // Each entry takes at least one number, which bounds the place from both ends.
         let at_most = |gap: u64| gap.min(entries.len() as u64) as usize;

@@ -1,25 +1,17 @@
-//! The heap object behind an ephemeron array, its lock, and the one way that it changes buffers.
+//! The state of an ephemeron array of any type, its lock, and the one way that it changes buffers.
 
 use std::cell::Cell;
-use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
-use std::ptr::NonNull;
 
-use super::buffer::{Buffer, Draft, Editor, Index};
-use super::entry::Entry;
-use super::numbered::serial_of;
-use super::{EphemeronArray, Numbered, Retention, Serial, ended_count};
-use crate::collector::trace::Role;
-use crate::collector::trace::visit::Note;
-use crate::collector::{Clearing, VTable};
-use crate::heap::or_panic;
+use super::buffer::{Buffer, Draft, Editor, Format, Index, Slot};
+use super::{Hook, Retention, Serial, ended_count};
 use crate::space::ObjectPtr;
 use crate::sys::Allocation;
 use crate::sys::mode::Admitted;
 use crate::sys::mode::primitives::{Atomic, Latch};
 use crate::sys::sync::Ordering::{Acquire, Release};
-use crate::{Gc, Invariant, Mode, Mutation, Trace, Tracer};
+use crate::{Gc, Mode, Mutation};
 
 /// What the collection in progress has yet to do with an array.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,14 +41,14 @@ union Extra<'gc, M: Mode> {
 }
 
 /// The cells are written under the latch or in a pause, and `phase` only in a pause.
-pub(super) struct Storage<'gc, K: ?Sized + 'gc, V, M: Mode> {
+pub(super) struct Storage<'gc, M: Mode> {
     buffer: M::Pointer,
     /// The heap's count of ended objects when the array was last known to have none of their entries.
     pub(super) ended_seen: M::U64,
     extra: Extra<'gc, M>,
     /// Which field `extra` has.
     has_hook: bool,
-    /// Whether the values are [`Numbered`] subscriptions, which disconnecting ends.
+    /// Whether the values are [`Numbered`](super::Numbered) subscriptions, which disconnecting ends.
     has_subscriptions: bool,
     /// Entries before this have survived a collection, and so have their keys and values. During
     /// clearing, it is how far that has got.
@@ -67,47 +59,26 @@ pub(super) struct Storage<'gc, K: ?Sized + 'gc, V, M: Mode> {
     pub(super) phase: Cell<Phase>,
     pub(super) retention: Retention,
     latch: M::Latch,
-    entries: Invariant<(V, K)>,
 }
 
 // SAFETY: I10. Every use takes a `Mutation`, and the values were admitted to its mode.
-unsafe impl<K: ?Sized, V, M: Mode> Send for Storage<'_, K, V, M> {}
+unsafe impl<M: Mode> Send for Storage<'_, M> {}
 // SAFETY: I10. As for `Send`.
-unsafe impl<K: ?Sized, V, M: Mode> Sync for Storage<'_, K, V, M> {}
+unsafe impl<M: Mode> Sync for Storage<'_, M> {}
 
-impl<'gc, K: ?Sized, T: Trace<'gc> + Copy, M: Mode> EphemeronArray<'gc, K, Numbered<T>, M> {
+impl<'gc, M: Mode> Storage<'gc, M> {
+    /// # Safety
+    ///
+    /// With `has_subscriptions`, it will hold only [`Numbered`](super::Numbered) values.
     #[inline]
     #[track_caller]
-    pub(crate) fn of_subscriptions(
-        mc: &Mutation<'gc, M>,
-        retention: Retention,
-        _: Admitted<Numbered<T>, M>,
-        on_emptied: Option<Hook<'gc, M>>,
-    ) -> Self {
-        Self::place(mc, retention, on_emptied, true)
-    }
-}
-
-impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> EphemeronArray<'gc, K, V, M> {
-    #[track_caller]
-    pub(crate) fn of_values(
-        mc: &Mutation<'gc, M>,
-        retention: Retention,
-        _: Admitted<V, M>,
-        on_emptied: Option<Hook<'gc, M>>,
-    ) -> Self {
-        Self::place(mc, retention, on_emptied, false)
-    }
-
-    #[inline]
-    #[track_caller]
-    fn place(
+    pub(super) unsafe fn new(
         mc: &Mutation<'gc, M>,
         retention: Retention,
         on_emptied: Option<Hook<'gc, M>>,
         has_subscriptions: bool,
     ) -> Self {
-        let storage = Storage {
+        Self {
             buffer: Atomic::new(std::ptr::null_mut()),
             ended_seen: Atomic::new(ended_count(mc)),
             has_hook: on_emptied.is_some(),
@@ -124,49 +95,7 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> EphemeronArray<'gc, K, V, M>
             phase: Cell::new(Phase::Idle),
             retention,
             latch: M::Latch::default(),
-            entries: PhantomData,
-        };
-        let vtable = const { &VTable::of_scanned::<Storage<'gc, K, V, M>>() };
-        // SAFETY: I5, I10. It is the vtable of this storage, whose values are admitted.
-        Self(or_panic(unsafe { mc.place(storage, vtable) }))
-    }
-}
-
-impl<'gc, K: ?Sized, V, M: Mode> EphemeronArray<'gc, K, V, M> {
-    pub(crate) fn object(self) -> ObjectPtr {
-        self.0.object()
-    }
-
-    /// # Safety
-    ///
-    /// `object` is that of an array of this type, which is alive in the heap of `'gc`.
-    pub(crate) unsafe fn from_object(object: ObjectPtr) -> Self {
-        // SAFETY: I1. Passed on from the caller.
-        Self(unsafe { Gc::from_pointer(object.payload()) })
-    }
-}
-
-impl<'gc, K: ?Sized, V: Copy, M: Mode> Storage<'gc, K, V, M> {
-    /// The current buffer, which stays readable until the scope ends.
-    #[inline]
-    pub(super) fn buffer(&self, mc: &Mutation<'gc, M>) -> Option<Buffer<'_, 'gc, K, V, M>> {
-        mc.pin();
-        self.protected_buffer()
-    }
-
-    /// The same, for a pause or for a scope that has [pinned](Mutation::pin) itself. Only those have a
-    /// `&Storage`, and it outlasts neither (I13).
-    #[inline]
-    pub(super) fn protected_buffer(&self) -> Option<Buffer<'_, 'gc, K, V, M>> {
-        // SAFETY: I13. A replaced buffer is freed only after the pinned scopes that could read it.
-        unsafe { Buffer::at(self.buffer.load(Acquire)) }
-    }
-
-    #[inline]
-    pub(super) fn lock(&self) -> Locked<'_, 'gc, K, V, M> {
-        let _held = self.latch.acquire();
-        // SAFETY: I13. The editor goes with the latch, and publishes before releasing it.
-        Locked { editor: unsafe { Editor::new(self.protected_buffer()) }, storage: self, _held }
+        }
     }
 
     #[inline]
@@ -198,38 +127,35 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Storage<'gc, K, V, M> {
     /// Whether an entry of `buffer` that was present in this scope has not ended, and has a key that is
     /// not lost (I8).
     #[inline(never)]
-    pub(super) fn can_hand_out(
-        &self,
-        buffer: Buffer<'_, 'gc, K, V, M>,
-        entry: &Entry<'gc, K, V, M>,
-    ) -> bool {
-        let is_lost =
-            self.phase.get() != Phase::Idle && buffer.has_scanned(entry) && self.is_lost(entry.key);
+    pub(super) fn can_hand_out(&self, buffer: Buffer<'_, M>, entry: Slot<'_, M>) -> bool {
+        let is_lost = self.phase.get() != Phase::Idle
+            && buffer.has_scanned(entry)
+            && self.is_lost(entry.key());
         !is_lost && !self.has_ended(entry)
     }
 
     /// Whether the collection in progress has decided to remove the entries that it saw under `key`.
     #[inline]
-    pub(super) fn is_lost(&self, key: Option<Gc<'gc, K>>) -> bool {
-        let weak_key = key.zip(self.retention.weakness());
-        weak_key.is_some_and(|(key, weakness)| key.object().is_lost_to(weakness))
+    pub(super) fn is_lost(&self, key: Option<ObjectPtr>) -> bool {
+        key.zip(self.retention.weakness()).is_some_and(|(key, weakness)| key.is_lost_to(weakness))
     }
 
     /// Whether closing has ended the entries under `key`.
     #[inline]
-    pub(super) fn is_closed(&self, key: Option<Gc<'gc, K>>) -> bool {
-        self.retention != Retention::UntilFreed && key.is_some_and(|key| key.object().is_closed())
+    pub(super) fn is_closed(&self, key: Option<ObjectPtr>) -> bool {
+        self.retention != Retention::UntilFreed && key.is_some_and(ObjectPtr::is_closed)
     }
 
-    /// Whether closing or disconnecting has ended `entry`, which was present in this scope or pause.
+    /// Whether closing or disconnecting has ended `entry`, which is this array's and was present in
+    /// this scope or pause.
     #[inline]
-    pub(super) fn has_ended(&self, entry: &Entry<'gc, K, V, M>) -> bool {
-        let is_disconnected = |key: Gc<'gc, K>| {
-            // SAFETY: I13. Only `of_subscriptions` sets the flag, and its values are `Numbered`.
-            self.has_subscriptions
-                && unsafe { serial_of(&entry.value) }.0 < key.object().disconnected_at()
+    pub(super) fn has_ended(&self, entry: Slot<'_, M>) -> bool {
+        let is_disconnected = |key: ObjectPtr| {
+            // SAFETY: I13. Whoever set the flag promised that the values are `Numbered`.
+            self.has_subscriptions && unsafe { entry.serial() }.0 < key.disconnected_at()
         };
-        self.is_closed(entry.key) || entry.key.is_some_and(is_disconnected)
+        let key = entry.key();
+        self.is_closed(key) || key.is_some_and(is_disconnected)
     }
 
     #[inline]
@@ -255,41 +181,92 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Storage<'gc, K, V, M> {
     }
 
     /// Takes the buffer of an array that is being dropped.
-    #[inline]
-    pub(super) fn take_buffer(&mut self) -> Option<Allocation> {
+    ///
+    /// # Safety
+    ///
+    /// Its entries have `format`.
+    #[inline(never)]
+    pub(super) unsafe fn take_buffer(&mut self, format: &'static Format) -> Option<Allocation> {
         let start = self.buffer.load(Acquire);
         self.buffer = Atomic::new(std::ptr::null_mut());
         // SAFETY: I13. The array is borrowed mutably, and no longer points to it.
-        unsafe { Buffer::<K, V, M>::at(start).map(|buffer| buffer.into_allocation()) }
+        unsafe { Buffer::<M>::at(start, format).map(|buffer| buffer.into_allocation()) }
     }
 }
 
 /// The collector frees the buffer, to count it. This puts the object among those with destructors.
-impl<K: ?Sized, V, M: Mode> Drop for Storage<'_, K, V, M> {
+impl<M: Mode> Drop for Storage<'_, M> {
     fn drop(&mut self) {}
 }
 
+/// An array with the format of its entries, which is all that most of its code needs of their type.
+#[derive(Clone, Copy)]
+pub(super) struct AnyArray<'a, 'gc, M: Mode> {
+    pub(super) storage: &'a Storage<'gc, M>,
+    format: &'static Format,
+}
+
+impl<'a, 'gc, M: Mode> AnyArray<'a, 'gc, M> {
+    /// # Safety
+    ///
+    /// The entries of `storage` have `format`.
+    #[inline(always)]
+    pub(super) unsafe fn new(storage: &'a Storage<'gc, M>, format: &'static Format) -> Self {
+        Self { storage, format }
+    }
+
+    /// The current buffer, which stays readable until the scope ends.
+    #[inline]
+    pub(super) fn buffer(self, mc: &Mutation<'gc, M>) -> Option<Buffer<'a, M>> {
+        mc.pin();
+        self.protected_buffer()
+    }
+
+    /// The same, for a pause or for a scope that has [pinned](Mutation::pin) itself. Only those have a
+    /// `&Storage`, and it outlasts neither (I13).
+    #[inline]
+    pub(super) fn protected_buffer(self) -> Option<Buffer<'a, M>> {
+        // SAFETY: I13. A replaced buffer is freed only after the pinned scopes that could read it.
+        unsafe { Buffer::at(self.storage.buffer.load(Acquire), self.format) }
+    }
+
+    #[inline]
+    pub(super) fn lock(self) -> Locked<'a, 'gc, M> {
+        let _held = self.storage.latch.acquire();
+        // SAFETY: I13. The editor goes with the latch, and publishes before releasing it.
+        let editor = unsafe { Editor::new(self.protected_buffer(), self.format) };
+        Locked { editor, storage: self.storage, _held }
+    }
+}
+
 /// An array whose latch is held. Dropping it publishes the changes.
-pub(super) struct Locked<'a, 'gc, K: ?Sized + 'gc, V: Copy, M: Mode> {
-    editor: Editor<'a, 'gc, K, V, M>,
-    pub(super) storage: &'a Storage<'gc, K, V, M>,
+pub(super) struct Locked<'a, 'gc, M: Mode> {
+    editor: Editor<'a, M>,
+    pub(super) storage: &'a Storage<'gc, M>,
     _held: <M::Latch as Latch>::Guard<'a>,
 }
 
-impl<'gc, K: ?Sized, V: Copy, M: Mode> Locked<'_, 'gc, K, V, M> {
+impl<M: Mode> Locked<'_, '_, M> {
+    /// Points the array and the editor to `new`. The caller sees to the old buffer.
+    #[inline(always)]
+    fn switch_to(&mut self, new: Option<Draft<M>>) {
+        let format = self.format();
+        let start = new.map_or(std::ptr::null_mut(), |new| new.leak(format));
+        self.storage.buffer.store(start, Release);
+        // SAFETY: I13. The latch is held, and the buffer is new and has this format.
+        self.editor = unsafe { Editor::new(Buffer::at(start, format), format) };
+    }
+
     /// Gives the array its first buffer, or its first since it was emptied.
     #[inline(always)]
-    pub(super) fn install_first(&mut self, new: Draft<'gc, K, V, M>) {
+    pub(super) fn install_first(&mut self, new: Draft<M>) {
         assert!(self.buffer().is_none());
-        self.storage.buffer.store(new.leak(), Release);
-        // SAFETY: I13. The latch is held, and the buffer is new.
-        self.editor = unsafe { Editor::new(self.storage.protected_buffer()) };
+        self.switch_to(Some(new));
     }
 
     /// Grows the buffer without copying its entries one by one, where no reader can have it and it has
     /// no index to rebuild. Says whether it did.
     pub(super) fn enlarge(&mut self, capacity: u32) -> bool {
-        let storage = self.storage;
         let is_private = self.buffer().is_some_and(|it| !M::SHARED && it.header().shown.get() == 0);
         let Some(old) = self.buffer().filter(|it| is_private && it.index() == Index::None) else {
             return false;
@@ -297,10 +274,7 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Locked<'_, 'gc, K, V, M> {
         self.publish();
         // SAFETY: I13. On one thread, only a snapshot holds on to a buffer, and none has had this one.
         // The latch is held, and nothing uses the array or the editor until both have the new buffer.
-        unsafe {
-            storage.buffer.store(Draft::enlarged(old, capacity).leak(), Release);
-            self.editor = Editor::new(storage.protected_buffer());
-        }
+        self.switch_to(Some(unsafe { Draft::enlarged(old, capacity) }));
         self.buffer().is_some_and(|buffer| buffer.capacity() == capacity)
     }
 
@@ -309,12 +283,12 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Locked<'_, 'gc, K, V, M> {
     /// Returns the old buffer, which a scope has to retire and a pause may free.
     pub(super) fn install(
         &mut self,
-        mut new: Option<Draft<'gc, K, V, M>>,
-        moved: impl Fn(u32) -> u32,
+        mut new: Option<Draft<M>>,
+        moved: &dyn Fn(u32) -> u32,
     ) -> Option<Allocation> {
         let (storage, old) = (self.storage, self.buffer());
         for position in [&storage.survived, &storage.old] {
-            position.update(&moved);
+            position.update(moved);
         }
         if let Some((old, new)) = old.map(Buffer::header).zip(new.as_mut()) {
             new.edit(|new| {
@@ -323,17 +297,14 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Locked<'_, 'gc, K, V, M> {
             });
         }
         self.publish();
-        storage.buffer.store(new.map_or(std::ptr::null_mut(), Draft::leak), Release);
+        self.switch_to(new);
         // SAFETY: I13. The latch is held, and the old buffer has just been replaced.
-        unsafe {
-            self.editor = Editor::new(storage.protected_buffer());
-            old.map(|old| old.into_allocation())
-        }
+        old.map(|old| unsafe { old.into_allocation() })
     }
 }
 
-impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Deref for Locked<'a, 'gc, K, V, M> {
-    type Target = Editor<'a, 'gc, K, V, M>;
+impl<'a, M: Mode> Deref for Locked<'a, '_, M> {
+    type Target = Editor<'a, M>;
 
     #[inline]
     fn deref(&self) -> &Self::Target {
@@ -341,67 +312,19 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Deref for Locked<'a, 'gc, K, V, M> {
     }
 }
 
-impl<K: ?Sized, V: Copy, M: Mode> DerefMut for Locked<'_, '_, K, V, M> {
+impl<M: Mode> DerefMut for Locked<'_, '_, M> {
     #[inline]
     fn deref_mut(&mut self) -> &mut Self::Target {
         &mut self.editor
     }
 }
 
-impl<K: ?Sized, V: Copy, M: Mode> Drop for Locked<'_, '_, K, V, M> {
+impl<M: Mode> Drop for Locked<'_, '_, M> {
     #[inline]
     fn drop(&mut self) {
         // A store would take the line from every thread that reads it.
         if !M::SHARED || self.buffer().is_some_and(|buffer| buffer.counts() != self.counts()) {
             self.publish();
         }
-    }
-}
-
-/// Code of a higher layer, for an array to call when it has lost its last entry.
-pub(crate) struct Hook<'gc, M: Mode> {
-    receiver: Option<ObjectPtr>,
-    call: unsafe fn(Option<ObjectPtr>, &Mutation<'gc, M>, &()),
-    name: fn() -> &'static str,
-}
-
-// SAFETY: I10. Without a `Mutation` it does nothing.
-unsafe impl<M: Mode> Send for Hook<'_, M> {}
-// SAFETY: I10. As for `Send`.
-unsafe impl<M: Mode> Sync for Hook<'_, M> {}
-
-impl<'gc, M: Mode> Hook<'gc, M> {
-    /// # Safety
-    ///
-    /// `receiver` is alive in the heap of `'gc`, and is what `call` expects.
-    pub(crate) unsafe fn new(
-        receiver: Option<ObjectPtr>,
-        call: unsafe fn(Option<ObjectPtr>, &Mutation<'gc, M>, &()),
-        name: fn() -> &'static str,
-    ) -> Self {
-        Self { receiver, call, name }
-    }
-
-    pub(super) fn call(&self, mc: &Mutation<'gc, M>) {
-        // SAFETY: I12. The code and the receiver were made for each other.
-        unsafe { (self.call)(self.receiver, mc, &()) }
-    }
-
-    pub(super) fn call_after_pause(this: Gc<'gc, Self>, clearing: &mut Clearing<'_>) {
-        clearing.queue_hook(this.object(), |hook, mc: NonNull<()>| {
-            // SAFETY: I1. A job keeps its object alive, and is given a scope of its heap.
-            unsafe { hook.payload::<Self>().as_ref().call(mc.cast().as_ref()) }
-        });
-    }
-}
-
-// SAFETY: I2. It reports its one pointer.
-unsafe impl<'gc, M: Mode> Trace<'gc> for Hook<'gc, M> {
-    const __ROLE: Role = Role::Delegate;
-    const __IS_BUILT_IN: bool = true;
-
-    fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
-        tracer.note(Note::Method(self.name));
-        self.receiver.into_iter().for_each(|receiver| tracer.pointer(receiver));
     }
 }

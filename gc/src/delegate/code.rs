@@ -2,13 +2,13 @@
 
 use std::any::TypeId;
 use std::mem::{needs_drop, offset_of};
+use std::ops::Range;
 use std::ptr::{self, NonNull};
 
 use super::{Callee, MethodKind};
 use crate::array::{Entry, Hook, Numbered, Snapshot, Unchanged};
 use crate::heap::Identity;
 use crate::space::ObjectPtr;
-use crate::sys::mode::primitives::Atomic;
 use crate::{AnyGc, Mode, Mutation};
 
 pub(super) type Receiver = Option<ObjectPtr>;
@@ -16,44 +16,36 @@ pub(super) type Receiver = Option<ObjectPtr>;
 /// The callees that follow one, in a delegate or among the entries of a listener list.
 struct Later<'a, C, M: Mode> {
     next: *const C,
-    left: usize,
-    /// The stamp of the next. A delegate has one for all, and then the second stride is zero.
-    stamp: *const M::U32,
-    strides: [usize; 2],
+    end: *const C,
+    stride: usize,
     unchanged: Unchanged<'a, M>,
 }
 
 impl<'a, C: Copy, M: Mode> Later<'a, C, M> {
+    /// # Safety
+    ///
+    /// Each of `items` has a `C` at `offset`.
     #[inline(always)]
-    fn in_delegate(callees: &'a [C], stamp: &'a M::U32, unchanged: Unchanged<'a, M>) -> Self {
-        let (next, stamp) = (callees.as_ptr(), ptr::from_ref(stamp));
-        Self { next, left: callees.len(), stamp, strides: [size_of::<C>(), 0], unchanged }
+    unsafe fn new<T>(items: &'a [T], offset: usize, unchanged: Unchanged<'a, M>) -> Self {
+        let Range { start, end } = items.as_ptr_range();
+        let [next, end] = [start, end].map(|item| item.wrapping_byte_add(offset).cast());
+        Self { next, end, stride: size_of::<T>(), unchanged }
     }
 
-    #[inline(always)]
-    fn in_list(entries: &'a [Listener<'_, C, M>], unchanged: Unchanged<'a, M>) -> Self {
-        let field = |offset| entries.as_ptr().wrapping_byte_add(offset);
-        Self {
-            next: field(offset_of!(Listener<'_, C, M>, value.value)).cast(),
-            left: entries.len(),
-            stamp: field(offset_of!(Listener<'_, C, M>, stamp)).cast(),
-            strides: [size_of::<Listener<'_, C, M>>(); 2],
-            unchanged,
-        }
-    }
-
-    /// Takes the next, if it is certainly present and `accept` takes it.
+    /// Takes the next, if nothing has ended and `accept` takes it.
     #[inline(always)]
     fn next_if(&mut self, accept: impl FnOnce(&C) -> bool) -> Option<C> {
-        let left = self.left.checked_sub(1)?;
-        // SAFETY: I13. With one left, both point to its fields, which are borrowed for `'a`.
-        let (next, stamp) = unsafe { (&*self.next, &*self.stamp) };
-        (self.unchanged.holds_for(stamp) && accept(next)).then(|| {
-            self.next = self.next.wrapping_byte_add(self.strides[0]);
-            self.stamp = self.stamp.wrapping_byte_add(self.strides[1]);
-            self.left = left;
+        // SAFETY: I13. Before the end, it points into an item, which is borrowed for `'a`.
+        let next = (self.next != self.end).then(|| unsafe { &*self.next })?;
+        (self.unchanged.holds() && accept(next)).then(|| {
+            self.next = self.next.wrapping_byte_add(self.stride);
             *next
         })
+    }
+
+    #[inline(always)]
+    fn bytes_left(&self) -> usize {
+        self.end.addr() - self.next.addr()
     }
 }
 
@@ -72,7 +64,7 @@ pub(super) struct Code<'gc, A: ?Sized + 'gc, R: 'gc, M: Mode> {
 
 pub(super) struct Calls<'gc, A: ?Sized + 'gc, R: 'gc, M: Mode> {
     pub(super) one: unsafe fn(Receiver, &Mutation<'gc, M>, &A) -> R,
-    /// Calls a callee and the next ones that have the same method, and counts those that are
+    /// Calls a callee and the next ones that have the same method, and returns the bytes that are
     /// left. Neighbours usually do, and one loop with the method inlined beats an indirect
     /// call for each.
     run: Run<'gc, A, R, M>,
@@ -96,7 +88,7 @@ impl<'gc, A: ?Sized, R, M: Mode> Calls<'gc, A, R, M> {
                 drop((unsafe { conjure::<F>() })(receiver, mc, args));
                 match later.next_if(|next| ptr::eq(next.code, code)) {
                     Some(next) => receiver = next.receiver,
-                    None => return later.left,
+                    None => return later.bytes_left(),
                 }
             },
         }
@@ -119,11 +111,12 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
         while let Some(&callee) = callees.split_off_first() {
             match *callees {
                 [first, _, third, ..] if callee.starts_run([first, third]) => {
-                    let present = Atomic::new(0);
-                    let later = Later::in_delegate(callees, &present, Unchanged::now(mc));
                     // SAFETY: I12. It is this callee's code.
-                    let left = unsafe { (callee.code.calls.run)(callee, later, mc, args) };
-                    callees = &callees[callees.len() - left..];
+                    let left = unsafe {
+                        let later = Later::new(callees, 0, Unchanged::now(mc));
+                        (callee.code.calls.run)(callee, later, mc, args)
+                    };
+                    callees = &callees[callees.len() - left / size_of::<Self>()..];
                 }
                 _ => drop(callee.call(mc, args)),
             }
@@ -143,10 +136,14 @@ impl<'gc, A: ?Sized, M: Mode> Callee<'gc, A, (), M> {
     ) {
         match later.entries {
             [first, _, third, ..] if self.starts_run([first.value.value, third.value.value]) => {
-                let run = Later::in_list(later.entries, later.unchanged);
+                let run = later.without_gaps(|next| ptr::eq(next.value.code, self.code));
+                let offset = offset_of!(Listener<'gc, Self, M>, value.value);
                 // SAFETY: I8, I12. It is this entry's code, and the entries and test are one snapshot's.
-                let left = unsafe { (self.code.calls.run)(self, run, mc, args) };
-                later.entries = &later.entries[later.entries.len() - left..];
+                let left = unsafe {
+                    (self.code.calls.run)(self, Later::new(run, offset, later.unchanged), mc, args)
+                };
+                later.entries =
+                    &later.entries[run.len() - left / size_of::<Listener<'gc, Self, M>>()..];
             }
             _ => self.call(mc, args),
         }

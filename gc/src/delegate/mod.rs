@@ -20,7 +20,6 @@ pub use delivery::{Cancellations, HandlerPanic, LogPosition, MAX_DELIVERY_DEPTH,
 pub use endings::{Endings, note_made};
 pub use erased::AnyDelegate;
 pub use ffi::{CallbackFn, NativeCallback, NativeFn, UserDataFirst, UserDataLast};
-pub use listeners::AnyList;
 pub use method::Method;
 pub use multicast::{Action, Delegate, EventHandler, Func, MAX_INVOCATION_LIST, Predicate};
 pub use optional::OptionalDelegate;

@@ -2,8 +2,11 @@
 
 use super::{Heap, Pacing};
 use crate::Mode;
-use crate::collector::FINALIZING_STEPS;
+use crate::collector::{Collector, FINALIZING_STEPS, Paused};
 use crate::sys::clock::{self, Clock};
+
+pub(super) type Verifier = fn(&Collector, &Paused<'_>);
+const VERIFIER: Verifier = Collector::verify;
 
 /// Configures a heap.
 ///
@@ -19,6 +22,8 @@ pub struct HeapBuilder {
     pub(super) pacing: Pacing,
     pub(super) limit: usize,
     pub(super) verify: bool,
+    /// Named only by the settings that need it, so that other programs do not link it.
+    pub(super) verifier: Option<Verifier>,
     pub(super) defer_finalizers: bool,
     pub(super) defer_destructors: bool,
     pub(super) concurrent_marking: bool,
@@ -33,6 +38,7 @@ impl HeapBuilder {
             pacing: Pacing::Automatic,
             limit: usize::MAX,
             verify: false,
+            verifier: None,
             defer_finalizers: false,
             defer_destructors: false,
             concurrent_marking: false,
@@ -42,8 +48,10 @@ impl HeapBuilder {
     }
 
     /// Sets when the heap collects without being asked.
+    #[inline]
     pub fn pacing(self, pacing: Pacing) -> Self {
-        Self { pacing, ..self }
+        let verifier = if pacing == Pacing::Stress { Some(VERIFIER) } else { self.verifier };
+        Self { pacing, verifier, ..self }
     }
 
     /// Caps the bytes of blocks in use, table and listener storage, and reported memory pressure.
@@ -60,7 +68,7 @@ impl HeapBuilder {
     /// Poisons freed cells and checks the whole heap after each collection, whatever the pacing.
     /// [`Pacing::Stress`] always does.
     pub fn verify(self, verify: bool) -> Self {
-        Self { verify, ..self }
+        Self { verify, verifier: Some(VERIFIER), ..self }
     }
 
     /// Leaves finalizers queued until [`Heap::run_finalizers`], instead of running them after each

@@ -23,8 +23,8 @@ pub(super) struct RunLog {
     moments: usize,
     runs: Vec<Range<usize>>,
     /// The positions of the first entries of `runs`, by their starts. No two start alike, since an
-    /// entry is made for an allocation.
-    index: BTreeMap<usize, usize>,
+    /// entry is made for an allocation. The type is that of the collector's other tree, to share its code.
+    index: BTreeMap<usize, u64>,
 }
 
 impl RunLog {
@@ -64,9 +64,11 @@ impl RunLog {
             return recent.iter().any(|run| run.contains(&address));
         }
         let unindexed = self.runs.iter().enumerate().skip(self.index.len());
-        self.index.extend(unindexed.map(|(position, run)| (run.start, position)));
+        for (position, run) in unindexed {
+            *self.index.entry(run.start).or_default() = position as u64;
+        }
         // A run is logged again after each moment, and then starts later.
-        let nearest = self.index.range(..=address).next_back();
-        nearest.is_some_and(|(_, &at)| at >= first && self.runs[at].contains(&address))
+        let nearest = self.index.range(..=address).next_back().map(|(_, &at)| at as usize);
+        nearest.is_some_and(|at| at >= first && self.runs[at].contains(&address))
     }
 }

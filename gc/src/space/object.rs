@@ -12,6 +12,7 @@ use crate::sys::memory;
 ///
 /// Whoever stores one answers for the object staying allocated (I1, I8), so the methods are safe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(transparent)]
 pub struct ObjectPtr(NonNull<u8>);
 
 /// How long a weak reference holds on to an object that is kept only for a finalizer.

@@ -11,9 +11,12 @@
 #![forbid(unsafe_code)]
 
 use std::alloc::Layout;
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
 use std::ops::Range;
 use std::ptr::NonNull;
+
+use rustc_hash::FxHashMap;
 
 use super::Budget;
 use super::class::BLOCK_BYTES;
@@ -48,8 +51,11 @@ struct Chunk {
 pub(super) struct Pool {
     /// Taken from the back, so that the nursery stays in cache, and discarded from the front.
     warm: VecDeque<NonNull<u8>>,
-    chunks: BTreeMap<usize, Chunk>,
-    with_cold: BTreeSet<usize>,
+    /// By the address of the first frame.
+    chunks: FxHashMap<usize, Chunk>,
+    /// The chunks with cold frames, and some that have since gone. The lowest is used first, so that
+    /// the others can empty.
+    with_cold: BinaryHeap<Reverse<usize>>,
     /// The cold frames that the system does not have, because it cannot take them or their page is
     /// in use.
     resident_cold_frames: usize,
@@ -107,7 +113,13 @@ impl Pool {
     }
 
     fn take_cold(&mut self) -> Option<NonNull<u8>> {
-        let address = self.with_cold.first().copied().or_else(|| self.grow())?;
+        let address = loop {
+            match self.with_cold.peek() {
+                Some(&Reverse(address)) if self.chunks.contains_key(&address) => break address,
+                Some(_) => _ = self.with_cold.pop(),
+                None => self.grow()?,
+            }
+        };
         let is_growing = self.chunks.len() > 1;
         let chunk = self.chunks.get_mut(&address)?;
         let frame = chunk.cold.trailing_zeros() as usize;
@@ -121,12 +133,12 @@ impl Pool {
         chunk.absent &= !page_of(frame, frames_per_page());
         self.resident_cold_frames += chunk.resident_cold_frames();
         if chunk.cold == 0 {
-            self.with_cold.remove(&address);
+            self.with_cold.pop();
         }
         NonNull::new(chunk.memory.start().as_ptr().wrapping_add(chunk.offset + frame * BLOCK_BYTES))
     }
 
-    fn grow(&mut self) -> Option<usize> {
+    fn grow(&mut self) -> Option<()> {
         let align = frames_per_page() * BLOCK_BYTES;
         // glibc maps every aligned request of this size afresh, which would be most of what a small heap
         // costs. It reuses plain ones, so the first chunk is aligned here.
@@ -142,8 +154,8 @@ impl Pool {
         let chunk = Chunk { memory, offset, cold: ALL_FRAMES, absent };
         self.resident_cold_frames += chunk.resident_cold_frames();
         self.chunks.insert(address, chunk);
-        self.with_cold.insert(address);
-        Some(address)
+        self.with_cold.push(Reverse(address));
+        Some(())
     }
 
     pub(super) fn give(&mut self, frame: NonNull<u8>) {
@@ -234,42 +246,54 @@ impl Pool {
 
     /// Makes the `count` oldest warm frames cold.
     fn discard_frames(&mut self, count: usize) -> usize {
-        let mut frames = [0; CHUNK_FRAMES];
-        let frames = &mut frames[..count];
-        frames.iter_mut().zip(self.warm.drain(..count)).for_each(|(to, it)| *to = it.addr().get());
-        frames.sort_unstable();
-        let mut left = &*frames;
-        while !left.is_empty() {
-            left = &left[self.discard_in_one_chunk(left)..];
+        let mut chunks = [0; CHUNK_FRAMES];
+        for address in &mut chunks[..count] {
+            let frame = self.warm.pop_front().expect("there are that many").addr().get();
+            *address = self.make_cold(frame);
+        }
+        for (index, &address) in chunks[..count].iter().enumerate() {
+            if !chunks[..index].contains(&address) {
+                self.give_back(address);
+            }
         }
         if self.warm.capacity() > 4 * CHUNK_FRAMES {
             self.warm.shrink_to(self.warm.len() * 4);
         }
+        if self.chunks.capacity() > 8 * self.chunks.len().max(CHUNK_FRAMES) {
+            self.chunks.shrink_to_fit();
+        }
         count * BLOCK_BYTES
     }
 
-    /// Makes cold those of `frames` that are in the chunk of the first, and counts them.
-    fn discard_in_one_chunk(&mut self, frames: &[usize]) -> usize {
-        let is_only_chunk = self.chunks.len() == 1;
-        let (&address, chunk) =
-            self.chunks.range_mut(..=frames[0]).next_back().expect("a chunk outlives its frames");
-        let count = frames.partition_point(|frame| frame - address < CHUNK_BYTES);
+    /// Returns the address of the frame's chunk.
+    fn make_cold(&mut self, frame: usize) -> usize {
+        let mut starts = (0..CHUNK_FRAMES).map(|index| frame - index * BLOCK_BYTES);
+        let address = starts.find(|start| self.chunks.contains_key(start));
+        let address = address.expect("a chunk outlives its frames");
+        let chunk = self.chunks.get_mut(&address).expect("it was just found");
+        if chunk.cold == 0 {
+            self.with_cold.push(Reverse(address));
+        }
         self.resident_cold_frames -= chunk.resident_cold_frames();
-        frames[..count]
-            .iter()
-            .for_each(|frame| chunk.cold |= 1 << ((frame - address) / BLOCK_BYTES));
+        chunk.cold |= 1 << ((frame - address) / BLOCK_BYTES);
+        self.resident_cold_frames += chunk.resident_cold_frames();
+        address
+    }
+
+    /// Gives the system a chunk's cold pages, and the allocator the chunk if all of it is cold.
+    fn give_back(&mut self, address: usize) {
+        let is_only_chunk = self.chunks.len() == 1;
+        let chunk = self.chunks.get_mut(&address).expect("it has a frame that has just gone cold");
+        self.resident_cold_frames -= chunk.resident_cold_frames();
         // A small heap that ends leaves its one chunk for the allocator to use again.
         if !(is_only_chunk && chunk.cold == ALL_FRAMES) {
             chunk.discard_cold_pages(frames_per_page());
         }
         if chunk.cold == ALL_FRAMES {
             self.chunks.remove(&address);
-            self.with_cold.remove(&address);
         } else {
             self.resident_cold_frames += chunk.resident_cold_frames();
-            self.with_cold.insert(address);
         }
-        count
     }
 }
 

@@ -71,9 +71,13 @@ impl<T> Segmented<T> {
                 self.earlier.push_back(std::mem::take(&mut self.last));
             }
             self.len += other.len - other.last.len();
-            self.earlier.extend(std::mem::take(&mut other.earlier));
+            while let Some(segment) = other.earlier.pop_front() {
+                self.earlier.push_back(segment);
+            }
         }
-        other.last.drain(..).for_each(|item| self.push(item));
+        while let Some(item) = other.last.pop_front() {
+            self.push(item);
+        }
         other.len = 0;
     }
 

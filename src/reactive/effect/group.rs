@@ -1,6 +1,7 @@
 //! The effects of one owner, which live as long as it does and stop when it is closed.
 
 use std::cell::Cell;
+use std::collections::BinaryHeap;
 
 use ephemeron_gc::internal::{
     self, Admitted, Callee, EphemeronArray, FirstPanic, Identity, LazyArray, Retention,
@@ -85,10 +86,15 @@ impl<'gc> Group<'gc> {
             unfinished.extend(Some(effect).filter(|&effect| reaction::has_endings(effect)));
         }
         if !unfinished.is_empty() {
-            unfinished.sort_unstable_by_key(|effect| !effect.node().version.get());
+            // A heap is far less code than a sort, and the queue of effects has one like it.
+            let mut newest = BinaryHeap::new();
+            for (index, effect) in (0_u32..).zip(&unfinished) {
+                newest.push((effect.node().version.get(), index));
+            }
             graph::batch(mc, || {
                 let mut panic = FirstPanic::default();
-                for effect in unfinished {
+                while let Some((_, index)) = newest.pop() {
+                    let effect = unfinished[index as usize];
                     task::as_clean_ups(|| panic.catch(|| reaction::run_endings(mc, effect)));
                 }
                 panic.resume();

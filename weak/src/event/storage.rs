@@ -287,9 +287,7 @@ pub(super) fn cancel<'gc, M: Mode>(
         note_removed(mc, serials.iter(), removal.has_companions, Ending::GuardDropped);
     }
     internal::cancel(mc, serials);
-    if removal.has_hook {
-        AnyList::notify_if_empty(list, mc);
-    }
+    AnyList::notify_if_empty(list, mc);
 }
 
 #[inline(always)]

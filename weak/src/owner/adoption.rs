@@ -121,6 +121,7 @@ impl<'gc, M: Mode> Forest<'gc, M> {
     }
 
     /// The steps that can fail come first, so that a full heap changes nothing.
+    #[inline(never)]
     fn set_parent(&self, mc: &Mutation<'gc, M>, node: Link<'gc, M>, parent: Option<Link<'gc, M>>) {
         self.parents.write(mc, |parents| {
             if let Some(parent) = parent {

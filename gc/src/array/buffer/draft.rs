@@ -3,23 +3,26 @@
 use std::cell::Cell;
 use std::marker::PhantomData;
 
-use super::{Buffer, CompactionSlot, Editor, HAS_VALUE_LINKS, Header, Index, Shape};
+use super::{
+    Buffer, CompactionSlot, Editor, Format, HAS_VALUE_LINKS, Header, Index, Shape, padding,
+};
 use crate::Mode;
-use crate::array::entry::{END, Entry};
+use crate::array::entry::END;
 use crate::sys::Allocation;
 use crate::sys::mode::primitives::Atomic;
 
 /// A buffer that no array has yet. It takes entries once its links are written.
-pub(in crate::array) struct Draft<'gc, K: ?Sized, V, M: Mode> {
+pub(in crate::array) struct Draft<M: Mode> {
     allocation: Allocation,
     unwritten_links: usize,
-    entries: PhantomData<Entry<'gc, K, V, M>>,
+    format: &'static Format,
+    mode: PhantomData<M>,
 }
 
-impl<'gc, K: ?Sized, V, M: Mode> Draft<'gc, K, V, M> {
+impl<M: Mode> Draft<M> {
     #[inline(always)]
     pub(in crate::array) fn new(shape: Shape) -> Option<Self> {
-        let (layout, slot) = shape.layout::<K, V, M>()?;
+        let ((layout, slot), format) = (shape.layout::<M>()?, shape.format);
         let allocation = Allocation::try_new(layout)?;
         let header = Header::<M> {
             counts: Atomic::new(0),
@@ -30,10 +33,10 @@ impl<'gc, K: ?Sized, V, M: Mode> Draft<'gc, K, V, M> {
         };
         // SAFETY: I13. The layout has room for both.
         unsafe {
-            allocation.start().cast().write(header);
+            allocation.start().add(padding::<M>(format)).cast().write(header);
             Self::write_slot(&allocation, slot);
         }
-        Some(Self { allocation, unwritten_links: shape.links(), entries: PhantomData })
+        Some(Self { allocation, unwritten_links: shape.links(), format, mode: PhantomData })
     }
 
     /// Gives a buffer with no index room for `capacity` entries, and keeps those that it has. With no
@@ -42,22 +45,21 @@ impl<'gc, K: ?Sized, V, M: Mode> Draft<'gc, K, V, M> {
     /// # Safety
     ///
     /// As for [`Buffer::into_allocation`], and nothing is reading the buffer.
-    pub(in crate::array) unsafe fn enlarged(
-        buffer: Buffer<'_, 'gc, K, V, M>,
-        capacity: u32,
-    ) -> Self {
+    pub(in crate::array) unsafe fn enlarged(buffer: Buffer<'_, M>, capacity: u32) -> Self {
         assert!(buffer.index() == Index::None && capacity >= buffer.capacity());
-        let layout = Shape::new(capacity, Index::None).layout::<K, V, M>();
+        let format = buffer.format;
+        let layout = Shape::new(format, capacity, Index::None).layout::<M>();
         // SAFETY: I13. Passed on from the caller. It leaves an empty compaction slot.
         let mut allocation = unsafe { buffer.into_allocation() };
         if let Some((_, slot)) = layout.filter(|(layout, _)| allocation.try_resize(layout.size())) {
             // SAFETY: I13. The header and the entries have been kept, and the new layout has the slot.
             unsafe {
-                allocation.start().cast::<Header<M>>().as_mut().capacity = capacity;
+                let header = allocation.start().add(padding::<M>(format));
+                header.cast::<Header<M>>().as_mut().capacity = capacity;
                 Self::write_slot(&allocation, slot);
             }
         }
-        Self { allocation, unwritten_links: 0, entries: PhantomData }
+        Self { allocation, unwritten_links: 0, format, mode: PhantomData }
     }
 
     /// # Safety
@@ -66,15 +68,17 @@ impl<'gc, K: ?Sized, V, M: Mode> Draft<'gc, K, V, M> {
     #[inline]
     unsafe fn write_slot(allocation: &Allocation, offset: Option<usize>) {
         if let Some(offset) = offset {
-            let empty: CompactionSlot<'gc, K, V, M> = Cell::new(None);
+            let empty: CompactionSlot<M> = Cell::new(None);
             // SAFETY: I13. Passed on from the caller.
             unsafe { allocation.start().add(offset).cast().write(empty) };
         }
     }
 
     #[inline]
-    fn buffer(&self) -> Buffer<'_, 'gc, K, V, M> {
-        Buffer { start: self.allocation.start(), entries: PhantomData }
+    fn buffer(&self) -> Buffer<'_, M> {
+        // SAFETY: I13. The layout starts with the padding.
+        let start = unsafe { self.allocation.start().add(padding::<M>(self.format)) };
+        Buffer { start, format: self.format, header: PhantomData }
     }
 
     /// Writes up to `most` links, and returns how many it wrote.
@@ -91,13 +95,10 @@ impl<'gc, K: ?Sized, V, M: Mode> Draft<'gc, K, V, M> {
 
     /// Writes the links that are left, and lets `change` edit the entries.
     #[inline]
-    pub(in crate::array) fn edit<R>(
-        &mut self,
-        change: impl FnOnce(&mut Editor<'_, 'gc, K, V, M>) -> R,
-    ) -> R {
+    pub(in crate::array) fn edit<R>(&mut self, change: impl FnOnce(&mut Editor<'_, M>) -> R) -> R {
         self.write_links(usize::MAX);
         // SAFETY: I13. The draft is borrowed mutably, and each edit is published below.
-        let mut editor = unsafe { Editor::new(Some(self.buffer())) };
+        let mut editor = unsafe { Editor::new(Some(self.buffer()), self.format) };
         let result = change(&mut editor);
         editor.publish();
         result
@@ -107,12 +108,16 @@ impl<'gc, K: ?Sized, V, M: Mode> Draft<'gc, K, V, M> {
         self.allocation.size()
     }
 
+    /// Gives the buffer up, to an array whose entries have `format`.
     #[inline]
-    pub(in crate::array) fn leak(mut self) -> *mut u8 {
+    pub(in crate::array) fn leak(mut self, format: &'static Format) -> *mut u8 {
+        assert!(self.format.fits(format));
         if self.unwritten_links > 0 {
             self.write_links(usize::MAX);
         }
-        self.allocation.leak().as_ptr()
+        let start = self.buffer().start;
+        self.allocation.leak();
+        start.as_ptr()
     }
 
     pub(in crate::array) fn into_allocation(self) -> Allocation {

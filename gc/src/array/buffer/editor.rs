@@ -1,31 +1,53 @@
 //! Appending to a buffer, and stamping its entries.
 
+use std::marker::PhantomData;
+use std::ops::Range;
 use std::ptr::NonNull;
 
-use super::{Buffer, CompactionSlot, Index};
-use crate::array::entry::{Counts, END, Entry, MOVED, PRESENT, address};
+use super::{Buffer, CompactionSlot, Format, Index, Shape, Slot, Slots};
+use crate::array::entry::{Counts, END, Entry, Head, MOVED, PRESENT, address};
 use crate::sys::mode::primitives::Atomic;
 use crate::sys::sync::Ordering::{Relaxed, Release};
 use crate::{Gc, Mode};
 
+/// The most entries that are copied together, so that linking finds them in the cache.
+const LONGEST_COPY: u32 = 64;
+
 /// The one writer of a buffer, or of an array that has none.
-pub(in crate::array) struct Editor<'a, 'gc, K: ?Sized, V, M: Mode> {
-    buffer: Option<Buffer<'a, 'gc, K, V, M>>,
+pub(in crate::array) struct Editor<'a, M: Mode> {
+    start: Option<NonNull<u8>>,
+    format: &'static Format,
     counts: Counts,
+    buffer: PhantomData<Buffer<'a, M>>,
 }
 
-impl<'a, 'gc, K: ?Sized, V, M: Mode> Editor<'a, 'gc, K, V, M> {
+impl<'a, M: Mode> Editor<'a, M> {
     /// # Safety
     ///
-    /// The buffer has no other editor while this one is used, and the last has published.
+    /// The buffer has `format`, and no other editor while this one is used. The last has published.
     #[inline]
-    pub(in crate::array) unsafe fn new(buffer: Option<Buffer<'a, 'gc, K, V, M>>) -> Self {
-        Self { buffer, counts: buffer.map(Buffer::counts).unwrap_or_default() }
+    pub(in crate::array) unsafe fn new(
+        buffer: Option<Buffer<'a, M>>,
+        format: &'static Format,
+    ) -> Self {
+        let counts = buffer.map(Buffer::counts).unwrap_or_default();
+        Self { start: buffer.map(|buffer| buffer.start), format, counts, buffer: PhantomData }
     }
 
     #[inline]
-    pub(in crate::array) fn buffer(&self) -> Option<Buffer<'a, 'gc, K, V, M>> {
-        self.buffer
+    pub(in crate::array) fn buffer(&self) -> Option<Buffer<'a, M>> {
+        self.start.map(|start| Buffer { start, format: self.format, header: PhantomData })
+    }
+
+    #[inline]
+    pub(in crate::array) fn format(&self) -> &'static Format {
+        self.format
+    }
+
+    /// The shape of another buffer for entries like these.
+    #[inline]
+    pub(in crate::array) fn shape(&self, capacity: u32, index: Index) -> Shape {
+        Shape::new(self.format, capacity, index)
     }
 
     /// The counts, with the changes that are not yet published.
@@ -36,62 +58,92 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Editor<'a, 'gc, K, V, M> {
 
     #[inline]
     pub(in crate::array) fn room(&self) -> u32 {
-        self.buffer.map_or(0, Buffer::capacity) - self.counts.appended()
+        self.buffer().map_or(0, Buffer::capacity) - self.counts.appended()
     }
 
     #[inline]
-    pub(in crate::array) fn entries(&self) -> &'a [Entry<'gc, K, V, M>] {
-        let Some(buffer) = self.buffer else { return &[] };
-        let count = self.counts.appended() as usize;
+    pub(in crate::array) fn slots(&self) -> Option<Slots<'a, M>> {
         // SAFETY: I13. Earlier editors published theirs, and the rest are this one's.
-        unsafe { NonNull::slice_from_raw_parts(buffer.first_entry(), count).as_ref() }
+        self.buffer().map(|buffer| unsafe { buffer.slots(self.counts.appended()) })
+    }
+
+    #[inline]
+    pub(in crate::array) fn slot(&self, index: usize) -> Option<Slot<'a, M>> {
+        self.slots()?.get(index)
     }
 
     /// Where a long buffer keeps the compaction that the collector has begun.
-    pub(in crate::array) fn compaction(&self) -> Option<&CompactionSlot<'gc, K, V, M>> {
-        self.buffer?.compaction()
+    pub(in crate::array) fn compaction(&self) -> Option<&CompactionSlot<M>> {
+        self.buffer()?.compaction()
     }
 
-    /// Writes an entry and puts it at the head of its chain.
+    /// # Safety
+    ///
+    /// The buffer's entries have this type.
     #[inline(always)]
-    pub(in crate::array) fn append(&mut self, key: Option<Gc<'gc, K>>, value: V) {
+    pub(in crate::array) unsafe fn append<'gc, K: ?Sized, V>(
+        &mut self,
+        key: Option<Gc<'gc, K>>,
+        value: V,
+    ) {
         let index = self.counts.appended();
-        let buffer = self.buffer.filter(|it| index < it.capacity()).expect("room was reserved");
-        let chain = buffer.chain(address(key));
-        let head = chain.as_ref().map(|chain| chain.link);
+        let buffer = self.buffer().filter(|it| index < it.capacity()).expect("room was reserved");
+        // A constant, where the editor's would have to be loaded.
+        let buffer = Buffer { format: Format::of::<K, V, M>(), ..buffer };
+        // SAFETY: I13. The slot is below the capacity, and no reader can reach it yet.
+        let write =
+            |head| unsafe { buffer.place_of(index).cast().write(Entry { head, key, value }) };
+        Self::link(buffer, index, address(key), write);
+        self.counts = self.counts.plus(1, 0);
+    }
+
+    /// Has `write` finish the entry at `index`, and then puts that at the head of its chain.
+    #[inline(always)]
+    fn link(buffer: Buffer<'a, M>, index: u32, address: usize, write: impl FnOnce(Head<M>)) {
+        let chain = buffer.chain(address);
+        let first = chain.as_ref().map(|chain| chain.link);
         // Dropping removed entries from the head keeps a key that is set again and again cheap.
         let next = chain.and_then(|mut chain| {
             std::iter::from_fn(|| chain.next()).find(|(_, entry)| entry.is_present())
         });
         let next = Atomic::new(next.map_or(END, |(index, _)| index as u32));
-        let entry = Entry { key, value, stamp: Atomic::new(PRESENT), next };
-        // SAFETY: I13. The slot is below the capacity, and no reader can reach it yet.
-        unsafe { buffer.first_entry().add(index as usize).write(entry) };
-        head.inspect(|head| head.store(index, Release));
-        self.counts = self.counts.plus(1, 0);
+        write(Head { stamp: Atomic::new(PRESENT), next });
+        first.inspect(|first| first.store(index, Release));
     }
 
-    /// Appends the present ones of another buffer's `entries`, and stamps them there as moved, since a
-    /// snapshot of that buffer will not see later removals.
-    pub(in crate::array) fn take_present(&mut self, entries: &[Entry<'gc, K, V, M>])
-    where
-        V: Copy,
-    {
-        let Some(buffer) = self.buffer else { return };
-        let present = entries.iter().filter(|entry| entry.is_present());
-        let present = present.inspect(|entry| entry.stamp.store(MOVED, Relaxed));
-        if buffer.index() != Index::None {
-            return present.for_each(|entry| self.append(entry.key, entry.value));
+    /// Appends copies of the entries in `range` of another buffer.
+    #[inline]
+    pub(in crate::array) fn append_copies(&mut self, from: Slots<'_, M>, range: Range<u32>) {
+        let (count, first) = (range.len() as u32, self.counts.appended());
+        let buffer = self.buffer().filter(|_| count <= self.room()).expect("room was reserved");
+        let Some(source) = from.get(range.start as usize) else { return };
+        assert!(range.end <= from.len && source.format.fits(self.format));
+        let bytes = count as usize * self.format.size;
+        // SAFETY: I13. The entries are alike and `Copy` but for their heads, which are written anew.
+        // They go below the capacity, where no reader can reach yet.
+        unsafe {
+            buffer.place_of(first).copy_from_nonoverlapping(source.start, bytes);
+            for index in first..first + count {
+                let copy = Slot { start: buffer.place_of(index), ..source };
+                Self::link(buffer, index, copy.address(), |head| copy.start.cast().write(head));
+            }
         }
-        let (mut index, capacity) = (self.counts.appended(), buffer.capacity());
-        for &Entry { key, value, .. } in present {
-            assert!(index < capacity, "room was reserved");
-            let entry = Entry { key, value, stamp: Atomic::new(PRESENT), next: Atomic::new(END) };
-            // SAFETY: I13. As in `append`.
-            unsafe { buffer.first_entry().add(index as usize).write(entry) };
-            index += 1;
+        self.counts = self.counts.plus(count, 0);
+    }
+
+    /// Appends the present entries in `range` of another buffer, and stamps them there as moved, since
+    /// a snapshot of that buffer will not see later removals.
+    pub(in crate::array) fn take_present(&mut self, from: Slots<'_, M>, range: Range<u32>) {
+        let mut run = range.start..range.start;
+        for (index, entry) in from.present_in(range) {
+            entry.stamp.store(MOVED, Relaxed);
+            if index as u32 != run.end || run.end - run.start == LONGEST_COPY {
+                self.append_copies(from, run);
+                run = index as u32..index as u32;
+            }
+            run.end += 1;
         }
-        self.counts = self.counts.plus(index - self.counts.appended(), 0);
+        self.append_copies(from, run);
     }
 
     /// Takes back the entry at `index` if it is the last and neither a snapshot nor the collector has
@@ -99,8 +151,9 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Editor<'a, 'gc, K, V, M> {
     #[inline(always)]
     pub(in crate::array) fn retract(&mut self, index: usize) -> bool {
         let is_last = !M::SHARED && index + 1 == self.counts.appended() as usize;
-        let Some(buffer) = self.buffer.filter(|_| is_last) else { return false };
-        let (header, entry) = (buffer.header(), &self.entries()[index]);
+        let last = self.buffer().zip(self.slot(index)).filter(|_| is_last);
+        let Some((buffer, entry)) = last else { return false };
+        let header = buffer.header();
         let is_unseen = index >= header.shown.get().max(header.scanned.get()) as usize;
         if !(is_unseen && entry.is_present() && buffer.index() != Index::ByKeyAndValue) {
             return false;
@@ -118,7 +171,7 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Editor<'a, 'gc, K, V, M> {
     /// Stamps the entry at `index` as removed, and says whether it was present.
     #[inline]
     pub(in crate::array) fn stamp(&mut self, index: usize) -> bool {
-        let Some(entry) = self.entries().get(index).filter(|it| it.is_present()) else {
+        let Some(entry) = self.slot(index).filter(|it| it.is_present()) else {
             return false;
         };
         self.counts = self.counts.plus(0, 1);
@@ -128,6 +181,6 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Editor<'a, 'gc, K, V, M> {
 
     #[inline]
     pub(in crate::array) fn publish(&self) {
-        self.buffer.inspect(|buffer| buffer.header().counts.store(self.counts.0, Release));
+        self.buffer().inspect(|buffer| buffer.header().counts.store(self.counts.0, Release));
     }
 }

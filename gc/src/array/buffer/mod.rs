@@ -1,14 +1,16 @@
 //! The memory of an ephemeron array.
 //!
 //! ```text
-//! header | entries | buckets, if indexed | value links, if indexed by value | compaction, if long
+//! padding | header | entries | buckets, if indexed | value links, if indexed by value | compaction, if long
 //! ```
 //!
 //! One [`Editor`] appends and stamps, and any number of readers take no lock. An entry never
 //! changes but for its stamp and its chain link, and becomes visible when the counts are published.
+//! A buffer is known by the address of its header, which the padding puts just before the entries.
 
 mod draft;
 mod editor;
+mod slot;
 
 use std::alloc::Layout;
 use std::cell::Cell;
@@ -17,9 +19,10 @@ use std::ptr::NonNull;
 
 pub(super) use draft::Draft;
 pub(super) use editor::Editor;
+pub(super) use slot::{Format, Slot, Slots};
 
 use super::compaction::Compaction;
-use super::entry::{Counts, END, Entry};
+use super::entry::{Counts, END, Head};
 use crate::Mode;
 use crate::sys::Allocation;
 use crate::sys::mode::primitives::Atomic;
@@ -53,11 +56,12 @@ pub(super) struct Header<M: Mode> {
 }
 
 /// Written under the array's latch.
-type CompactionSlot<'gc, K, V, M> = Cell<Option<Box<Compaction<'gc, K, V, M>>>>;
+type CompactionSlot<M> = Cell<Option<Box<Compaction<M>>>>;
 
 /// The size of a buffer's parts.
 #[derive(Clone, Copy)]
 pub(super) struct Shape {
+    format: &'static Format,
     capacity: u32,
     buckets: u32,
     value_links: usize,
@@ -65,16 +69,16 @@ pub(super) struct Shape {
 
 impl Shape {
     #[inline]
-    pub(super) fn new(capacity: u32, index: Index) -> Self {
+    pub(super) fn new(format: &'static Format, capacity: u32, index: Index) -> Self {
         assert!(capacity < HAS_VALUE_LINKS, "the top bit of a capacity is a flag");
         let buckets = if index == Index::None { 0 } else { buckets_for(capacity) };
-        Self::with_buckets(capacity, buckets, index)
+        Self::with_buckets(format, capacity, buckets, index)
     }
 
     #[inline]
-    fn with_buckets(capacity: u32, buckets: u32, index: Index) -> Self {
+    fn with_buckets(format: &'static Format, capacity: u32, buckets: u32, index: Index) -> Self {
         let value_links = if index == Index::ByKeyAndValue { 2 * capacity as usize + 1 } else { 0 };
-        Self { capacity, buckets, value_links }
+        Self { format, capacity, buckets, value_links }
     }
 
     #[inline]
@@ -82,24 +86,32 @@ impl Shape {
         (self.buckets as usize).saturating_add(self.value_links)
     }
 
-    /// The layout, and where a long buffer has its compaction slot.
+    /// The layout, and how far from its start a long buffer has its compaction slot.
     #[inline]
-    fn layout<K: ?Sized, V, M: Mode>(self) -> Option<(Layout, Option<usize>)> {
-        let entries = Layout::array::<Entry<'_, K, V, M>>(self.capacity as usize).ok()?;
-        let links = Layout::array::<M::U32>(self.links()).ok()?;
-        let short = Layout::new::<Header<M>>().extend(entries).ok()?.0.extend(links).ok()?.0;
+    fn layout<M: Mode>(self) -> Option<(Layout, Option<usize>)> {
+        let size = (self.format.size.checked_mul(self.capacity as usize)?)
+            .checked_add(size_of::<M::U32>().checked_mul(self.links())?)?
+            .checked_add(padding::<M>(self.format) + size_of::<Header<M>>())?;
+        let align = self.format.align.max(align_of::<Header<M>>());
+        let short = Layout::from_size_align(size, align).ok()?;
         if self.capacity <= CHUNK {
             return Some((short, None));
         }
-        let (long, slot) = short.extend(Layout::new::<CompactionSlot<'_, K, V, M>>()).ok()?;
+        let (long, slot) = short.extend(Layout::new::<CompactionSlot<M>>()).ok()?;
         Some((long, Some(slot)))
     }
 
     /// Its bytes, or `usize::MAX` if they cannot be counted.
     #[inline]
-    pub(super) fn size<K: ?Sized, V, M: Mode>(self) -> usize {
-        self.layout::<K, V, M>().map_or(usize::MAX, |(layout, _)| layout.size())
+    pub(super) fn size<M: Mode>(self) -> usize {
+        self.layout::<M>().map_or(usize::MAX, |(layout, _)| layout.size())
     }
+}
+
+/// The bytes before the header. Alignments are powers of two, so this keeps the header's too.
+#[inline]
+fn padding<M: Mode>(format: &Format) -> usize {
+    size_of::<Header<M>>().wrapping_neg() & (format.align - 1)
 }
 
 /// A prime, so that no stride between keys makes them collide.
@@ -109,21 +121,20 @@ fn buckets_for(capacity: u32) -> u32 {
 }
 
 /// A buffer that stays allocated for `'a` (I13).
-pub(super) struct Buffer<'a, 'gc, K: ?Sized, V, M: Mode> {
+#[derive(Clone, Copy)]
+pub(super) struct Buffer<'a, M: Mode> {
     start: NonNull<u8>,
-    entries: PhantomData<&'a Entry<'gc, K, V, M>>,
+    format: &'static Format,
+    header: PhantomData<&'a Header<M>>,
 }
 
-impl<'a, 'gc, K: ?Sized, V, M: Mode> Buffer<'a, 'gc, K, V, M> {
-    const ENTRIES_AT: usize =
-        size_of::<Header<M>>().next_multiple_of(align_of::<Entry<'gc, K, V, M>>());
-
+impl<'a, M: Mode> Buffer<'a, M> {
     /// # Safety
     ///
-    /// `start` is null, or came from [`Draft::leak`] and stays allocated for `'a`.
+    /// `start` is null, or came from [`Draft::leak`] with this format and stays allocated for `'a`.
     #[inline]
-    pub(super) unsafe fn at(start: *mut u8) -> Option<Self> {
-        NonNull::new(start).map(|start| Self { start, entries: PhantomData })
+    pub(super) unsafe fn at(start: *mut u8, format: &'static Format) -> Option<Self> {
+        NonNull::new(start).map(|start| Self { start, format, header: PhantomData })
     }
 
     /// # Safety
@@ -134,9 +145,9 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Buffer<'a, 'gc, K, V, M> {
         if self.capacity() > CHUNK {
             drop(self.compaction().map(Cell::take));
         }
-        let (layout, _) = self.shape().layout::<K, V, M>().expect("it was allocated");
-        // SAFETY: I13. It was leaked with this layout.
-        unsafe { Allocation::reclaim(self.start, layout) }
+        let (layout, _) = self.shape().layout::<M>().expect("it was allocated");
+        // SAFETY: I13. It was leaked with this layout, which starts with the padding.
+        unsafe { Allocation::reclaim(self.start.sub(padding::<M>(self.format)), layout) }
     }
 
     #[inline]
@@ -161,7 +172,7 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Buffer<'a, 'gc, K, V, M> {
 
     #[inline]
     pub(super) fn shape(self) -> Shape {
-        Shape::with_buckets(self.capacity(), self.header().buckets, self.index())
+        Shape::with_buckets(self.format, self.capacity(), self.header().buckets, self.index())
     }
 
     #[inline]
@@ -169,16 +180,29 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Buffer<'a, 'gc, K, V, M> {
         Counts(self.header().counts.load(Acquire))
     }
 
-    #[inline]
-    fn first_entry(self) -> NonNull<Entry<'gc, K, V, M>> {
-        // SAFETY: I13. The offset is inside the allocation.
-        unsafe { self.start.add(Self::ENTRIES_AT).cast() }
+    /// The first `len` entries.
+    ///
+    /// # Safety
+    ///
+    /// They have been written.
+    #[inline(always)]
+    unsafe fn slots(self, len: u32) -> Slots<'a, M> {
+        let first = Slot { start: self.place_of(0), format: self.format, head: PhantomData };
+        Slots { first, len }
     }
 
+    /// Where the entry at `index` is or will be. The links start at the index of the capacity.
+    #[inline(always)]
+    fn place_of(self, index: u32) -> NonNull<u8> {
+        debug_assert!(index <= self.capacity());
+        // SAFETY: I13. This module passes no index above the capacity.
+        unsafe { self.start.add(size_of::<Header<M>>() + index as usize * self.format.size) }
+    }
+
+    /// They follow the entries, which are at least as aligned.
     #[inline]
     fn first_link(self) -> NonNull<M::U32> {
-        // SAFETY: I13. They follow the entries, which are at least as aligned.
-        unsafe { self.first_entry().add(self.capacity() as usize).cast() }
+        self.place_of(self.capacity()).cast()
     }
 
     /// Words for the writer alone, all `END` at first: two for each entry, and one more.
@@ -191,31 +215,29 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Buffer<'a, 'gc, K, V, M> {
         }
     }
 
-    fn compaction(self) -> Option<&'a CompactionSlot<'gc, K, V, M>> {
-        let (_, offset) = self.shape().layout::<K, V, M>()?;
+    fn compaction(self) -> Option<&'a CompactionSlot<M>> {
+        let offset = self.shape().layout::<M>()?.1? - padding::<M>(self.format);
         // SAFETY: I13. `Draft::new` wrote it there.
-        Some(unsafe { self.start.add(offset?).cast().as_ref() })
+        Some(unsafe { self.start.add(offset).cast().as_ref() })
     }
 
     /// The published entries, and the counts that go with them.
     #[inline]
-    pub(super) fn read(self) -> (&'a [Entry<'gc, K, V, M>], Counts) {
+    pub(super) fn read(self) -> (Slots<'a, M>, Counts) {
         let counts = self.counts();
-        let entries = NonNull::slice_from_raw_parts(self.first_entry(), counts.appended() as usize);
         // SAFETY: I13. They were written before these counts were published.
-        (unsafe { entries.as_ref() }, counts)
+        (unsafe { self.slots(counts.appended()) }, counts)
     }
 
     /// Whether `entry`, which is one of this buffer's, is before [`Header::scanned`].
     #[inline]
-    pub(super) fn has_scanned(self, entry: &Entry<'gc, K, V, M>) -> bool {
-        let end = self.first_entry().as_ptr().wrapping_add(self.header().scanned.get() as usize);
-        std::ptr::from_ref(entry) < end.cast_const()
+    pub(super) fn has_scanned(self, entry: Slot<'_, M>) -> bool {
+        entry.start < self.place_of(self.header().scanned.get().min(self.capacity()))
     }
 
     /// The entries whose keys hash as `address` does, if there is an index.
     #[inline]
-    pub(super) fn chain(self, address: usize) -> Option<Chain<'a, 'gc, K, V, M>> {
+    pub(super) fn chain(self, address: usize) -> Option<Chain<'a, M>> {
         // This keeps addresses in order, unlike a scattering hash. Objects made together then never
         // collide, and a run of new keys touches few cache lines.
         // In a model, which keys collide must not depend on where the allocator puts their blocks.
@@ -227,50 +249,40 @@ impl<'a, 'gc, K: ?Sized, V, M: Mode> Buffer<'a, 'gc, K, V, M> {
     }
 }
 
-impl<K: ?Sized, V, M: Mode> Clone for Buffer<'_, '_, K, V, M> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<K: ?Sized, V, M: Mode> Copy for Buffer<'_, '_, K, V, M> {}
-
 /// A place in a hash chain, which goes from newer entries to older ones.
-pub(super) struct Chain<'a, 'gc, K: ?Sized, V, M: Mode> {
-    buffer: Buffer<'a, 'gc, K, V, M>,
+pub(super) struct Chain<'a, M: Mode> {
+    buffer: Buffer<'a, M>,
     link: &'a M::U32,
 }
 
-impl<'a, 'gc, K: ?Sized, V, M: Mode> Chain<'a, 'gc, K, V, M> {
+impl<'a, M: Mode> Chain<'a, M> {
     /// The next entry and its index, after unlinking those whose removal is `published`. Readers still
     /// need the others. Only the writer calls this.
     #[inline]
-    pub(super) fn next_in(
-        &mut self,
-        published: Counts,
-    ) -> Option<(usize, &'a Entry<'gc, K, V, M>)> {
+    pub(super) fn next_in(&mut self, published: Counts) -> Option<(usize, Slot<'a, M>)> {
         self.next_unlinking(|entry| !published.includes(entry.stamp.load(Relaxed)))
     }
 
     #[inline]
     fn next_unlinking(
         &mut self,
-        is_gone: impl Fn(&Entry<'gc, K, V, M>) -> bool,
-    ) -> Option<(usize, &'a Entry<'gc, K, V, M>)> {
+        is_gone: impl Fn(&Head<M>) -> bool,
+    ) -> Option<(usize, Slot<'a, M>)> {
         loop {
-            let index = Some(self.link.load(Acquire)).filter(|&index| index != END)? as usize;
-            // SAFETY: I13. The link is this buffer's, and an entry is written before a link to it.
-            let entry = unsafe { self.buffer.first_entry().add(index).as_ref() };
-            if !is_gone(entry) {
-                self.link = &entry.next;
-                return Some((index, entry));
+            let index = Some(self.link.load(Acquire)).filter(|&index| index != END)?;
+            // An entry is written before a link to it (I13).
+            let (start, format) = (self.buffer.place_of(index), self.buffer.format);
+            let entry = Slot { start, format, head: PhantomData };
+            if !is_gone(&entry) {
+                self.link = &entry.head().next;
+                return Some((index as usize, entry));
             }
             self.link.store(entry.next.load(Relaxed), Release);
         }
     }
 
     #[inline]
-    pub(super) fn next(&mut self) -> Option<(usize, &'a Entry<'gc, K, V, M>)> {
+    pub(super) fn next(&mut self) -> Option<(usize, Slot<'a, M>)> {
         self.next_unlinking(|_| false)
     }
 }

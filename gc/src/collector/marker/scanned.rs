@@ -57,18 +57,22 @@ impl Marker {
         object.is_marked() && !(self.has_revived && object.is_revived())
     }
 
-    /// Marks what `value` points to, if and when `key` is reached.
+    /// Marks what `value` points to, if and when `key` is reached. With no key, it does so now.
     #[inline]
-    pub(crate) fn ephemeron<'gc, V: Trace<'gc> + Copy>(&mut self, key: ObjectPtr, value: &V) {
-        if !V::NEEDS_TRACE || self.has_reached(key) {
-            return value.trace(self);
+    pub(crate) fn ephemeron<'gc, V>(&mut self, key: Option<ObjectPtr>, value: &V)
+    where
+        V: Trace<'gc> + Copy,
+    {
+        let was_reviving = self.is_reviving;
+        if let Some(key) = key.filter(|&key| V::NEEDS_TRACE && !self.has_reached(key)) {
+            value.trace(&mut self.parking.on(key));
+            if !(self.has_revived && key.is_marked()) {
+                return;
+            }
+            self.is_reviving = true;
         }
-        value.trace(&mut self.parking.on(key));
-        if self.has_revived && key.is_marked() {
-            let was_reviving = std::mem::replace(&mut self.is_reviving, true);
-            value.trace(self);
-            self.is_reviving = was_reviving;
-        }
+        value.trace(self);
+        self.is_reviving = was_reviving;
     }
 
     /// Says whether this is a pause. If not, the work in hand will be done again in one.

@@ -41,7 +41,7 @@ pub(crate) struct Pause<'a, M: Mode> {
     pub(crate) heap: Paused<'a>,
     pub(super) garbage: &'a Garbage<M>,
     history: Totals,
-    verify: bool,
+    verifier: Option<super::builder::Verifier>,
     /// What the caller will run afterwards, if it is free to.
     plan: Option<CleanUpPlan>,
     /// The oldest generation worked on, if any was.
@@ -102,8 +102,8 @@ impl<M: Mode> Pause<'_, M> {
             self.garbage.note(garbage::OLD);
         }
         *is_unannounced |= generation == MAX_GENERATION;
-        if self.verify {
-            catch_unwind(AssertUnwindSafe(|| collector.verify(&self.heap)))?;
+        if let Some(verify) = self.verifier {
+            catch_unwind(AssertUnwindSafe(|| verify(collector, &self.heap)))?;
         }
         Ok(true)
     }
@@ -312,7 +312,7 @@ impl<M: Mode> HeapRef<M> {
                 heap: Paused { token, space, handles: &mut handles, external, finalizing_steps },
                 garbage: &core.garbage,
                 history: core.history(),
-                verify: core.settings.verify,
+                verifier: core.settings.verifier.filter(|_| core.settings.verify),
                 plan: Some(plan).filter(|_| !world.is_cleaning),
                 generation: None,
                 returns_all_memory: false,

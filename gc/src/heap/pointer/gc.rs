@@ -30,6 +30,7 @@ use crate::{Brand, Invariant, Rebrand, Trace, Tracer};
 ///     assert!(!Gc::ptr_eq(a, b));
 /// });
 /// ```
+#[repr(transparent)]
 pub struct Gc<'gc, T: ?Sized + 'gc> {
     pointer: NonNull<T>,
     brand: Brand<'gc>,

@@ -10,8 +10,8 @@ use std::hash::{BuildHasher, Hash};
 use rustc_hash::FxBuildHasher;
 
 use super::Writer;
-use super::buffer::Index;
-use super::entry::{END, address};
+use crate::array::buffer::Index;
+use crate::array::entry::{END, address};
 use crate::sys::mode::primitives::Atomic;
 use crate::sys::sync::Ordering::Relaxed;
 use crate::{Gc, Mode};
@@ -45,7 +45,7 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Writer<'_, 'gc, K, V, M> {
             if others < MOST_MISSES {
                 return found.map(|(index, _)| index);
             }
-            self.add_index(Index::ByKeyAndValue);
+            self.any.add_index(Index::ByKeyAndValue);
         }
         self.find_in_index(address(key), wanted, part, accept)
     }
