@@ -75,10 +75,7 @@ impl<A: ?Sized, R, M: Mode> Callback<A, R, M> {
     ///
     /// What the target reads is no dependency of an effect that happens to be running.
     pub fn call(&self, args: &A) -> Option<R> {
-        let call = self
-            .callees
-            .try_with(|mc, callees| internal::detached(mc, || callees.invoke(mc, args)));
-        call.ok().flatten()
+        self.callees.try_with(|mc, callees| callees.invoke(mc, args)).ok().flatten()
     }
 
     /// Whether a call would still reach its target.

@@ -81,7 +81,9 @@ impl<'gc, A: ?Sized, M: TaskMode> RaiseAsync<'gc, A, M> for Event<'gc, A, M> {
     fn raise_async(&self, mc: &Mutation<'gc, M>, args: &A) -> Handlers<M> {
         let (mut panics, site) = (Vec::new(), Location::caller());
         let mut handlers = gather(mc, || panics = self.raise_isolated(mc, args));
-        handlers.failures.extend(panics.into_iter().map(|it| (TaskError::Panicked(it), site)));
+        for panic in panics {
+            handlers.failures.push((TaskError::Panicked(panic), site));
+        }
         handlers
     }
 }
@@ -118,8 +120,10 @@ impl<M: TaskMode> Future for Handlers<M> {
             }
             running.pop_front();
         }
-        let failures: Vec<_> = failures.drain(..).map(|(error, _)| error).collect();
-        Poll::Ready(if failures.is_empty() { Ok(()) } else { Err(Failures(failures)) })
+        if failures.is_empty() {
+            return Poll::Ready(Ok(()));
+        }
+        Poll::Ready(Err(Failures(failures.drain(..).map(|(error, _)| error).collect())))
     }
 }
 

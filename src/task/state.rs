@@ -274,8 +274,10 @@ impl<M: TaskMode> TaskCell<M> {
         }
         let mut state = self.lock();
         let has_no_taker = !state.has_handle && state.origin.error_in.is_none();
-        if has_no_taker && state.is_plain() && matches!(outcome, Outcome::Returned(_)) {
-            state.phase = Phase::Ended(None);
+        let needs_no_waking = has_no_taker || (state.has_handle && state.handle.is_none());
+        if needs_no_waking && state.is_plain() && matches!(outcome, Outcome::Returned(_)) {
+            let mut outcome = Some(outcome);
+            state.phase = Phase::Ended(outcome.take_if(|_| state.has_handle));
             return drop(state);
         }
         drop(state);
@@ -310,7 +312,8 @@ impl<M: TaskMode> TaskCell<M> {
 
     /// The handle's poll.
     pub(super) fn poll_outcome(&self, waker: &Waker) -> Poll<Outcome<M>> {
-        let waker = waker.clone();
+        // A waker is cloned outside the lock. On one thread, a task that has ended needs no clone.
+        let waker = (M::SHARED || !self.lock().has_ended()).then(|| waker.clone());
         let mut state = self.lock();
         if let Phase::Ended(outcome) = &mut state.phase {
             let outcome = outcome.take();
@@ -320,7 +323,7 @@ impl<M: TaskMode> TaskCell<M> {
         if state.links.as_mut().is_some_and(|links| mem::take(&mut links.is_deadlocked)) {
             return Poll::Ready(Outcome::Failed(Box::new(TaskError::Deadlock)));
         }
-        let _replaced = state.handle.replace(waker);
+        let _replaced = mem::replace(&mut state.handle, waker);
         drop(state);
         Ambient::note_awaited(self);
         Poll::Pending

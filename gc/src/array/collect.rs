@@ -5,7 +5,9 @@
 use std::cell::Cell;
 
 use super::buffer::CHUNK;
-use super::storage::{AnyArray, IS_TRACED, LOST_KEYS, Locked, OWES_HOOK, Phase, Storage};
+use super::storage::{
+    AnyArray, HAS_DOUBTFUL_KEYS, IS_TRACED, LOST_KEYS, Locked, OWES_HOOK, Phase, Storage,
+};
 use super::{Hook, Retention};
 use crate::collector::trace::Meter;
 use crate::collector::trace::visit::{Label, Visit};
@@ -24,6 +26,7 @@ impl<M: Mode> AnyArray<'_, '_, M> {
         let is_first = storage.phase.replace(Phase::Enrolled) == Phase::Idle;
         if is_first {
             marker.hold();
+            storage.take(HAS_DOUBTFUL_KEYS);
         }
         let Some(buffer) = self.protected_buffer() else { return };
         let scanned = &buffer.header().scanned;
@@ -35,7 +38,7 @@ impl<M: Mode> AnyArray<'_, '_, M> {
         }
     }
 
-    /// `mark_value` is given the index of an entry, and its key if that is held weakly.
+    /// `mark_value` is given the index of an entry, and its key unless that is known to live.
     #[inline(never)]
     pub(super) fn scan_some(
         self,
@@ -62,6 +65,10 @@ impl<M: Mode> AnyArray<'_, '_, M> {
             let mut key = entry.key();
             if let Some(key) = key.take_if(|_| storage.retention == Retention::Strong) {
                 marker.pointer(key);
+            }
+            key.take_if(|key| marker.has_reached(*key));
+            if key.is_some() {
+                storage.set(HAS_DOUBTFUL_KEYS);
             }
             mark_value(marker, key, index);
         }
@@ -132,7 +139,7 @@ impl<M: Mode> Locked<'_, '_, M> {
             }
         }
         let (start, scanned) = (storage.survived.get(), header.map_or(0, |it| it.scanned.get()));
-        let start = if storage.retention == Retention::Strong { scanned } else { start };
+        let start = if storage.has(HAS_DOUBTFUL_KEYS) { start } else { scanned };
         let (end, before) = (scanned.min(start + CHUNK), self.counts().removed());
         if let Some(entries) = self.slots() {
             for (index, _) in

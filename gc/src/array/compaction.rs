@@ -137,12 +137,12 @@ impl<M: Mode> Compaction<M> {
         self.next = chunk.end;
         self.draft.edit(|draft| {
             let entries = from.slots().expect("the buffer is long");
-            for index in entries.present_in(chunk).map(|(index, _)| index as u32) {
+            for (index, entry) in entries.present_in(chunk) {
                 if draft.room() == 0 {
                     return false;
                 }
-                draft.append_copies(entries, index..index + 1);
-                self.origins.push(index);
+                draft.append_copy(entry);
+                self.origins.push(index as u32);
             }
             true
         })

@@ -20,8 +20,8 @@ pub(super) const SHORT: u32 = 8;
 pub(crate) struct Entry<'gc, K: ?Sized, V, M: Mode> {
     pub(super) head: Head<M>,
     /// Both dangle once the entry is removed and a pause has passed.
-    pub(super) key: Option<Gc<'gc, K>>,
     pub(crate) value: V,
+    pub(super) key: Option<Gc<'gc, K>>,
 }
 
 impl<K: ?Sized, V, M: Mode> Entry<'_, K, V, M> {

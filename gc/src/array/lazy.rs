@@ -51,13 +51,13 @@ impl<'gc, K: ?Sized, V, M: Mode> LazyArray<'gc, K, V, M> {
         Snapshot::of(mc, self.load().map(|array| Gc::get_ref(array.0)))
     }
 
-    /// The value of its one entry, where that is quicker to tell than to take a snapshot.
+    /// As [`EphemeronArray::sole`].
     #[inline(always)]
-    pub fn sole(&self, mc: &Mutation<'gc, M>) -> Option<V>
+    pub fn sole<R>(&self, mc: &Mutation<'gc, M>, part: impl FnOnce(V) -> R) -> Option<R>
     where
         V: Copy,
     {
-        Snapshot::sole(mc, Gc::get_ref(self.load()?.0))
+        self.load()?.sole(mc, part)
     }
 
     #[cold]

@@ -133,6 +133,13 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> EphemeronArray<'gc, K, V, M> {
         self.0.get(mc, address(Some(key)))
     }
 
+    /// A `part` of the value of its one entry, where that is quicker to tell than to take a snapshot.
+    /// The caller is about to call it.
+    #[inline(always)]
+    pub fn sole<R>(self, mc: &Mutation<'gc, M>, part: impl FnOnce(V) -> R) -> Option<R> {
+        Snapshot::sole(mc, Gc::get_ref(self.0)).map(|&value| part(value))
+    }
+
     /// The entries as they are now.
     #[inline]
     pub fn snapshot<'a>(self, mc: &'a Mutation<'gc, M>) -> Snapshot<'a, 'gc, K, V, M> {

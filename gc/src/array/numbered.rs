@@ -2,6 +2,7 @@
 //!
 //! Numbers are taken under the array's lock, so entries are in the order of their numbers.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::{Snapshot, Writer};
@@ -70,14 +71,22 @@ impl Serials {
     }
 }
 
+/// A handler of any signature, as plain bytes.
+pub(super) type Opaque = MaybeUninit<[*const (); 2]>;
+
+/// Whether an entry of a `Numbered<T>` has the layout of one of a `Numbered<Opaque>`.
+pub(super) const fn is_like_a_handler<T>() -> bool {
+    size_of::<T>() == size_of::<Opaque>() && align_of::<T>() == align_of::<Opaque>()
+}
+
 /// A value that an array can find again by number, and that reports can trace to its line.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Numbered<T> {
-    /// Above that of every earlier entry. It comes first, where code that does not know `T` finds it.
-    pub serial: Serial,
-    /// The value.
+    /// The value. It comes first, so that a lone handler often shares a cache line with its buffer's header.
     pub value: T,
+    /// Above that of every earlier entry.
+    pub serial: Serial,
     /// Where it was added.
     pub site: Site,
 }

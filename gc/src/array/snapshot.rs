@@ -11,39 +11,30 @@ use crate::sys::mode::primitives::Atomic;
 use crate::sys::sync::Ordering::Acquire;
 use crate::{Mode, Mutation};
 
-/// The test that nothing has ended since a snapshot was taken: the heap's count of endings only grows.
-pub(crate) struct Unchanged<'a, M: Mode> {
-    endings: &'a M::U64,
-    count: u64,
-}
+/// The heap's count of endings, which only grows. While it is the same, no key that was present has
+/// ended or been found dead, and no subscription has been cancelled.
+#[derive(Clone, Copy)]
+pub(crate) struct Unchanged(u64);
 
-impl<M: Mode> Clone for Unchanged<'_, M> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
+impl Unchanged {
+    /// A test that never holds.
+    const NEVER: Self = Self(u64::MAX);
 
-impl<M: Mode> Copy for Unchanged<'_, M> {}
-
-impl<'a, M: Mode> Unchanged<'a, M> {
     /// A test that holds until something next ends.
     #[inline(always)]
-    pub(crate) fn now(mc: &'a Mutation<'_, M>) -> Self {
-        let endings = &mc.core().endings;
-        Self { endings, count: endings.load(Acquire) }
+    pub(crate) fn now<M: Mode>(endings: &M::U64) -> Self {
+        Self(endings.load(Acquire))
     }
 
-    /// Whether no key that was present has since ended or been found dead.
     #[inline(always)]
-    pub(crate) fn holds(self) -> bool {
-        self.endings.load(Acquire) == self.count
+    pub(crate) fn holds<M: Mode>(self, endings: &M::U64) -> bool {
+        endings.load(Acquire) == self.0
     }
 
-    /// Whether that holds, and the entry with `stamp` is present, which is a stamp of zero. Nearly
-    /// every entry passes, and then needs no other test.
+    /// Whether that holds, and the entry with `stamp` is present, which is a stamp of zero.
     #[inline(always)]
-    fn holds_for(self, stamp: &M::U32) -> bool {
-        u64::from(stamp.load(Acquire)).wrapping_add(self.endings.load(Acquire)) == self.count
+    fn holds_for<M: Mode>(self, endings: &M::U64, stamp: &M::U32) -> bool {
+        u64::from(stamp.load(Acquire)).wrapping_add(endings.load(Acquire)) == self.0
     }
 }
 
@@ -52,7 +43,8 @@ impl<'a, M: Mode> Unchanged<'a, M> {
 pub struct Snapshot<'a, 'gc, K: ?Sized + 'gc, V, M: Mode> {
     /// Those that are left. A caller may skip some.
     pub(crate) entries: &'a [Entry<'gc, K, V, M>],
-    pub(crate) unchanged: Unchanged<'a, M>,
+    pub(crate) unchanged: Unchanged,
+    endings: &'a M::U64,
     counts: Counts,
     source: Option<(&'a Storage<'gc, M>, Buffer<'a, M>)>,
 }
@@ -70,32 +62,46 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Snapshot<'a, 'gc, K, V, M> {
     #[inline(always)]
     pub(super) fn of(mc: &'a Mutation<'gc, M>, array: Option<&'a Typed<'gc, K, V, M>>) -> Self {
         // Read before the entries. It fails them all if some may be waiting to be cleared.
-        let mut unchanged = Unchanged::now(mc);
+        let endings = &mc.core().endings;
+        let mut unchanged = Unchanged::now::<M>(endings);
         if !array.is_some_and(|array| array.storage.is_settled(mc)) {
-            unchanged.count = u64::MAX;
+            unchanged = Unchanged::NEVER;
         }
         let Some((array, (buffer, entries, counts))) = array.zip(array.and_then(|it| it.read(mc)))
         else {
-            return Self { entries: &[], unchanged, counts: Counts::default(), source: None };
+            return Self {
+                entries: &[],
+                unchanged,
+                endings,
+                counts: Counts::default(),
+                source: None,
+            };
         };
         if !M::SHARED {
             // Even an empty snapshot holds its buffer, which must then stay where it is.
             buffer.header().shown.set(counts.appended().max(1));
         }
-        Self { entries, unchanged, counts, source: Some((&array.storage, buffer)) }
+        Self { entries, unchanged, endings, counts, source: Some((&array.storage, buffer)) }
     }
 
-    /// Some of the next entries, none of which was removed before the snapshot was taken. It may stop
-    /// at the first that is not `alike`.
+    /// Whether no entry is left.
     #[inline(always)]
-    pub(crate) fn without_gaps(&self, alike: impl Fn(V) -> bool) -> &'a [Entry<'gc, K, V, M>] {
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// Passes over the next entries that were removed before the snapshot was taken, and counts some of
+    /// those that then follow with no such gap.
+    #[inline(always)]
+    pub(crate) fn next_stretch(&mut self) -> usize {
         if self.counts.removed() == 0 {
-            return self.entries;
+            return self.entries.len();
         }
+        let is_in =
+            |entry: &&Entry<'gc, K, V, M>| self.counts.includes(entry.head.stamp.load(Acquire));
+        self.entries = &self.entries[self.entries.iter().take_while(|it| !is_in(it)).count()..];
         // The limit keeps what is read here in the cache.
-        let most = if self.unchanged.holds() { 256 } else { 0 };
-        let next = self.entries.iter().take(most);
-        &self.entries[..next.take_while(|it| it.head.is_present() && alike(it.value)).count()]
+        self.entries.iter().take(256).take_while(is_in).count()
     }
 
     /// The same snapshot, of `entries` alone.
@@ -107,10 +113,10 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Snapshot<'a, 'gc, K, V, M> {
     /// The value of the one entry of `array`, if it has had no other and is certainly present.
     /// The caller is about to call it.
     #[inline(always)]
-    pub(super) fn sole(mc: &Mutation<'gc, M>, array: &Typed<'gc, K, V, M>) -> Option<V> {
+    pub(super) fn sole(mc: &Mutation<'gc, M>, array: &'a Typed<'gc, K, V, M>) -> Option<&'a V> {
         let (_, entries, counts) = array.storage.is_settled(mc).then(|| array.read(mc))??;
         let is_sole = counts == Counts::default().plus(1, 0);
-        entries.first().filter(|_| is_sole).map(|entry| entry.value).inspect(|_| mc.note_calls(1))
+        entries.first().filter(|_| is_sole).map(|entry| &entry.value).inspect(|_| mc.note_calls(1))
     }
 
     /// Tells the pacer that its entries are about to be called. Weak ones may be dead, and a source
@@ -130,7 +136,7 @@ impl<'gc, K: ?Sized, V: Copy, M: Mode> Iterator for Snapshot<'_, 'gc, K, V, M> {
     fn next(&mut self) -> Option<Self::Item> {
         loop {
             let entry = self.entries.split_off_first()?;
-            if self.unchanged.holds_for(&entry.head.stamp) {
+            if self.unchanged.holds_for::<M>(self.endings, &entry.head.stamp) {
                 return Some((Item { key: entry.key, value: entry.value }, Presence::Present));
             }
             let ((storage, buffer), stamp) = (self.source?, entry.head.stamp.load(Acquire));

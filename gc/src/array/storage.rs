@@ -33,6 +33,8 @@ pub(super) const WAS_SEARCHED: u8 = 4;
 pub(super) const HAS_COMPANIONS: u8 = 8;
 /// A collection has removed entries with lost keys since the array last grew.
 pub(super) const LOST_KEYS: u8 = 16;
+/// The marking in progress has scanned a weak key that it had not reached, so clearing has work.
+pub(super) const HAS_DOUBTFUL_KEYS: u8 = 32;
 
 /// No array needs both, and a word for each would put every event in a larger size class.
 union Extra<'gc, M: Mode> {
@@ -69,7 +71,7 @@ unsafe impl<M: Mode> Sync for Storage<'_, M> {}
 impl<'gc, M: Mode> Storage<'gc, M> {
     /// # Safety
     ///
-    /// With `has_subscriptions`, it will hold only [`Numbered`](super::Numbered) values.
+    /// With `has_subscriptions`, its values will have the layout of a `Numbered<Opaque>`.
     #[inline]
     #[track_caller]
     pub(super) unsafe fn new(
@@ -151,7 +153,7 @@ impl<'gc, M: Mode> Storage<'gc, M> {
     #[inline]
     pub(super) fn has_ended(&self, entry: Slot<'_, M>) -> bool {
         let is_disconnected = |key: ObjectPtr| {
-            // SAFETY: I13. Whoever set the flag promised that the values are `Numbered`.
+            // SAFETY: I13. Whoever set the flag promised that layout.
             self.has_subscriptions && unsafe { entry.serial() }.0 < key.disconnected_at()
         };
         let key = entry.key();

@@ -4,11 +4,11 @@
 //! compiled once for each mode, and not again for each event's argument type.
 
 use std::marker::PhantomData;
-use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::buffer::{Buffer, Format};
 use super::entry::{Counts, Entry};
+use super::numbered::{Opaque, is_like_a_handler};
 use super::storage::{AnyArray, Storage};
 use super::{EphemeronArray, Hook, Numbered, Retention, Serials};
 use crate::collector::trace::{Meter, Role};
@@ -123,7 +123,8 @@ impl<'gc, K: ?Sized, T: Trace<'gc> + Copy, M: Mode> EphemeronArray<'gc, K, Numbe
         proof: Admitted<Numbered<T>, M>,
         on_emptied: Option<Hook<'gc, M>>,
     ) -> Self {
-        // SAFETY: I13. Its values are `Numbered`.
+        const { assert!(is_like_a_handler::<T>()) };
+        // SAFETY: I13. Its values have that layout, as asserted.
         Self::place(mc, unsafe { Storage::new(mc, retention, on_emptied, true) }, proof)
     }
 }
@@ -155,18 +156,11 @@ impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> EphemeronArray<'gc, K, V, M>
 #[expect(missing_debug_implementations, reason = "it shows nothing")]
 pub struct AnyList<'gc, M: Mode>(Typed<'gc, Identity, Numbered<Opaque>, M>);
 
-/// As large as a handler.
-type Opaque = MaybeUninit<[*const (); 2]>;
-
 impl<'gc, T, M: Mode> EphemeronArray<'gc, Identity, Numbered<T>, M> {
     /// A pointer to the same object that forgets `T`.
     #[inline]
     pub fn erase(self) -> Gc<'gc, AnyList<'gc, M>> {
-        const {
-            assert!(
-                size_of::<T>() == size_of::<Opaque>() && align_of::<T>() == align_of::<Opaque>()
-            )
-        };
+        const { assert!(is_like_a_handler::<T>()) };
         // SAFETY: I1, I13. Both are a `Storage`. Entries are `repr(C)`, so the two formats are equal,
         // and an `AnyList` never appends.
         unsafe { Gc::from_pointer(self.0.pointer().cast()) }

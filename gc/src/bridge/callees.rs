@@ -41,10 +41,20 @@ impl<'gc, A: ?Sized, R, M: Mode> HeldCallees<'gc, A, R, M> {
     }
 
     /// Calls each entry and returns what the last returned, or `None` if the owner is gone.
+    #[inline]
     pub fn invoke(&self, mc: &Mutation<'gc, M>, args: &A) -> Option<R> {
-        let entries = self.0.snapshot(mc);
-        let call_all = || entries.fold(None, |_, (item, _)| Some(item.value.call(mc, args)));
+        let call_all = || match self.0.sole(mc, |callee| callee) {
+            Some(callee) => Some(callee.call(mc, args)),
+            None => self.call_many(mc, args),
+        };
         deliver(mc, None, || detached(mc, call_all))
+    }
+
+    #[inline(never)]
+    fn call_many(&self, mc: &Mutation<'gc, M>, args: &A) -> Option<R> {
+        let entries = self.0.snapshot(mc);
+        entries.note_calls(mc);
+        entries.fold(None, |_, (item, _)| Some(item.value.call(mc, args)))
     }
 }
 

@@ -11,7 +11,7 @@ use std::mem::forget;
 
 use super::Method;
 use super::closure::Closure;
-use super::code::{Calls, Code, Receiver, conjure, is_stateless};
+use super::code::{Calls, Code, Receiver, ToldApartBy, conjure, is_stateless};
 use super::method::sealed::{ByPointer, ByReference, Call};
 use crate::collector::trace::Role;
 use crate::collector::trace::visit::Note;
@@ -157,7 +157,7 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
                 id: TypeId::of::<F>,
                 name: type_name::<F>,
                 kind: MethodKind::Static,
-                has_state: false,
+                told_apart_by: ToldApartBy::Receiver,
             }
         };
         // SAFETY: I12. The code takes no receiver.
@@ -206,7 +206,7 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
                 id: typeid::of::<F>,
                 name: type_name::<Named>,
                 kind: MethodKind::Instance,
-                has_state: false,
+                told_apart_by: ToldApartBy::Receiver,
             }
         };
         // SAFETY: I12. The code takes a `T`.
@@ -238,7 +238,7 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
                     id: typeid::of::<F>,
                     name: type_name::<Named>,
                     kind: MethodKind::Instance,
-                    has_state: false,
+                    told_apart_by: ToldApartBy::Receiver,
                 }
             };
             // SAFETY: I12. The code takes a `T`.
@@ -259,7 +259,11 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
                 id: typeid::of::<F>,
                 name: type_name::<Named>,
                 kind: MethodKind::Instance,
-                has_state: !is_stateless::<F>(),
+                told_apart_by: if is_stateless::<F>() {
+                    ToldApartBy::Target
+                } else {
+                    ToldApartBy::Receiver
+                },
             }
         };
         // SAFETY: I10, I12. The target is already in this heap, and the caller vouches for `body`.
@@ -307,14 +311,13 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
     /// With the method's type, this decides equality.
     #[inline]
     fn identity(&self) -> Option<usize> {
-        if !self.code.has_state {
-            return self.target().map(|target| target.object().addr());
-        }
-        self.receiver.map(|receiver| match self.code.kind {
+        let receiver = self.receiver?;
+        match self.code.told_apart_by {
+            ToldApartBy::Receiver => Some(receiver.addr()),
+            ToldApartBy::Target => self.target().map(|target| target.object().addr()),
             // SAFETY: I12. A native entry's receiver holds its function pointer and nothing else.
-            MethodKind::Native => unsafe { receiver.payload::<*const ()>().read() }.addr(),
-            _ => receiver.addr(),
-        })
+            ToldApartBy::Function => Some(unsafe { receiver.payload::<*const ()>().read() }.addr()),
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::any::{TypeId, type_name};
 use std::marker::PhantomData;
 
-use super::code::{Calls, Code};
+use super::code::{Calls, Code, ToldApartBy};
 use super::{Callee, Delegate, MethodKind, NativeFn};
 use crate::collector::VTable;
 use crate::collector::trace::Role;
@@ -209,7 +209,7 @@ impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
                 id: typeid::of::<Named>,
                 name: type_name::<Named>,
                 kind: MethodKind::Closure,
-                has_state: true,
+                told_apart_by: ToldApartBy::Receiver,
             }
         };
         // SAFETY: I12. The code takes this closure object, for which the caller vouches.
@@ -274,7 +274,7 @@ impl<'gc, A, R, M: Mode> Callee<'gc, A, R, M> {
                 id: TypeId::of::<F>,
                 name: type_name::<F>,
                 kind: MethodKind::Native,
-                has_state: true,
+                told_apart_by: ToldApartBy::Function,
             }
         };
         // SAFETY: I10, I12. A function pointer fits every mode, and the code takes its holder.

@@ -2,7 +2,6 @@
 
 use std::any::TypeId;
 use std::mem::{needs_drop, offset_of};
-use std::ops::Range;
 use std::ptr::{self, NonNull};
 
 use super::{Callee, MethodKind};
@@ -13,42 +12,6 @@ use crate::{AnyGc, Mode, Mutation};
 
 pub(super) type Receiver = Option<ObjectPtr>;
 
-/// The callees that follow one, in a delegate or among the entries of a listener list.
-struct Later<'a, C, M: Mode> {
-    next: *const C,
-    end: *const C,
-    stride: usize,
-    unchanged: Unchanged<'a, M>,
-}
-
-impl<'a, C: Copy, M: Mode> Later<'a, C, M> {
-    /// # Safety
-    ///
-    /// Each of `items` has a `C` at `offset`.
-    #[inline(always)]
-    unsafe fn new<T>(items: &'a [T], offset: usize, unchanged: Unchanged<'a, M>) -> Self {
-        let Range { start, end } = items.as_ptr_range();
-        let [next, end] = [start, end].map(|item| item.wrapping_byte_add(offset).cast());
-        Self { next, end, stride: size_of::<T>(), unchanged }
-    }
-
-    /// Takes the next, if nothing has ended and `accept` takes it.
-    #[inline(always)]
-    fn next_if(&mut self, accept: impl FnOnce(&C) -> bool) -> Option<C> {
-        // SAFETY: I13. Before the end, it points into an item, which is borrowed for `'a`.
-        let next = (self.next != self.end).then(|| unsafe { &*self.next })?;
-        (self.unchanged.holds() && accept(next)).then(|| {
-            self.next = self.next.wrapping_byte_add(self.stride);
-            *next
-        })
-    }
-
-    #[inline(always)]
-    fn bytes_left(&self) -> usize {
-        self.end.addr() - self.next.addr()
-    }
-}
-
 type Listener<'gc, C, M> = Entry<'gc, Identity, Numbered<C>, M>;
 
 /// Each function takes the receiver that the record was made for.
@@ -58,24 +21,36 @@ pub(super) struct Code<'gc, A: ?Sized + 'gc, R: 'gc, M: Mode> {
     pub(super) id: fn() -> TypeId,
     pub(super) name: fn() -> &'static str,
     pub(super) kind: MethodKind,
-    /// Whether two entries with the same method and target can still behave differently.
-    pub(super) has_state: bool,
+    pub(super) told_apart_by: ToldApartBy,
+}
+
+/// What has to be the same for two entries with one method to be equal.
+#[derive(Clone, Copy)]
+pub(super) enum ToldApartBy {
+    /// It is the target, or has state of its own.
+    Receiver,
+    /// The receiver only holds a wide pointer to the target.
+    Target,
+    /// The receiver only holds a native function.
+    Function,
 }
 
 pub(super) struct Calls<'gc, A: ?Sized + 'gc, R: 'gc, M: Mode> {
     pub(super) one: unsafe fn(Receiver, &Mutation<'gc, M>, &A) -> R,
-    /// Calls a callee and the next ones that have the same method, and returns the bytes that are
-    /// left. Neighbours usually do, and one loop with the method inlined beats an indirect
-    /// call for each.
+    /// Calls the first callee of a [`Stretch`] and, while nothing ends, the next ones that have the same
+    /// method. Neighbours usually do, and one loop with the method inlined beats an indirect call for
+    /// each. It returns the first that it did not call. The stretch comes in pieces, which fit in registers.
     run: Run<'gc, A, R, M>,
 }
 
 type Run<'gc, A, R, M> = unsafe fn(
-    Callee<'gc, A, R, M>,
-    Later<'_, Callee<'gc, A, R, M>, M>,
+    *const Callee<'gc, A, R, M>,
+    *const Callee<'gc, A, R, M>,
+    usize,
+    Unchanged,
     &Mutation<'gc, M>,
     &A,
-) -> usize;
+) -> *const Callee<'gc, A, R, M>;
 
 impl<'gc, A: ?Sized, R, M: Mode> Calls<'gc, A, R, M> {
     pub(super) const fn of<F: Fn(Receiver, &Mutation<'gc, M>, &A) -> R + Copy>(_: F) -> Self {
@@ -83,69 +58,98 @@ impl<'gc, A: ?Sized, R, M: Mode> Calls<'gc, A, R, M> {
         Self {
             // SAFETY: I12. It is stateless, as asserted.
             one: |receiver, mc, args| (unsafe { conjure::<F>() })(receiver, mc, args),
-            run: |Callee { code, mut receiver, .. }, mut later, mc, args| loop {
-                // SAFETY: I12. As above.
-                drop((unsafe { conjure::<F>() })(receiver, mc, args));
-                match later.next_if(|next| ptr::eq(next.code, code)) {
-                    Some(next) => receiver = next.receiver,
-                    None => return later.bytes_left(),
+            // SAFETY: I12, I13. As above. The caller gives a stretch that is not empty, and whose first
+            // callee has this code.
+            run: |mut next, end, stride, unchanged, mc, args| unsafe {
+                let (code, endings) = ((*next).code, &mc.core().endings);
+                loop {
+                    drop(conjure::<F>()((*next).receiver, mc, args));
+                    next = next.wrapping_byte_add(stride);
+                    if next == end || !unchanged.holds::<M>(endings) || !ptr::eq((*next).code, code)
+                    {
+                        return next;
+                    }
                 }
             },
         }
     }
 }
 
-impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
-    /// Whether two later callees have its method. With two samples and one branch, a list of mixed
-    /// methods hardly ever starts a run.
+/// Callees at equal distances: those of a delegate, or those of neighbouring entries of a list.
+struct Stretch<'a, T, C> {
+    items: &'a [T],
+    first: *const C,
+}
+
+impl<'a, 'gc, T, A: ?Sized, R, M: Mode> Stretch<'a, T, Callee<'gc, A, R, M>> {
+    /// # Safety
+    ///
+    /// Each of `items` has such a callee at `offset`.
     #[inline(always)]
-    fn starts_run(self, samples: [Self; 2]) -> bool {
-        let [a, b] =
-            samples.map(|it| ptr::from_ref(it.code).addr() ^ ptr::from_ref(self.code).addr());
-        a | b == 0
+    unsafe fn new(items: &'a [T], offset: usize) -> Self {
+        Self { items, first: items.as_ptr().wrapping_byte_add(offset).cast() }
     }
 
+    /// Calls them in order while `unchanged` holds, and drops what they return. Counts those it called.
+    #[inline(always)]
+    fn call_while(self, unchanged: Unchanged, mc: &Mutation<'gc, M>, args: &A) -> usize {
+        let (stride, endings) = (size_of::<T>(), &mc.core().endings);
+        let (mut next, end) = (self.first, self.first.wrapping_byte_add(size_of_val(self.items)));
+        while next != end {
+            if !unchanged.holds::<M>(endings) {
+                return (next.addr() - self.first.addr()) / stride;
+            }
+            // SAFETY: I12, I13. Only callees before the end are read, and `run` is that of the next.
+            unsafe {
+                let code = |ahead| ptr::from_ref((*next.byte_add(ahead * stride)).code).addr();
+                // With two samples and one branch, a list of mixed methods hardly ever starts a run.
+                if end.addr() - next.addr() > 3 * stride
+                    && (code(0) ^ code(1)) | (code(0) ^ code(3)) == 0
+                {
+                    next = ((*next).code.calls.run)(next, end, stride, unchanged, mc, args);
+                } else {
+                    drop((*next).call(mc, args));
+                    next = next.wrapping_byte_add(stride);
+                }
+            }
+        }
+        self.items.len()
+    }
+}
+
+impl<'gc, A: ?Sized, R, M: Mode> Callee<'gc, A, R, M> {
     /// Calls each of `callees`, and drops what they return.
     #[inline]
     pub(super) fn call_each(mut callees: &[Self], mc: &Mutation<'gc, M>, args: &A) {
-        while let Some(&callee) = callees.split_off_first() {
-            match *callees {
-                [first, _, third, ..] if callee.starts_run([first, third]) => {
-                    // SAFETY: I12. It is this callee's code.
-                    let left = unsafe {
-                        let later = Later::new(callees, 0, Unchanged::now(mc));
-                        (callee.code.calls.run)(callee, later, mc, args)
-                    };
-                    callees = &callees[callees.len() - left / size_of::<Self>()..];
-                }
-                _ => drop(callee.call(mc, args)),
-            }
+        while !callees.is_empty() {
+            // SAFETY: I12. Each item is a callee.
+            let stretch: Stretch<'_, _, Self> = unsafe { Stretch::new(callees, 0) };
+            callees =
+                &callees[stretch.call_while(Unchanged::now::<M>(&mc.core().endings), mc, args)..];
         }
     }
 }
 
 impl<'gc, A: ?Sized, M: Mode> Callee<'gc, A, (), M> {
-    /// As [`call`](Self::call). It may go on to take from `later`, and call, listeners that have the
-    /// same method and are certainly present.
+    /// Takes `listeners` in order and calls them, until something ends. Those that are then left need a
+    /// closer look.
     #[inline(always)]
-    pub fn call_run(
-        self,
-        later: &mut Snapshot<'_, 'gc, Identity, Numbered<Self>, M>,
+    pub fn call_until_change(
+        listeners: &mut Snapshot<'_, 'gc, Identity, Numbered<Self>, M>,
         mc: &Mutation<'gc, M>,
         args: &A,
     ) {
-        match later.entries {
-            [first, _, third, ..] if self.starts_run([first.value.value, third.value.value]) => {
-                let run = later.without_gaps(|next| ptr::eq(next.value.code, self.code));
-                let offset = offset_of!(Listener<'gc, Self, M>, value.value);
-                // SAFETY: I8, I12. It is this entry's code, and the entries and test are one snapshot's.
-                let left = unsafe {
-                    (self.code.calls.run)(self, Later::new(run, offset, later.unchanged), mc, args)
-                };
-                later.entries =
-                    &later.entries[run.len() - left / size_of::<Listener<'gc, Self, M>>()..];
+        let offset = offset_of!(Listener<'gc, Self, M>, value.value);
+        while !listeners.is_empty() {
+            let count = listeners.next_stretch();
+            // SAFETY: I8, I12. The offset is that of an entry's callee, and the test is the snapshot's.
+            let stretch: Stretch<'_, _, Self> =
+                unsafe { Stretch::new(&listeners.entries[..count], offset) };
+            let called = stretch.call_while(listeners.unchanged, mc, args);
+            listeners.entries = &listeners.entries[called..];
+            if called < count {
+                break;
             }
-            _ => self.call(mc, args),
         }
     }
 }

@@ -199,7 +199,7 @@ impl<'gc, A: ?Sized, R, M: Mode> Delegate<'gc, A, R, M> {
              for one that is combined with itself",
         );
         if len <= SHORT {
-            return Self::from_callees(mc, &[self.callees(mc), other.callees(mc)].concat());
+            return Self(List::Flat(mc.alloc_joined(self.callees(mc), other.callees(mc))));
         }
         let join = Join { len, parts: GcCell::new([Some(self.0), Some(other.0)]) };
         let vtable = const { &VTable::of::<Join<'gc, A, R, M>>() };
@@ -224,7 +224,13 @@ impl<'gc, A: ?Sized, R, M: Mode> Delegate<'gc, A, R, M> {
     #[track_caller]
     fn without(self, mc: &Mutation<'gc, M>, run: Option<Self>, most: usize) -> Option<Self> {
         let Some(run) = run else { return Some(self) };
-        match super::runs::without_last(self.callees(mc), run.callees(mc), most) {
+        let (all, run) = (self.callees(mc), run.callees(mc));
+        if let ([one], 1) = (run, most) {
+            let Some(at) = all.iter().rposition(|callee| callee == one) else { return Some(self) };
+            let kept = (all.len() > 1).then(|| mc.alloc_joined(&all[..at], &all[at + 1..]));
+            return kept.map(|kept| Self(List::Flat(kept)));
+        }
+        match super::runs::without_last(all, run, most) {
             kept if kept.len() == self.count() => Some(self),
             kept => (!kept.is_empty()).then(|| Self::from_callees(mc, &kept)),
         }

@@ -56,7 +56,9 @@ impl Copier {
         let mut copier = Self { graph, nodes, roots: FxHashMap::default() };
         for (key, object, origin) in heap.handles.roots() {
             let number = index(copier.graph.roots.len());
-            copier.roots.insert(RootId { heap: id, key }.fingerprint(), (number, None));
+            if let Some(key) = key {
+                copier.roots.insert(RootId { heap: id, key }.fingerprint(), (number, None));
+            }
             let (node, kind) = (copier.nodes.node(object), root_kind(origin));
             copier.graph.roots.push(GraphRoot { node, kind, is_stored: false });
         }

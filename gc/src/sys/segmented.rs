@@ -53,15 +53,20 @@ impl<T> Segmented<T> {
         self.last.pop_back()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pop_front(&mut self) -> Option<T> {
         self.len = self.len.checked_sub(1)?;
         let Some(first) = self.earlier.front_mut() else { return self.last.pop_front() };
         let item = first.pop_front();
         if first.is_empty() {
-            self.earlier.pop_front();
+            self.drop_first_segment();
         }
         item
+    }
+
+    #[cold]
+    fn drop_first_segment(&mut self) {
+        self.earlier.pop_front();
     }
 
     /// Moves all of `other` to the end, a segment at a time.

@@ -10,14 +10,15 @@
 //! | closed or disconnected | skipped | the snapshot asks its owner |
 //! | ended by its guard | skipped | the guard has put it in the log of cancellations |
 //!
-//! Nearly always none of that has happened, and one comparison for each entry shows it.
+//! Nearly always none of that has happened, and one comparison for each entry shows it. Once it fails,
+//! the entries that are left are looked at one by one.
 //!
 //! Handlers run detached: an effect that raises neither depends on what they read nor owns what they
 //! make.
 
 use ephemeron_gc::internal::graph::{self, Probe};
 use ephemeron_gc::internal::{
-    FirstPanic, Identity, LogPosition, Presence, Serial, Snapshot, detached,
+    FirstPanic, Identity, Item, LogPosition, Presence, Serial, Snapshot, detached,
 };
 use ephemeron_gc::{Mode, Mutation};
 
@@ -61,7 +62,7 @@ impl<'a, 'gc, A: ?Sized, M: Mode> Raise<'a, 'gc, A, M> {
         if is_in_run(mc) || graph::is_on(mc, Probe::Deliveries) {
             return None;
         }
-        list.0.sole(mc).map(|entry| entry.value)
+        list.0.sole(mc, |entry| entry.value)
     }
 
     /// Calls each handler of `list` with `args`. A panic ends the raise.
@@ -80,12 +81,19 @@ impl<'a, 'gc, A: ?Sized, M: Mode> Raise<'a, 'gc, A, M> {
 
     /// Calls each handler with `args`. A panic ends the raise.
     #[inline(always)]
-    pub fn call(self, args: &A) {
+    pub fn call(mut self, args: &A) {
+        if !is_in_run(self.mc) {
+            Handler::call_until_change(&mut self.entries, self.mc, args);
+        }
+        if !self.entries.is_empty() {
+            self.call_one_by_one(args);
+        }
+    }
+
+    #[inline(never)]
+    fn call_one_by_one(self, args: &A) {
         let mc = self.mc;
-        self.walk(
-            #[inline(always)]
-            |entry, later| entry.value.call_run(later, mc, args),
-        );
+        self.for_each(|_, handler| handler.call(mc, args));
     }
 
     /// Calls each handler with `args`, whichever panic, and keeps the first panic in `panics`.
@@ -97,7 +105,19 @@ impl<'a, 'gc, A: ?Sized, M: Mode> Raise<'a, 'gc, A, M> {
     /// Passes each handler and its serial to `call`.
     #[inline(always)]
     pub fn for_each(self, mut call: impl FnMut(Serial, Handler<'gc, A, M>)) {
-        self.walk(|entry, _| call(entry.serial, entry.value));
+        let Self { mc, begun, entries } = self;
+        detached(
+            mc,
+            #[inline(always)]
+            move || {
+                let mut cancelled = begun.cancellations();
+                for (Item { value: entry, .. }, presence) in entries {
+                    if presence == Presence::Present || !cancelled.include(entry.serial) {
+                        call(entry.serial, entry.value);
+                    }
+                }
+            },
+        );
     }
 
     /// The handlers that were subscribed before `serial` was given out, and the others.
@@ -106,23 +126,5 @@ impl<'a, 'gc, A: ?Sized, M: Mode> Raise<'a, 'gc, A, M> {
         let Self { mc, begun, entries } = self;
         let (earlier, later) = entries.split_at(serial);
         (Self { mc, begun, entries: earlier }, Self { mc, begun, entries: later })
-    }
-
-    /// The loop of every raise. `call` is also given the later entries, of which it may call some.
-    #[inline(always)]
-    fn walk(self, mut call: impl FnMut(Entry<'gc, A, M>, &mut Entries<'a, 'gc, A, M>)) {
-        let Self { mc, begun, mut entries } = self;
-        detached(
-            mc,
-            #[inline(always)]
-            move || {
-                let mut cancelled = begun.cancellations();
-                while let Some((item, presence)) = entries.next() {
-                    if presence == Presence::Present || !cancelled.include(item.value.serial) {
-                        call(item.value, &mut entries);
-                    }
-                }
-            },
-        );
     }
 }

@@ -10,9 +10,6 @@ use crate::sys::mode::primitives::Atomic;
 use crate::sys::sync::Ordering::{Relaxed, Release};
 use crate::{Gc, Mode};
 
-/// The most entries that are copied together, so that linking finds them in the cache.
-const LONGEST_COPY: u32 = 64;
-
 /// The one writer of a buffer, or of an array that has none.
 pub(in crate::array) struct Editor<'a, M: Mode> {
     start: Option<NonNull<u8>>,
@@ -111,39 +108,38 @@ impl<'a, M: Mode> Editor<'a, M> {
         first.inspect(|first| first.store(index, Release));
     }
 
-    /// Appends copies of the entries in `range` of another buffer.
-    #[inline]
-    pub(in crate::array) fn append_copies(&mut self, from: Slots<'_, M>, range: Range<u32>) {
-        let (count, first) = (range.len() as u32, self.counts.appended());
-        let buffer = self.buffer().filter(|_| count <= self.room()).expect("room was reserved");
-        let Some(source) = from.get(range.start as usize) else { return };
-        assert!(range.end <= from.len && source.format.fits(self.format));
-        let bytes = count as usize * self.format.size;
-        // SAFETY: I13. The entries are alike and `Copy` but for their heads, which are written anew.
-        // They go below the capacity, where no reader can reach yet.
-        unsafe {
-            buffer.place_of(first).copy_from_nonoverlapping(source.start, bytes);
-            for index in first..first + count {
-                let copy = Slot { start: buffer.place_of(index), ..source };
-                Self::link(buffer, index, copy.address(), |head| copy.start.cast().write(head));
+    /// Appends a copy of another buffer's entry.
+    #[inline(always)]
+    pub(in crate::array) fn append_copy(&mut self, source: Slot<'_, M>) {
+        let index = self.counts.appended();
+        let buffer = self.buffer().filter(|it| index < it.capacity()).expect("room was reserved");
+        assert!(source.format.fits(self.format));
+        let copy = buffer.place_of(index);
+        // SAFETY: I13. The entries are alike, and `Copy` but for the head, which is written anew. The
+        // slot is below the capacity, and no reader can reach it yet.
+        let write = |head| unsafe {
+            // A copy of a constant size needs no call, and these are the sizes of tables and lists.
+            match self.format.size {
+                24 => copy.copy_from_nonoverlapping(source.start, 24),
+                48 => copy.copy_from_nonoverlapping(source.start, 48),
+                size => copy.copy_from_nonoverlapping(source.start, size),
             }
-        }
-        self.counts = self.counts.plus(count, 0);
+            copy.cast().write(head);
+        };
+        Self::link(buffer, index, source.address(), write);
+        self.counts = self.counts.plus(1, 0);
     }
 
     /// Appends the present entries in `range` of another buffer, and stamps them there as moved, since
     /// a snapshot of that buffer will not see later removals.
     pub(in crate::array) fn take_present(&mut self, from: Slots<'_, M>, range: Range<u32>) {
-        let mut run = range.start..range.start;
-        for (index, entry) in from.present_in(range) {
+        // A local copy stays in registers, where the stores below could be taken to change `self`.
+        let mut editor = Self { ..*self };
+        for (_, entry) in from.present_in(range) {
+            editor.append_copy(entry);
             entry.stamp.store(MOVED, Relaxed);
-            if index as u32 != run.end || run.end - run.start == LONGEST_COPY {
-                self.append_copies(from, run);
-                run = index as u32..index as u32;
-            }
-            run.end += 1;
         }
-        self.append_copies(from, run);
+        self.counts = editor.counts;
     }
 
     /// Takes back the entry at `index` if it is the last and neither a snapshot nor the collector has

@@ -5,8 +5,8 @@ use std::mem::offset_of;
 use std::ops::Deref;
 use std::ptr::NonNull;
 
-use crate::array::Serial;
 use crate::array::entry::{Entry, Head};
+use crate::array::numbered::{Numbered, Opaque, Serial};
 use crate::space::ObjectPtr;
 use crate::{Gc, Mode};
 
@@ -87,11 +87,17 @@ impl<'a, M: Mode> Slot<'a, M> {
 
     /// # Safety
     ///
-    /// The value is a [`Numbered`](crate::array::Numbered).
+    /// The value has the layout of a `Numbered<Opaque>`.
     #[inline]
     pub(in crate::array) unsafe fn serial(self) -> Serial {
-        // SAFETY: I13. A `Numbered` is `repr(C)`, and starts with its serial.
-        unsafe { self.start.add(self.format.value_at).cast().read() }
+        // SAFETY: I13. Passed on from the caller.
+        unsafe {
+            self.start
+                .add(self.format.value_at)
+                .add(offset_of!(Numbered<Opaque>, serial))
+                .cast()
+                .read()
+        }
     }
 
     /// # Safety

@@ -5,6 +5,7 @@
 mod address_map;
 mod anchors;
 mod finalizers;
+mod jobs;
 mod slots;
 mod weak;
 
@@ -13,6 +14,7 @@ use std::panic::Location;
 
 use anchors::{Anchors, IsAlive};
 use finalizers::Finalizers;
+use jobs::{Job, Jobs};
 use rustc_hash::FxHashMap;
 pub use slots::Key;
 use slots::Slots;
@@ -22,7 +24,6 @@ pub(crate) use weak::{WeakSite, WeakTarget};
 use super::trace::visit::Visit;
 use super::{Callback, Marker};
 use crate::space::{Budget, ObjectPtr, Weakness};
-use crate::sys::Segmented;
 
 /// The pages with new slots that a pause visits on top of its budget.
 const FREE_PAGES: usize = 8;
@@ -54,22 +55,14 @@ pub(crate) enum Origin {
     Job,
 }
 
-/// A finalizer or hook to run after a pause.
-pub(crate) struct Job {
-    pub(crate) object: ObjectPtr,
-    pub(crate) run: Callback,
-    /// Keeps the object alive until the job has run.
-    pub(crate) root: Key,
-}
-
 #[derive(Default)]
 pub(crate) struct Handles {
     roots: Slots<(ObjectPtr, Origin)>,
     anchors: Anchors,
     weak: WeakHandles,
     finalizers: Finalizers,
-    finalizer_jobs: Segmented<Job>,
-    hook_jobs: Segmented<Job>,
+    finalizer_jobs: Jobs,
+    hook_jobs: Jobs,
     pub(crate) singletons: FxHashMap<TypeId, ObjectPtr>,
     /// How many objects the library's own singletons account for.
     pub(crate) hidden_objects: usize,
@@ -92,8 +85,11 @@ impl Handles {
         self.roots.remove(key).map(|(object, _)| object).filter(|_| !self.is_shut_down)
     }
 
-    pub(crate) fn roots(&self) -> impl Iterator<Item = (Key, ObjectPtr, Origin)> {
-        self.roots.iter().map(|(key, &(object, origin))| (key, object, origin))
+    /// Every root, with its slot if it has one.
+    pub(crate) fn roots(&self) -> impl Iterator<Item = (Option<Key>, ObjectPtr, Origin)> {
+        let jobs = [&self.hook_jobs, &self.finalizer_jobs].into_iter().flat_map(Jobs::unrooted);
+        let slots = self.roots.iter().map(|(key, &(object, origin))| (Some(key), object, origin));
+        slots.chain(jobs.map(|object| (None, object, Origin::Job)))
     }
 
     /// The object that stands for the counted value at `address`. It is a root.
@@ -186,20 +182,19 @@ impl Handles {
         !self.hook_jobs.is_empty() || (finalizers && !self.finalizer_jobs.is_empty())
     }
 
-    /// The next job, whose root the caller removes.
+    /// Takes the next job. Only in a scope, which keeps its object from then on.
     #[inline]
     pub(crate) fn next_job(&mut self, finalizers: bool) -> Option<Job> {
-        if let Some(hook) = self.hook_jobs.pop_front() {
-            return Some(hook);
-        }
-        while finalizers && let Some(job) = self.finalizer_jobs.pop_front() {
-            if self.finalizers.dequeue(job.object) {
+        loop {
+            let is_hook = !self.hook_jobs.is_empty();
+            let jobs = if is_hook { &mut self.hook_jobs } else { &mut self.finalizer_jobs };
+            let (job, root) = (is_hook || finalizers).then(|| jobs.pop())??;
+            root.into_iter().for_each(|root| _ = self.remove_root(root));
+            if is_hook || self.finalizers.dequeue(job.object) {
                 return Some(job);
             }
-            self.remove_root(job.root);
             self.has_lost_root = true;
         }
-        None
     }
 
     /// Clears everything but the slots themselves, which handles still own.
@@ -228,14 +223,22 @@ impl Handles {
     }
 
     pub(super) fn has_unmarked_roots(&self) -> bool {
-        self.roots.has_unvisited() || self.anchors.slots.has_unvisited()
+        self.roots.has_unvisited()
+            || self.anchors.slots.has_unvisited()
+            || self.hook_jobs.has_unrooted()
+            || self.finalizer_jobs.has_unrooted()
     }
 
     pub(super) fn mark_some_roots(&mut self, marker: &mut Marker) {
         let steps = if self.anchors.slots.has_unvisited() {
             self.anchors.drop_some_dead(|root| _ = self.roots.remove(root))
-        } else {
+        } else if self.roots.has_unvisited() {
             self.roots.visit_page(|_, &mut (object, _)| marker.pointer(object))
+        } else {
+            // Their pages are then visited, as those of all new roots are.
+            let mut add_root = |object| self.roots.insert((object, Origin::Job));
+            let queues = [&mut self.hook_jobs, &mut self.finalizer_jobs].into_iter();
+            queues.map(|jobs| jobs.root_some(finalizers::BATCH, &mut add_root)).sum()
         };
         marker.spend(steps);
     }
@@ -272,8 +275,7 @@ impl Handles {
             } else if self.finalizers.has_dying() {
                 budget.spend(FINALIZER_COST);
                 if let Some((object, run)) = self.finalizers.queue_one() {
-                    let root = self.add_root(object, Origin::Job);
-                    self.finalizer_jobs.push(Job { object, run, root });
+                    self.finalizer_jobs.push(Job { object, run });
                 }
             } else {
                 return true;
@@ -283,8 +285,7 @@ impl Handles {
     }
 
     pub(super) fn queue_hook(&mut self, object: ObjectPtr, run: Callback) {
-        let root = self.add_root(object, Origin::Job);
-        self.hook_jobs.push(Job { object, run, root });
+        self.hook_jobs.push(Job { object, run });
     }
 
     pub(super) fn abandon_marking(&mut self) {

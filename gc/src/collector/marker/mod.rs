@@ -297,7 +297,9 @@ impl Marker {
         let is_new = object.mark();
         if is_new && self.is_reviving {
             object.set_revived(true);
-            self.revived.tasks.push(Task::Trace(object, Reason::Reached));
+            if !(object.is_leaf() && self.parking.is_empty()) {
+                self.revived.tasks.push(Task::Trace(object, Reason::Reached));
+            }
         } else if is_new {
             self.strong.stack.push(object);
         } else if !self.is_reviving && object.is_revived() {

@@ -57,14 +57,15 @@ impl Marker {
         object.is_marked() && !(self.has_revived && object.is_revived())
     }
 
-    /// Marks what `value` points to, if and when `key` is reached. With no key, it does so now.
+    /// Marks what `value` points to, if and when `key` is reached, which it has not been yet. With no key,
+    /// it does so now.
     #[inline]
     pub(crate) fn ephemeron<'gc, V>(&mut self, key: Option<ObjectPtr>, value: &V)
     where
         V: Trace<'gc> + Copy,
     {
         let was_reviving = self.is_reviving;
-        if let Some(key) = key.filter(|&key| V::NEEDS_TRACE && !self.has_reached(key)) {
+        if let Some(key) = key.filter(|_| V::NEEDS_TRACE) {
             value.trace(&mut self.parking.on(key));
             if !(self.has_revived && key.is_marked()) {
                 return;

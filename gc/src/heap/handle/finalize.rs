@@ -50,6 +50,7 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
     }
 
     /// Has `gc` finalized when it next becomes unreachable. Registering twice counts once.
+    #[inline]
     pub fn register_for_finalize<T: Finalize<'gc, M>>(&self, gc: Gc<'gc, T>) {
         self.core().handles.lock().register_finalizer(gc.object(), finalize::<T, M>);
     }

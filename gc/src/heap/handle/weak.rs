@@ -41,9 +41,10 @@ const NEVER: u64 = u64::MAX;
 
 impl<'gc, M: Mode> Mutation<'gc, M> {
     /// A weak handle that is cleared when `gc` becomes unreachable, before any finalizer runs.
+    #[inline]
     #[track_caller]
     pub fn weak_root<T: Rootable<'gc> + ?Sized>(&self, gc: Gc<'gc, T>) -> WeakRoot<T::Static, M> {
-        WeakRoot::new(self.heap(), Stored::new(gc), Weakness::Short)
+        self.weak_handle(gc, Weakness::Short)
     }
 
     /// A weak handle that follows `gc` through finalization and resurrection, until it is freed.
@@ -53,8 +54,17 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
     where
         T: Rootable<'gc> + ?Sized,
     {
-        let handle = WeakRoot::new(self.heap(), Stored::new(gc), Weakness::Long);
-        // It stays set until the next pause, so a guard that is soon dropped never looks it up.
+        self.weak_handle(gc, Weakness::Long)
+    }
+
+    #[inline]
+    #[track_caller]
+    fn weak_handle<T>(&self, gc: Gc<'gc, T>, weakness: Weakness) -> WeakRoot<T::Static, M>
+    where
+        T: Rootable<'gc> + ?Sized,
+    {
+        let handle = WeakRoot::new(self.heap(), Stored::new(gc), weakness);
+        // It stays set until the next pause, so one that is soon dropped is never looked up.
         handle.found_at.store(self.core().gate.pauses(), Relaxed);
         handle
     }

@@ -10,7 +10,7 @@ use crate::Mode;
 use crate::collector::{Freed, destroy_next};
 use crate::heap::scope::context::ContextPtr;
 use crate::heap::scope::gate::World;
-use crate::heap::{HeapBuilder, HeapRef, probes};
+use crate::heap::{HeapBuilder, HeapRef, Mutation, probes};
 use crate::space::Budget;
 use crate::sys::FirstPanic;
 use crate::sys::clock::TimeLimit;
@@ -42,6 +42,7 @@ impl CleanUpPlan {
         Self { limit: Some(limit), is_sliced: true, ..self }
     }
 
+    #[inline]
     pub(in crate::heap) fn is_time_up(self) -> bool {
         self.limit.is_some_and(TimeLimit::is_up)
     }
@@ -58,10 +59,7 @@ impl<M: Mode> HeapRef<M> {
         core.garbage.while_cleaning_up(|| {
             let _working = probes::working(self);
             while !plan.destructors || self.run_destructors(plan, panics) {
-                let Some(job) = core.handles.lock().next_job(plan.finalizers) else { break };
-                // With the heap dropped, jobs lapse.
-                panics.catch(|| self.try_mutate(|mc| mc.run_job(&job)));
-                if plan.is_time_up() {
+                if !self.run_jobs(plan, panics) {
                     break;
                 }
             }
@@ -73,6 +71,26 @@ impl<M: Mode> HeapRef<M> {
             panics.merge(self.tear_down(world));
         }
         true
+    }
+
+    /// Runs jobs, each in a scope of its own, until one of them may have caused a collection. Says whether
+    /// it ran any and there is time for more.
+    fn run_jobs(&self, plan: CleanUpPlan, panics: &mut FirstPanic) -> bool {
+        let (core, mut has_run) = (self.core(), false);
+        let pauses = core.gate.pauses();
+        while core.gate.pauses() == pauses && core.handles.lock().has_jobs(plan.finalizers) {
+            // No scope opens once the heap is dropped, and the jobs then lapse.
+            has_run = false;
+            let job = |mc: &Mutation<'_, M>| {
+                has_run = true;
+                mc.run_next_job(plan.finalizers);
+            };
+            panics.catch(|| self.try_mutate(job));
+            if !has_run || plan.is_time_up() {
+                return false;
+            }
+        }
+        has_run || core.gate.pauses() != pauses
     }
 
     /// Says whether there is time left.

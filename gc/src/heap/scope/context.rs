@@ -10,7 +10,6 @@ use std::ptr::NonNull;
 
 use super::gate::World;
 use super::singletons::SingletonCache;
-use crate::collector::handles::Job;
 use crate::collector::trace::Meter;
 use crate::collector::{Owned, PauseToken, VTable, Written};
 use crate::heap::core::Core;
@@ -181,11 +180,10 @@ impl Growable {
 }
 
 impl<M: Mode> Mutation<'_, M> {
-    /// Runs a job of this heap's.
+    /// Runs the next hook, or else the next finalizer if `finalizers` allows.
     #[inline]
-    pub(in crate::heap) fn run_job(&self, job: &Job) {
-        // The scope keeps the object from here on.
-        self.core().handles.lock().remove_root(job.root);
+    pub(in crate::heap) fn run_next_job(&self, finalizers: bool) {
+        let Some(job) = self.core().handles.lock().next_job(finalizers) else { return };
         // Only a pause clears that bit, and a scope with no news ends more quickly.
         if !self.core().garbage.has(garbage::OLD) {
             self.note_garbage();

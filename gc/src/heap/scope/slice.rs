@@ -62,7 +62,9 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
             collected = Vec::from_iter(items);
         }
         // SAFETY: I5, I10. It is the vtable of `[T]`, which fits. The vector gives its items up.
-        let gc = unsafe { self.place_slice(&collected, vtable).inspect(|_| collected.set_len(0)) }?;
+        let gc = unsafe {
+            self.place_slice([&collected, &[]], vtable).inspect(|_| collected.set_len(0))
+        }?;
         self.count_owned(gc, vtable);
         Ok(gc)
     }
@@ -73,7 +75,7 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
         let vtable = const { &VTable::of_slice::<u8>().shown_as(type_name::<str>, Role::User) };
         // SAFETY: I5. The object is a `[u8]` that holds UTF-8 and never changes.
         unsafe {
-            let bytes = or_panic(self.place_slice(text.as_bytes(), vtable)).pointer();
+            let bytes = or_panic(self.place_slice([text.as_bytes(), &[]], vtable)).pointer();
             Gc::from_pointer(NonNull::new_unchecked(bytes.as_ptr() as *mut str))
         }
     }
@@ -83,29 +85,46 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
     where
         T: Trace<'gc> + Copy + Send + Sync,
     {
+        self.alloc_joined(items, &[])
+    }
+
+    /// A copy of `first` and then of `second`.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn alloc_joined<T>(&self, first: &[T], second: &[T]) -> Gc<'gc, [T]>
+    where
+        T: Trace<'gc> + Copy + Send + Sync,
+    {
         // SAFETY: I5, I10. It is the vtable of `[T]`, which fits every mode and is `Copy`.
-        or_panic(unsafe { self.place_slice(items, const { &VTable::of_slice::<T>() }) })
+        or_panic(unsafe { self.place_slice([first, second], const { &VTable::of_slice::<T>() }) })
     }
 
     /// # Safety
     ///
     /// As for [`Self::place`], for `[T]`. On success the items have moved.
-    #[inline]
+    #[inline(always)]
     unsafe fn place_slice<T: 'gc>(
         &self,
-        items: &[T],
+        [first, second]: [&[T]; 2],
         vtable: &'static VTable,
     ) -> Result<Gc<'gc, [T]>, HeapFull> {
-        let with_length = Layout::for_value(items).extend(Layout::new::<usize>());
-        let (layout, _) = with_length.map_err(|_| self.full(size_of_val(items)))?;
+        let len = first.len().checked_add(second.len()).expect("only one part can be that long");
+        let with_length = Layout::array::<T>(len).and_then(|it| it.extend(Layout::new::<usize>()));
+        let (layout, _) = with_length.map_err(|_| self.full(len.saturating_mul(size_of::<T>())))?;
         let class = Class::of(layout, vtable.kind);
         let object = self.take_cell(class, layout, vtable.kind)?;
         // SAFETY: I5. The cell is unused, and has room for the items and, at its end, their number.
         unsafe {
             write_header::<M>(object, vtable);
-            object.length().write(items.len());
-            ptr::copy_nonoverlapping(items.as_ptr(), object.payload().as_ptr(), items.len());
-            Ok(Gc::from_pointer(NonNull::slice_from_raw_parts(object.payload(), items.len())))
+            object.length().write(len);
+            let start = object.payload::<T>();
+            ptr::copy_nonoverlapping(first.as_ptr(), start.as_ptr(), first.len());
+            ptr::copy_nonoverlapping(
+                second.as_ptr(),
+                start.add(first.len()).as_ptr(),
+                second.len(),
+            );
+            Ok(Gc::from_pointer(NonNull::slice_from_raw_parts(start, len)))
         }
     }
 
