@@ -163,6 +163,11 @@ impl<E: Into<BoxError> + 'static> HandlerOutput for Result<(), E> {}
 )]
 pub trait TaskOutput: sealed::Sealed + 'static {}
 
+/// The error in a handler's `output`, if it has one.
+pub(crate) fn error_in(output: impl HandlerOutput) -> Option<BoxError> {
+    sealed::Sealed::into_error(output)
+}
+
 pub(super) mod sealed {
     pub trait Sealed: Sized {
         const CAN_FAIL: bool = false;

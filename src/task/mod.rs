@@ -52,6 +52,7 @@ mod waiting;
 
 use ephemeron_gc::internal::Site;
 
+pub(crate) use error::error_in;
 pub use error::{Failures, HandlerOutput, TaskError, TaskOutput};
 pub use failure::{Failure, on_failure};
 pub(crate) use failure::{Reporter, report_thrown, reporting_thrown};

@@ -110,3 +110,24 @@ fn a_field_may_be_a_cell_of_a_foreign_type() {
     });
     assert_eq!(retention_path(&number).unwrap().unwrap().culprit().field(), "pinned");
 }
+
+#[test]
+#[cfg(all(any(target_arch = "x86_64", target_arch = "aarch64"), not(miri)))]
+fn elements_are_counted_in_a_plain_cell() {
+    let text = std::cell::Cell::new(String::new());
+    assert_eq!(growth!(text, |it, _n| it.set(it.take() + "ab")), Some(2.0));
+}
+
+#[test]
+fn a_slice_that_is_replaced_by_ever_longer_ones_grows() {
+    let heap = Heap::new();
+    let log = heap.mutate(|mc| mc.root(mc.alloc(GcCell::new(mc.alloc_str("")))));
+    let repeat = |kept: usize| {
+        let longer = |text: &str| text[..kept.min(text.len())].to_owned() + &"a".repeat(1000);
+        rate(check_steady(&heap, || {
+            log.with(|mc, log| log.set(mc, mc.alloc_str(&longer(&log.get()))))
+        }))
+    };
+    assert_eq!(repeat(0), None);
+    assert!(repeat(usize::MAX).is_some_and(|bytes| (500.0..2000.0).contains(&bytes)));
+}

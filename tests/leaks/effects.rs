@@ -110,3 +110,20 @@ fn a_handler_that_replaces_one_from_the_same_line_is_no_leak() {
     });
     assert!(check_no_leaks(&heap, || subscribe("third".into())).is_err());
 }
+
+#[test]
+fn what_a_dropped_owners_run_owns_is_a_zombie() {
+    let heap = Heap::new();
+    let detector = ZombieDetector::start(&heap);
+    let clock = heap.mutate(|mc| mc.root(mc.alloc(Property::new(mc, 0_u32))));
+    let page = clock.with(|mc, clock| {
+        let page = mc.alloc(*clock);
+        effect(mc, page, |page, mc| _ = effect!(mc, this_run(mc), [page], _ = page.get(mc)));
+        mc.root(page)
+    });
+    clock.with(|mc, clock| clock.set(mc, 1));
+    detector.assert_none();
+    drop(page);
+    clock.with(|mc, clock| clock.set(mc, 2));
+    assert_eq!(detector.zombies().len(), 1);
+}

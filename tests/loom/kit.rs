@@ -172,3 +172,29 @@ fn a_local_heap_needs_no_model() {
     heap.collect();
     assert_eq!((life.drops(), kept.with(|_, kept| *kept)), (1, 7));
 }
+
+#[test]
+fn an_attempt_can_find_a_lock_taken() {
+    let outcomes = crate::outcomes(|_| {
+        let count = model::sync::Arc::new(Mutex::new(0));
+        let other = count.clone();
+        let adder = spawn(move || *other.lock().unwrap() += 1);
+        let was_free = count.try_lock().is_ok();
+        adder.join().unwrap();
+        was_free
+    });
+    assert_eq!(outcomes, BOTH);
+}
+
+#[test]
+fn a_plain_store_is_never_lost_to_a_swap_that_came_before_it() {
+    let outcomes = crate::outcomes(|_| {
+        let word = std::sync::Arc::new(AtomicU32::new(0));
+        let other = word.clone();
+        let writer = spawn(move || other.store(1, Ordering::Release));
+        let old = word.swap(2, Ordering::AcqRel);
+        writer.join().unwrap();
+        (old, word.load(Ordering::Acquire))
+    });
+    assert_eq!(outcomes, [(0, 1), (1, 2)]);
+}

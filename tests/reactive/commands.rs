@@ -221,6 +221,33 @@ fn an_error_or_a_panic_is_reported_and_the_command_can_run_again() {
 }
 
 #[test]
+fn an_error_is_reported_though_an_effect_on_running_panics() {
+    let mut test = Async::new(|_, ()| async { Err::<(), _>("offline") });
+    test.command.with(|mc, command| {
+        command.execute(mc, &ephemeron::Leaf(()));
+        effect(mc, command, |command, mc| assert!(command.running(mc).get(mc), "no spinner"));
+    });
+    test.pool.run_until_stalled();
+    let failures = test.failures.take().join(", ");
+    assert!(failures.contains("offline") && failures.contains("no spinner"), "{failures}");
+}
+
+#[test]
+fn a_command_of_a_removed_row_is_disabled() {
+    Heap::new().mutate(|mc| {
+        let list = mc.alloc(ObservableList::from(vec![5]));
+        let rows = list.map_with(mc, (), |_, mc, &count| {
+            let inbox = Inbox::new(mc, count);
+            (inbox, Command::new(mc, inbox, Inbox::delete))
+        });
+        let (_, delete) = rows.get(mc, 0).unwrap();
+        assert!(delete.execute(mc, &()));
+        list.clear(mc);
+        assert!(!delete.execute(mc, &()));
+    });
+}
+
+#[test]
 fn an_async_command_without_an_executor_says_so_and_is_not_left_running() {
     Heap::new().mutate(|mc| {
         let command = Command::new_async(mc, mc.alloc(()), |_, ()| async {});

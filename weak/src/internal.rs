@@ -9,5 +9,6 @@ pub use crate::event::source::{for_each_handler, sole_handler};
 pub use crate::event::storage::{Handler, Subscribers, let_go};
 pub use crate::event::subscribe::{SubscriberLists, listen_as, name_of};
 // For other things that end with an owner.
+pub use crate::owner::close::note_needs_closing;
 pub use crate::owner::hooks::{CleanUp, before_next_clean_ups, is_cleaning_up};
 pub use crate::owner::unclosed::close_when_dead;

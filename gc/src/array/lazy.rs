@@ -51,6 +51,15 @@ impl<'gc, K: ?Sized, V, M: Mode> LazyArray<'gc, K, V, M> {
         Snapshot::of(mc, self.load().map(|array| Gc::get_ref(array.0)))
     }
 
+    /// The same, if the array exists and has no entry that is removed or may be waiting to be.
+    #[inline(always)]
+    pub fn dense_snapshot<'a>(&self, mc: &'a Mutation<'gc, M>) -> Option<Snapshot<'a, 'gc, K, V, M>>
+    where
+        V: Copy,
+    {
+        Snapshot::dense(mc, Gc::get_ref(self.load()?.0))
+    }
+
     /// As [`EphemeronArray::sole`].
     #[inline(always)]
     pub fn sole<R>(&self, mc: &Mutation<'gc, M>, part: impl FnOnce(V) -> R) -> Option<R>

@@ -6,7 +6,7 @@ use super::Retention;
 use super::buffer::{Buffer, Slot};
 use super::entry::{Counts, Entry, Item, PRESENT};
 use super::storage::Storage;
-use super::typed::Typed;
+use super::typed::{Reading, Typed};
 use crate::sys::mode::primitives::Atomic;
 use crate::sys::sync::Ordering::Acquire;
 use crate::{Mode, Mutation};
@@ -67,8 +67,7 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Snapshot<'a, 'gc, K, V, M> {
         if !array.is_some_and(|array| array.storage.is_settled(mc)) {
             unchanged = Unchanged::NEVER;
         }
-        let Some((array, (buffer, entries, counts))) = array.zip(array.and_then(|it| it.read(mc)))
-        else {
+        let Some((array, reading)) = array.zip(array.and_then(|it| it.read(mc))) else {
             return Self {
                 entries: &[],
                 unchanged,
@@ -77,11 +76,32 @@ impl<'a, 'gc, K: ?Sized, V: Copy, M: Mode> Snapshot<'a, 'gc, K, V, M> {
                 source: None,
             };
         };
+        Self::holding(endings, unchanged, &array.storage, reading)
+    }
+
+    /// A snapshot, if the array has no entry that is removed or may be waiting to be. The code that
+    /// reads it is then much shorter.
+    #[inline(always)]
+    pub(super) fn dense(mc: &'a Mutation<'gc, M>, array: &'a Typed<'gc, K, V, M>) -> Option<Self> {
+        let endings = &mc.core().endings;
+        let unchanged = Unchanged::now::<M>(endings);
+        let reading = array.storage.is_settled(mc).then(|| array.read(mc))??;
+        (reading.2.removed() == 0)
+            .then(|| Self::holding(endings, unchanged, &array.storage, reading))
+    }
+
+    #[inline(always)]
+    fn holding(
+        endings: &'a M::U64,
+        unchanged: Unchanged,
+        storage: &'a Storage<'gc, M>,
+        (buffer, entries, counts): Reading<'a, 'gc, K, V, M>,
+    ) -> Self {
         if !M::SHARED {
             // Even an empty snapshot holds its buffer, which must then stay where it is.
             buffer.header().shown.set(counts.appended().max(1));
         }
-        Self { entries, unchanged, endings, counts, source: Some((&array.storage, buffer)) }
+        Self { entries, unchanged, endings, counts, source: Some((storage, buffer)) }
     }
 
     /// Whether no entry is left.

@@ -62,10 +62,12 @@ impl<'gc, K: ?Sized, V, M: Mode> Typed<'gc, K, V, M> {
             let Some(mut chain) = buffer.chain(address) else {
                 return entries.iter().rev().find(is_match).map(|entry| entry.value);
             };
-            // SAFETY: I13. They are this array's.
-            let mut chain = std::iter::from_fn(|| Some(unsafe { chain.next()?.1.typed() }));
-            if let Some(entry) = chain.find(is_match) {
-                return Some(entry.value);
+            while let Some((_, slot)) = chain.next() {
+                // SAFETY: I13. It is this array's.
+                let entry = unsafe { slot.typed() };
+                if is_match(&entry) {
+                    return Some(entry.value);
+                }
             }
             // A writer may have unlinked the entry under us, after adding its replacement.
             if !M::SHARED || buffer.counts() == counts {
@@ -75,7 +77,7 @@ impl<'gc, K: ?Sized, V, M: Mode> Typed<'gc, K, V, M> {
     }
 }
 
-type Reading<'a, 'gc, K, V, M> = (Buffer<'a, M>, &'a [Entry<'gc, K, V, M>], Counts);
+pub(super) type Reading<'a, 'gc, K, V, M> = (Buffer<'a, M>, &'a [Entry<'gc, K, V, M>], Counts);
 
 impl<'gc, K: ?Sized, V: Trace<'gc> + Copy, M: Mode> Scan for Typed<'gc, K, V, M> {
     const ROLE: Role = Role::Storage("{entries}");

@@ -102,7 +102,7 @@ where
 {
     let spare = counted_owner(mc, &listener)
         .unwrap_or_else(|| identity(mc.alloc_admitted(RcListener, Admitted::thread_safe())));
-    let (address, origin) = (listener.address(), Origin::Handle(Location::caller()));
+    let (address, origin) = (listener.address(), Origin::Anchor(Location::caller()));
     mc.core().handles.lock().retain_anchor(address, spare.object(), origin, || {
         let listener = listener.clone();
         Box::new(move || listener.is_alive())

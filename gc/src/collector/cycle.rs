@@ -103,6 +103,11 @@ impl Collector {
         self.owned.map(|owned| owned.opaque)
     }
 
+    /// The files and sockets of the objects that have survived a collection.
+    pub(crate) fn descriptors(&self) -> usize {
+        self.owned[1].descriptors.saturating_add(self.owned[2].descriptors)
+    }
+
     /// The steps of the rescans that the next collection cannot slice.
     pub(crate) fn heavy_steps(&self) -> usize {
         self.remembered.heavy_steps()

@@ -151,7 +151,7 @@ impl Copier {
 #[cfg_attr(not(debug_assertions), inline)]
 fn root_kind(origin: Origin) -> RootKind {
     match origin {
-        Origin::Handle(site) => RootKind::Handle(site),
+        Origin::Handle(site, _) | Origin::Anchor(site) => RootKind::Handle(site),
         Origin::Singleton => RootKind::Singleton,
         Origin::Job => RootKind::Finalizer,
     }

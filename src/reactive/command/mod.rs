@@ -16,7 +16,7 @@ use super::value::formula::single_callee;
 use super::{Computed, Property};
 use crate::task::{self, HandlerOutput, Task};
 use crate::{Subscription, is_closed};
-use ephemeron_weak::internal::CleanUp;
+use ephemeron_weak::internal::{CleanUp, note_needs_closing};
 
 /// Something that a button or a menu item does, with an `&A`, and whether it can be done now.
 ///
@@ -194,8 +194,13 @@ impl<'gc, A: ?Sized> Command<'gc, A> {
             let future = start(mc.weak_root(owner), args.clone());
             let task =
                 task::spawn_handler(mc, owner, std::any::type_name::<F>(), site, async move {
-                    let _finish = finish;
-                    future.await
+                    let finish = finish;
+                    let Some(error) = task::error_in(future.await) else { return Ok(()) };
+                    // A panic of an effect on `running` would otherwise take the error's place.
+                    if let Ok(reporter) = finish.0.try_with(|mc, _| task::Reporter::of(mc)) {
+                        reporter.isolate("an effect", site, || drop(finish));
+                    }
+                    Err(error)
                 });
             // An executor may poll at once.
             if !task.is_finished() {
@@ -241,6 +246,7 @@ impl<'gc, A: ?Sized> Command<'gc, A> {
             });
             let on_close = CleanUp::register(mc, owner, Changes::hook(self.0.source));
             _ = self.0.on_close.set(on_close.guard(mc));
+            note_needs_closing(mc, owner);
         }
         entry.action.set(mc, Some(action));
         self.0.source.announce(mc);

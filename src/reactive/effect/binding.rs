@@ -7,6 +7,7 @@ use std::fmt::Display;
 use ephemeron_gc::internal::{detached, finally};
 
 use super::reaction::{self, Action, Timing};
+use super::side::{Side, Stamp, revisiting};
 use crate::reactive::graph::{self, EDITABLE, HEARS_EDITS, Node};
 use crate::reactive::{Computed, Effect, Property};
 use crate::{Gc, GcCell, Leaf, Mutation, Trace};
@@ -150,6 +151,8 @@ struct TwoWay<'gc, T: 'gc, U: 'gc, C: 'static> {
     error: Option<Property<'gc, Option<String>>>,
     /// The property whose value the view was last given.
     shown: GcCell<'gc, Option<Property<'gc, T>>>,
+    /// Its [bookmarks](Side::bookmarks) then, if it had any.
+    route: GcCell<'gc, Option<Gc<'gc, Route<'gc>>>>,
     /// The stamps of the model and the view when they last agreed.
     agreed: Cell<Option<(Stamp, Stamp)>>,
     /// Whether the view has to be given the model's value, even if that has not changed.
@@ -160,27 +163,9 @@ struct TwoWay<'gc, T: 'gc, U: 'gc, C: 'static> {
     conversions: Leaf<C>,
 }
 
-/// Where a property's value is kept, and when that last changed. Both are 0 for a path with no end.
-#[derive(Clone, Copy, PartialEq, Eq, Default)]
-struct Stamp {
-    address: usize,
-    version: u64,
-}
-
-impl Stamp {
-    fn of<T>(end: Option<Property<'_, T>>) -> Self {
-        end.map_or_else(Self::default, |end| Self::of_node(end.node()))
-    }
-
-    fn of_node(node: Node<'_>) -> Self {
-        Self { address: node.address(), version: node.version.get() }
-    }
-}
-
-/// The end of `property`, brought up to date. The running effect depends on it and on the way there.
-fn read_end<'gc, T>(mc: &Mutation<'gc>, property: Property<'gc, T>) -> Option<Property<'gc, T>> {
-    property.target(mc).inspect(|end| graph::read(mc, end.node()))
-}
+#[derive(Trace)]
+#[trace(role = Storage("{path}"))]
+struct Route<'gc>(#[trace(flatten)] Vec<Node<'gc>>);
 
 impl<'gc, T, U, E: Display, V, M> TwoWay<'gc, T, U, (V, M)>
 where
@@ -197,13 +182,14 @@ where
         error: Option<Property<'gc, Option<String>>>,
         conversions: (V, M),
     ) -> Effect<'gc> {
-        let (shown, agreed, must_show, is_writing, model_changes) = Default::default();
+        let (shown, route, agreed, must_show, is_writing, model_changes) = Default::default();
         let conversions = Leaf(conversions);
         let binding = Self {
             model,
             view,
             error,
             shown,
+            route,
             agreed,
             must_show,
             is_writing,
@@ -213,40 +199,48 @@ where
         reaction::start(mc, owner, binding, Timing::Immediate)
     }
 
-    /// Gives the view the value of the model, whose end is `end`.
-    fn show(
-        &self,
-        mc: &Mutation<'gc>,
-        end: Option<Property<'gc, T>>,
-        view: Option<Property<'gc, U>>,
-    ) {
+    /// Gives the view the value of the model.
+    fn show(&self, mc: &Mutation<'gc>, model: Side<'gc, T>, view: &Side<'gc, U>) {
+        let (stamp, Side { end, bookmarks }) = (model.stamp(), model);
         if self.shown.get() != end {
             self.shown.set(mc, end);
         }
+        if self.bookmarks() != bookmarks {
+            self.route.set(mc, Some(mc.alloc(Route(bookmarks))));
+        }
         self.must_show.set(false);
-        let (model, value) =
-            (Stamp::of(end), end.unwrap_or(self.model).with(mc, &self.conversions.0.0));
-        self.write(mc, None, || _ = view.map(|view| view.set(mc, value)));
-        view.inspect(|view| graph::refresh(mc, view.node()));
-        self.agreed.set(Some((model, Stamp::of(view))));
+        let value = end.unwrap_or(self.model).with(mc, &self.conversions.0.0);
+        self.write(mc, None, || _ = view.end.map(|view| view.set(mc, value)));
+        view.end.inspect(|view| graph::refresh(mc, view.node()));
+        self.agreed.set(Some((stamp, view.stamp())));
     }
 
-    /// Stores the value of `view` in the property that was shown.
-    fn store_edit(&self, mc: &Mutation<'gc>, view: Property<'gc, U>) {
+    fn bookmarks(&self) -> &'gc [Node<'gc>] {
+        self.route.get().map_or(&[], |route| &Gc::get_ref(route).0)
+    }
+
+    /// Stores the value of `view` in the property that was shown. The two had these stamps then.
+    fn store_edit(&self, mc: &Mutation<'gc>, view: Property<'gc, U>, agreed: (Stamp, Stamp)) {
         let Some(shown) = self.shown.get() else { return self.must_show.set(true) };
-        let (edit, convert) = (Stamp::of(Some(view)), || view.with(mc, &self.conversions.0.1));
+        let (edit, convert) =
+            (agreed.1.renewed(view.node()), || view.with(mc, &self.conversions.0.1));
         self.must_show.set(false);
         match convert() {
-            Ok(value) => {
-                self.write(mc, None, || _ = shown.set(mc, value));
+            Ok(value) => revisiting(mc, self.bookmarks(), || {
+                self.write(mc, None, || {
+                    // It may be another binding's view, for which this is the latest change even so.
+                    if !shown.set(mc, value) {
+                        graph::note_edit(mc, shown.node());
+                    }
+                });
                 // A computed value's setter may have made something else of it.
                 let body = shown.0.0.body();
                 let is_kept = |value: T| shown.with(mc, |now| body.equal(now, &value));
                 self.must_show.set(!(body.stores_what_is_set() || convert().is_ok_and(is_kept)));
-            }
+            }),
             Err(refusal) => self.write(mc, Some(refusal.to_string()), || {}),
         }
-        self.agreed.set(Some((Stamp::of(Some(shown)), edit)));
+        self.agreed.set(Some((agreed.0.renewed(shown.node()), edit)));
     }
 
     /// Runs `write`, whose echoes are no edits, and sets the error to `refusal`.
@@ -262,7 +256,7 @@ where
         match update {
             0 => false,
             _ if update == latest => shows <= MOST_OVERRULINGS,
-            _ => Stamp::of(read_end(mc, self.model)) != agreed,
+            _ => Side::read(mc, self.model).stamp() != agreed,
         }
     }
 }
@@ -277,17 +271,17 @@ where
     const FLAGS: u16 = HEARS_EDITS;
 
     fn run(&self, mc: &Mutation<'gc>) {
-        let (model, view) = (read_end(mc, self.model), read_end(mc, self.view));
-        view.inspect(|view| view.node().set(EDITABLE));
+        let (model, view) = (Side::read(mc, self.model), Side::read(mc, self.view));
+        view.end.inspect(|view| view.node().set(EDITABLE));
         detached(mc, || {
-            let Some((old_model, old_view)) = self.agreed.get() else {
-                return self.show(mc, model, view);
+            let Some(agreed @ (old_model, old_view)) = self.agreed.get() else {
+                return self.show(mc, model, &view);
             };
-            let has_moved = Stamp::of(view).address != old_view.address;
-            if Stamp::of(model) == old_model && !has_moved && !self.must_show.get() {
-                // A view that is computed changes with no write to it, and so with no notice.
-                let Some(view) = view.filter(|_| Stamp::of(view) != old_view) else { return };
-                self.store_edit(mc, view);
+            let has_moved = !view.stamp().is_in_the_place_of(old_view);
+            if model.stamp() == old_model && !has_moved && !self.must_show.get() {
+                // A view that is computed also changes with no write to it, and so with no notice.
+                let Some(edited) = view.end.filter(|_| view.stamp() != old_view) else { return };
+                self.store_edit(mc, edited, agreed);
                 if !self.must_show.get() {
                     return;
                 }
@@ -296,22 +290,31 @@ where
                     (mc.graph().queue_began.get(), self.model_changes.get());
                 self.model_changes.set((update, if update == latest { shows + 1 } else { 1 }));
             }
-            self.show(mc, model, view);
+            self.show(mc, model, &view);
         });
     }
 
     fn edited(&self, mc: &Mutation<'gc>, source: Node<'gc>) {
-        let Some((model, view)) = self.agreed.get() else { return };
+        let Some(agreed @ (model, view)) = self.agreed.get() else { return };
         // What cannot be stored now is left to the binding's next run, which the edit has queued.
         let is_busy =
             self.is_writing.get() || self.shown.get().is_some_and(|it| it.0.0.is_borrowed());
         if is_busy || source.address() != view.address {
             return;
         }
+        let now = Side::read(mc, self.view);
+        let Some(edited) = now.end.filter(|_| now.stamp().is_in_the_place_of(view)) else { return };
+        let is_in_step = |shown: Property<'gc, T>| {
+            graph::refresh(mc, shown.node());
+            model.renewed(shown.node()) == model
+        };
+        if now.stamp() == view && self.shown.get().is_none_or(is_in_step) {
+            return;
+        }
         if self.is_overruled(mc, model) {
             self.must_show.set(true);
-        } else if let Some(view) = self.view.target(mc).filter(|view| view.node() == source) {
-            self.store_edit(mc, view);
+        } else {
+            self.store_edit(mc, edited, agreed);
         }
     }
 }

@@ -5,6 +5,7 @@ pub(super) mod cleanup;
 pub(super) mod frame;
 mod group;
 mod reaction;
+mod side;
 
 use std::fmt::{self, Write};
 

@@ -10,8 +10,8 @@ use super::Effect;
 use super::frame::Frame;
 use super::group::Group;
 use crate::reactive::graph::{
-    self, Body, CHECK, DEFERRED, DIRTY, GUARDED, HOOKED, Interface, NOTIFIED, Node, Notice, QUEUED,
-    RELEASED, Title, Value, WeakNode,
+    self, Body, CHECK, CHILDLESS, DEFERRED, DIRTY, GUARDED, HEARS_EDITS, HOOKED, Interface,
+    NOTIFIED, Node, Notice, QUEUED, RELEASED, Title, Value, WeakNode,
 };
 use crate::{AnyGc, Gc, GcCell, Mutation, Trace, is_closed};
 
@@ -21,7 +21,7 @@ pub(super) type EffectNode<'gc> = Value<'gc, Places, dyn Owned<'gc> + 'gc>;
 pub(super) trait Action<'gc>: Trace<'gc> {
     /// Messages call it "the `KIND`".
     const KIND: &'static str;
-    const FLAGS: u16 = 0;
+    const FLAGS: u16 = CHILDLESS;
 
     fn run(&self, mc: &Mutation<'gc>);
 
@@ -219,19 +219,27 @@ fn endings<'gc>(mc: &Mutation<'gc>, this: EffectNode<'gc>, owner: Gc<'gc, Identi
     })
 }
 
-/// Undoes the last run, and says whether the effect may run again.
+/// Undoes the last run, and then calls `action` if the effect may still run, even after a clean-up's panic.
 #[inline(never)]
-fn prepare<'gc>(mc: &Mutation<'gc>, this: EffectNode<'gc>, owner: Gc<'gc, Identity>) -> bool {
+fn run_with_care<'gc>(
+    mc: &Mutation<'gc>,
+    this: EffectNode<'gc>,
+    owner: Gc<'gc, Identity>,
+    action: &dyn Fn(),
+) {
+    let mut panic = FirstPanic::default();
     if has_endings(this) {
-        run_endings(mc, this);
+        panic.catch(|| run_endings(mc, this));
     }
     // A closed owner's hooks run one by one, and an earlier one may have woken this effect.
-    let may_run = !this.node().has(RELEASED) && !is_closed(mc, owner);
-    if may_run && internal::graph::is_on(mc, Probe::Deliveries) {
-        let Title { kind, site, .. } = this.node().title();
-        note_effect_run(mc, owner, kind, site.unwrap_or(Location::caller()));
+    if !this.node().has(RELEASED) && !is_closed(mc, owner) {
+        if internal::graph::is_on(mc, Probe::Deliveries) {
+            let Title { kind, site, .. } = this.node().title();
+            note_effect_run(mc, owner, kind, site.unwrap_or(Location::caller()));
+        }
+        if panic.is_empty() { action() } else { _ = panic.catch(action) }
     }
-    may_run
+    panic.resume();
 }
 
 impl<'gc, A: Action<'gc>> Body<'gc> for Reaction<'gc, A> {
@@ -251,12 +259,14 @@ impl<'gc, A: Action<'gc>> Body<'gc> for Reaction<'gc, A> {
         let is_plain = this.annex().is_none()
             && !is_closed(mc, self.owner)
             && !internal::graph::is_on(mc, Probe::Deliveries);
-        if is_plain || prepare(mc, this, self.owner) {
+        if is_plain {
             self.action.run(mc);
-            // It may have been stopped in the middle of this run.
-            if this.node().has(RELEASED) {
-                run_endings(mc, this);
-            }
+        } else {
+            run_with_care(mc, this, self.owner, &|| self.action.run(mc));
+        }
+        // It may have been stopped in the middle of this run.
+        if this.node().has(RELEASED) {
+            run_endings(mc, this);
         }
     }
 
@@ -267,7 +277,7 @@ impl<'gc, A: Action<'gc>> Body<'gc> for Reaction<'gc, A> {
         news: Notice<'gc>,
     ) -> Option<Node<'gc>> {
         let Notice::Edited(source) = news else { return notice(mc, this, news) };
-        if A::FLAGS != 0 && !this.node().has(RELEASED) && !is_closed(mc, self.owner) {
+        if A::FLAGS & HEARS_EDITS != 0 && !this.node().has(RELEASED) && !is_closed(mc, self.owner) {
             self.action.edited(mc, source);
         }
         None
@@ -279,6 +289,9 @@ impl<'gc, A: Action<'gc>> Body<'gc> for Reaction<'gc, A> {
         this: EffectNode<'gc>,
         owner: Option<Gc<'gc, Identity>>,
     ) -> Option<AnyGc<'gc>> {
+        if owner.is_some() {
+            this.node().clear(CHILDLESS);
+        }
         owner
             .is_none_or(|owner| Gc::ptr_eq(owner, self.owner))
             .then(|| endings(mc, this, self.owner))

@@ -50,7 +50,7 @@ pub(crate) use push::{force, notify_silently};
 pub use queue::MAX_EFFECT_RERUNS;
 pub(crate) use queue::{enqueue, is_in_a_loop};
 pub(crate) use removal::note_removal;
-pub(crate) use schedule::{batch, edit_in_place, finish, is_updating, publish};
+pub(crate) use schedule::{batch, edit_in_place, finish, is_updating, note_edit, publish};
 
 pub(crate) const CHECK: u16 = 1;
 pub(crate) const NOTIFIED: u16 = 1 << 1;
@@ -77,6 +77,8 @@ const LISTENED: u16 = 1 << 12;
 const RELINKED: u16 = 1 << 13;
 /// It is on the list of `removal.rs`.
 const SUSPECTED: u16 = 1 << 14;
+/// It is an effect that has made nothing, so no other effect depends on its having run first.
+pub(crate) const CHILDLESS: u16 = 1 << 15;
 
 /// What a read that failed saw. It is no node's version, so the reader runs when it is next checked.
 const NO_VERSION: u64 = 0;

@@ -4,6 +4,9 @@
 //! it. The effects that the program's own writes queued are sorted once. Those that effects queue go
 //! through a heap, and so overtake any younger ones that are still waiting.
 //!
+//! An effect that adds up what many younger ones write would then run after each of them. So one that
+//! has made nothing may overtake only a few times in an update, and then waits for the others.
+//!
 //! Each entry remembers the turn that caused it. A long line of causes proves nothing, since a long
 //! line of effects that feed one another does end. So from time to time a line is searched for an
 //! effect that keeps coming back. That effect loses its turn, and the rest go on.
@@ -16,15 +19,20 @@ use ephemeron_gc::internal::{FirstPanic, catch};
 use rustc_hash::FxHashMap;
 
 use super::failure::{self, Payload};
-use super::{CHECK, DIRTY, GUARDED, Node, Notice, pull, push};
+use super::{CHECK, CHILDLESS, DIRTY, GUARDED, Node, Notice, pull, push};
 use crate::Mutation;
 
 /// How often an effect may cause itself to run again in one update, directly or through others.
 /// Soon after that, the update panics.
 pub const MAX_EFFECT_RERUNS: usize = 100;
 
+/// How often in one update an effect that has made nothing may be woken by a younger one and go next.
+const MOST_OVERTAKINGS: usize = 3;
+/// Added to the rank of an effect that waits for the others.
+const LAST: u64 = 1 << 63;
+
 /// The entries of the queue that have yet to have their turn.
-struct Waiting {
+struct Waiting<'gc> {
     /// The positions of those that were there at the start, which are sorted.
     sorted: Range<usize>,
     /// The others, by the complement of their ranks, since the heap gives its greatest first.
@@ -33,6 +41,8 @@ struct Waiting {
     admitted: usize,
     /// How long a line of causes may grow before it is searched for a loop.
     patience: u32,
+    /// How often each effect has been woken by a younger one.
+    overtakings: Option<Box<FxHashMap<Node<'gc>, usize>>>,
 }
 
 /// Gives `node` a turn in this update.
@@ -68,6 +78,7 @@ fn run_here(mc: &Mutation<'_>, panic: &mut FirstPanic) {
         later: BinaryHeap::new(),
         admitted: graph.queue.len(),
         patience: MAX_EFFECT_RERUNS as u32,
+        overtakings: None,
     };
     graph.depth.set(1);
     graph.queue_began.set(graph.tick());
@@ -87,9 +98,9 @@ fn run_here(mc: &Mutation<'_>, panic: &mut FirstPanic) {
     }
 }
 
-impl Waiting {
+impl<'gc> Waiting<'gc> {
     #[inline(always)]
-    fn run_all(&mut self, mc: &Mutation<'_>, panic: &mut FirstPanic) {
+    fn run_all(&mut self, mc: &Mutation<'gc>, panic: &mut FirstPanic) {
         let graph = mc.graph();
         loop {
             let position = if graph.queue.len() == self.admitted && self.later.is_empty() {
@@ -115,14 +126,16 @@ impl Waiting {
 
     /// Takes in what the last turn has queued, and returns the position of the oldest effect.
     #[inline(never)]
-    fn next_of_both(&mut self, graph: &Workspace<'_>) -> Option<usize> {
+    fn next_of_both(&mut self, graph: &Workspace<'gc>) -> Option<usize> {
         if self.later.capacity() == 0 {
             self.later = graph.order.replace(Vec::new()).into();
         }
-        let (cause, depth) = (graph.turn.get(), current(graph).map_or(0, |entry| entry.depth + 1));
+        let (depth, waker) = current(graph).map_or((0, 0), |entry| (entry.depth + 1, entry.rank));
+        let cause = graph.turn.get();
         while let Some(entry) = graph.queue.get(self.admitted) {
             graph.queue.set(self.admitted, Queued { cause, depth, ..entry });
-            self.later.push((!entry.rank, self.admitted as u32));
+            let waits = entry.rank < waker && self.has_overtaken_enough(entry.node);
+            self.later.push((!(entry.rank | if waits { LAST } else { 0 }), self.admitted as u32));
             self.admitted += 1;
         }
         let sorted = self.sorted.clone().next().and_then(|position| graph.queue.get(position));
@@ -134,13 +147,18 @@ impl Waiting {
         }
     }
 
+    #[inline(never)]
+    fn has_overtaken_enough(&mut self, node: Node<'gc>) -> bool {
+        node.has(CHILDLESS) && {
+            let count = self.overtakings.get_or_insert_default().entry(node).or_default();
+            *count += 1;
+            *count > MOST_OVERTAKINGS
+        }
+    }
+
     /// Fails if `entry` is part of a loop. If no loop led to it, allows longer lines of causes.
     #[cold]
-    fn refuse_loop<'gc>(
-        &mut self,
-        graph: &Workspace<'gc>,
-        entry: Queued<'gc>,
-    ) -> Result<(), Payload> {
+    fn refuse_loop(&mut self, graph: &Workspace<'gc>, entry: Queued<'gc>) -> Result<(), Payload> {
         let mut runs = FxHashMap::<Node<'gc>, usize>::default();
         causes(graph, entry).for_each(|cause| *runs.entry(cause).or_default() += 1);
         if runs.get(&entry.node).is_some_and(|&runs| runs > MAX_EFFECT_RERUNS) {

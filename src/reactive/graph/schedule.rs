@@ -44,9 +44,7 @@ fn end_failed_batch(mc: &Mutation<'_>, payload: Payload) -> ! {
 #[track_caller]
 pub(crate) fn publish<'gc>(mc: &Mutation<'gc>, source: Node<'gc>) {
     push::notify_readers(mc, source);
-    if source.has(EDITABLE) {
-        batch(mc, || tell_of_edit(mc, source));
-    }
+    note_edit(mc, source);
     if is_updating(mc) {
         mc.graph().postponed_writes.update(|count| count + 1);
     }
@@ -73,7 +71,15 @@ pub(crate) fn edit_in_place<'gc>(
     });
 }
 
-/// Lets two-way bindings store an edit while they still know which object it was meant for.
+/// Lets two-way bindings store an edit of `source` while they still know which object it was meant for.
+#[inline]
+#[track_caller]
+pub(crate) fn note_edit<'gc>(mc: &Mutation<'gc>, source: Node<'gc>) {
+    if source.has(EDITABLE) {
+        batch(mc, || tell_of_edit(mc, source));
+    }
+}
+
 #[inline(never)]
 fn tell_of_edit<'gc>(mc: &Mutation<'gc>, source: Node<'gc>) {
     let readers = Readers::new(mc).of(source).map(Link::reader);

@@ -92,8 +92,14 @@ pub(crate) fn subscribe<'gc, N: News<'gc, Change: Trace<'gc>>>(
     let (body, node) = (this.body(), this.node());
     if existing.is_none() {
         slot.set(mc, Some(this));
-    } else if body.before_subscribing(mc) {
-        graph::force(mc, node);
+    } else {
+        // The run that subscribes may end the subscription, so it has to have its turn first.
+        if graph::is_evaluating(mc) {
+            graph::give_rank(mc, node);
+        }
+        if body.before_subscribing(mc) {
+            graph::force(mc, node);
+        }
     }
     let subscribers = body.listeners().weak(mc).expect("they were made with the announcer");
     let id = add(subscribers);

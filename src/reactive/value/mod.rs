@@ -16,6 +16,7 @@ use std::mem::needs_drop;
 
 use ephemeron_gc::internal::detached;
 
+use super::Computed;
 use super::graph::{self, HAS_EARLIER, Interface, Node, Readers, Unavailable, Value};
 use crate::{Leaf, Mutation, Trace};
 use changed::Change;
@@ -41,6 +42,11 @@ pub(super) trait Holder<'gc, T: 'gc> {
     /// `Property::target`.
     fn target(&self, _: &Mutation<'gc>, node: ValueNode<'gc, T>) -> Option<ValueNode<'gc, T>> {
         Some(node)
+    }
+
+    /// Has a path lead `to` an end or to none, or else go its own way again. Says whether that is a change.
+    fn divert(&self, _: &Mutation<'gc>, _to: Option<Option<Computed<'gc, T>>>) -> bool {
+        false
     }
 
     /// Whether a `set` always leaves it holding what it was given, or an equal value.

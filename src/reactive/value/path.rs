@@ -5,7 +5,7 @@ use std::fmt;
 
 use super::computed::__computed;
 use super::{Holder, ValueNode, discard, replace, store};
-use crate::reactive::graph::{self, Body, DIRTY, Node, Notice, Title, Value};
+use crate::reactive::graph::{self, Body, DIRTY, Interface, Node, Notice, Title, Value};
 use crate::reactive::{Computed, Property};
 use crate::{Gc, GcCell, Mutation, Trace};
 
@@ -87,7 +87,8 @@ impl<'gc, P: Copy> Path<'gc, P> {
     where
         P: Trace<'gc> + Into<Computed<'gc, T>>,
     {
-        let body = Forward { path: self, end: GcCell::new(None), seen: Cell::new(0), fallback };
+        let (end, seen, bookmark, detour) = Default::default();
+        let body = Forward { path: self, end, seen, bookmark, detour, fallback };
         Computed(Value::new(mc, DIRTY, None, body))
     }
 }
@@ -118,12 +119,61 @@ struct Forward<'gc, T, P: 'gc> {
     end: GcCell<'gc, Option<Computed<'gc, T>>>,
     /// The version that `end` had then.
     seen: Cell<u64>,
+    /// The [`Bookmark`] for `end`, if one has been asked for.
+    bookmark: GcCell<'gc, Option<Node<'gc>>>,
+    /// Where it leads while a bookmark is revisited, whatever `path` says.
+    detour: GcCell<'gc, Option<Option<Computed<'gc, T>>>>,
     fallback: T,
 }
 
+/// Where a path once led. With it, a binding has a setter write to the object that was shown.
+#[derive(Trace)]
+#[trace(role = Storage("{path}"))]
+struct Bookmark<'gc, T: 'gc> {
+    path: Computed<'gc, T>,
+    end: Option<Computed<'gc, T>>,
+}
+
+impl<'gc, T> Interface<'gc> for Bookmark<'gc, T> {
+    type Annex = ();
+}
+
+impl<'gc, T: Trace<'gc>> Body<'gc> for Bookmark<'gc, T> {
+    type Value = ();
+    type Interface = Self;
+
+    fn interface(&self) -> &Self {
+        self
+    }
+
+    fn title(&self) -> Title {
+        self.path.node().title()
+    }
+
+    fn notice(
+        &self,
+        mc: &Mutation<'gc>,
+        _: Value<'gc, (), Self>,
+        notice: Notice<'gc>,
+    ) -> Option<Node<'gc>> {
+        if let Notice::Revisit(begins) = notice
+            && self.path.0.body().divert(mc, begins.then_some(self.end))
+        {
+            graph::force(mc, self.path.node());
+        }
+        None
+    }
+}
+
 impl<'gc, T: Clone, P: Into<Computed<'gc, T>> + Copy> Forward<'gc, T, P> {
+    /// The run in progress depends on the way there.
+    fn read_end(&self, mc: &Mutation<'gc>) -> Option<Computed<'gc, T>> {
+        let end = self.path.0.get(mc).map(P::into);
+        self.detour.get().unwrap_or(end)
+    }
+
     fn current_end(&self, mc: &Mutation<'gc>) -> Option<ValueNode<'gc, T>> {
-        self.path.0.peek(mc).map(|end| end.into().0)
+        graph::untracked(mc, || self.read_end(mc)).map(|end| end.0)
     }
 }
 
@@ -144,13 +194,14 @@ where
     }
 
     fn run(&self, mc: &Mutation<'gc>, node: ValueNode<'gc, T>) {
-        let end = self.path.0.get(mc).map(P::into);
+        let end = self.read_end(mc);
         let read = || end.map_or_else(|| self.fallback.clone(), |end| end.get(mc));
         let value = read();
         let version = end.map_or(0, |end| end.node().version.get());
         let (old_end, old_version) = (self.end.get(), self.seen.replace(version));
         if end != old_end {
             self.end.set(mc, end);
+            self.bookmark.set(mc, None);
         }
         let judge = end.or(old_end);
         let equal = |old: &T, new: &T| judge.is_none_or(|judge| judge.0.body().equal(old, new));
@@ -170,11 +221,24 @@ where
         node: ValueNode<'gc, T>,
         notice: Notice<'gc>,
     ) -> Option<Node<'gc>> {
-        matches!(notice, Notice::Removed).then(|| {
-            let had_end = self.end.take(mc).is_some();
-            let had_value = node.replace(mc, None).is_ok_and(|it| it.is_some());
-            (had_end || had_value).then(|| node.node())
-        })?
+        match notice {
+            Notice::Removed => {
+                let had_end = self.end.take(mc).is_some();
+                self.bookmark.set(mc, None);
+                let had_value = node.replace(mc, None).is_ok_and(|it| it.is_some());
+                (had_end || had_value).then(|| node.node())
+            }
+            Notice::Bookmark => {
+                // The binding has to hear of a move to an equal value too.
+                let end = self.read_end(mc);
+                if self.bookmark.get().is_none() {
+                    let body = Bookmark { path: Computed(node), end };
+                    self.bookmark.set(mc, Some(Value::new(mc, 0, Some(()), body).node()));
+                }
+                self.bookmark.get()
+            }
+            _ => None,
+        }
     }
 }
 
@@ -195,8 +259,18 @@ impl<'gc, T: Clone, P: Into<Computed<'gc, T>> + Copy> Holder<'gc, T> for Forward
     }
 
     fn target(&self, mc: &Mutation<'gc>, _: ValueNode<'gc, T>) -> Option<ValueNode<'gc, T>> {
-        let end = self.path.0.get(mc)?.into().0;
+        let end = self.read_end(mc)?.0;
         end.body().target(mc, end)
+    }
+
+    fn divert(&self, mc: &Mutation<'gc>, to: Option<Option<Computed<'gc, T>>>) -> bool {
+        let own_end = || self.path.0.peek(mc).map(P::into);
+        let to = to.filter(|&to| to != own_end());
+        let is_change = self.detour.get() != to;
+        if is_change {
+            self.detour.set(mc, to);
+        }
+        is_change
     }
 }
 

@@ -11,7 +11,7 @@ use ephemeron_gc::internal::{Callee, Site, deliver, detached};
 
 use super::formula::{self, Setter};
 use super::{Comparable, Equality, Holder, Same, ValueNode, discard, is_lent, store};
-use crate::reactive::graph::{self, Body, HAS_EARLIER, Title, Value};
+use crate::reactive::graph::{self, Body, HAS_EARLIER, Node, Title, Value};
 use crate::reactive::{Computed, Identical};
 use crate::{Delegate, Leaf, Local, Mutation, Trace};
 
@@ -221,7 +221,7 @@ impl<'gc, T: Trace<'gc> + Clone + PartialEq> Setter<'gc, T> for Writable<'gc, T>
         let is_same = || Computed(node).with(mc, |old| graph::is_same(old, &value));
         let is_change = !graph::untracked(mc, is_same);
         if is_change {
-            self.call(mc, &value);
+            self.call(mc, node.node(), &value);
         }
         is_change
     }
@@ -229,14 +229,17 @@ impl<'gc, T: Trace<'gc> + Clone + PartialEq> Setter<'gc, T> for Writable<'gc, T>
     fn modify(&self, mc: &Mutation<'gc>, node: ValueNode<'gc, T>, change: &mut dyn FnMut(&mut T)) {
         let mut value = Computed(node).peek(mc);
         change(&mut value);
-        self.call(mc, &value);
+        self.call(mc, node.node(), &value);
     }
 }
 
 impl<'gc, T> Writable<'gc, T> {
     #[track_caller]
-    fn call(&self, mc: &Mutation<'gc>, value: &T) {
-        graph::batch(mc, || detached(mc, || deliver(mc, None, || self.0.call(mc, value))));
+    fn call(&self, mc: &Mutation<'gc>, node: Node<'gc>, value: &T) {
+        graph::batch(mc, || {
+            detached(mc, || deliver(mc, None, || self.0.call(mc, value)));
+            graph::note_edit(mc, node);
+        });
     }
 }
 

@@ -214,5 +214,21 @@ impl<'a> Count<'a> {
                 self.add(Quantity::Owned(place, unit), [holder], amount, Example::Node(holder));
             }
         }
+        // A slice or a `str` grows by being replaced, so its size counts for the field that holds it.
+        for node in model.user_objects().filter(|&node| model.role(node) == Role::User) {
+            let name = model.type_name(node);
+            if (name == "str" || name.starts_with('['))
+                && let Reached::Link(link) = model.reached[node as usize]
+            {
+                let (holder, path) = model.outermost(model.link(link).from, model.path(link));
+                let quantity = Quantity::Owned(self.place(holder, path), Unit::Byte);
+                self.add(
+                    quantity,
+                    [node],
+                    model.graph.nodes[node as usize].cell,
+                    Example::Node(holder),
+                );
+            }
+        }
     }
 }

@@ -72,6 +72,9 @@ impl<M: Mode> ZombieDetector<M> {
     }
 }
 
+/// The role of what [`this_run`](crate::reactive::this_run) returns.
+const RUN: Role = Role::Storage("{run}");
+
 #[derive(Debug, Default)]
 struct Counter(Mutex<Counts>);
 
@@ -93,7 +96,9 @@ impl Counter {
         let is_zombie = |&node: &u32| {
             let role = model.role(node);
             let is_internal = role::is_bookkeeping(role) || matches!(role, Role::Storage(_));
-            !is_internal && !model.is_reached(node) && model.holder(node).is_none()
+            // A run is the one part of another object that owns effects and handlers itself.
+            let is_owner = role == RUN || (!is_internal && model.holder(node).is_none());
+            is_owner && !model.is_reached(node)
         };
         let unreachable = (0..model.graph.nodes.len() as u32).filter(is_zombie).map(|node| {
             let name = role::fixed_name(model.role(node)).unwrap_or(model.type_name(node));

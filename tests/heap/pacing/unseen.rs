@@ -92,6 +92,40 @@ in_both_modes! {
     }
 
     #[test]
+    fn descriptors_are_counted_apart_from_a_crowd_of_live_closures() {
+        let (heap, count, mut pages) = (build(HeapBuilder::new()), Arc::new(()), VecDeque::new());
+        let crowd = (0..30_000).map(|_| Leaf(Resource(Arc::new(()))));
+        let _crowd = heap.mutate(|mc| mc.root(mc.alloc_slice(crowd)));
+        (0..2).for_each(|_| _ = heap.collect());
+        for _ in 0..2000 {
+            let file = std::fs::File::open(std::env::current_exe().unwrap()).unwrap();
+            pages.push_front(heap.mutate(|mc| mc.root(mc.alloc((Leaf(file), count.clone())))));
+            pages.truncate(50);
+            assert!(Arc::strong_count(&count) < 250);
+        }
+    }
+
+    #[test]
+    fn what_several_owners_share_does_not_pile_up() {
+        #[derive(Trace)]
+        struct Page<T: 'static>(#[trace(skip)] Arc<T>);
+        #[derive(Trace)]
+        struct Picture(Arc<(Vec<u8>, Arc<()>)>);
+
+        let counts = [
+            most_dead(0, 0, |mc, it| {
+                let pixels = Arc::new((vec![0; 256 << 10], it));
+                Gc::erase(mc.alloc(Picture(pixels.clone())))
+            }),
+            most_dead(0, 0, |mc, it| {
+                let shared = Arc::new(std::sync::Mutex::new(Resource(it)));
+                Gc::erase(mc.alloc([mc.alloc(Page(shared.clone())), mc.alloc(Page(shared))]))
+            }),
+        ];
+        assert!(counts[0] <= 8 && counts[1] <= 64, "{counts:?}");
+    }
+
+    #[test]
     fn opaque_values_that_stay_alive_cost_a_few_markings_each() {
         const PAGES: usize = 20_000;
         let (heap, count) = (build(HeapBuilder::new()), Arc::new(()));
@@ -152,6 +186,8 @@ in_both_modes! {
             heap.stats().collections[2] - before
         };
         assert_eq!(full_collections(&|| {}), 0);
-        assert!((4..=10).contains(&full_collections(&|| drop(model.clone()))));
+        assert_eq!(full_collections(&|| drop(model.clone())), 0);
+        let disconnect = || heap.mutate(|mc| ephemeron::disconnect(mc, event.get(mc)));
+        assert!((4..=10).contains(&full_collections(&disconnect)));
     }
 }

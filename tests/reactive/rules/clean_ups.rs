@@ -4,7 +4,7 @@ use ephemeron::reactive::flush;
 use ephemeron::reactive::prelude::*;
 use ephemeron::{adopt, close, on_close};
 
-use crate::support::Log;
+use crate::support::{Log, panic_message};
 
 type Register = for<'gc> fn(&Mutation<'gc>, Gc<'gc, u8>, Log<()>);
 
@@ -66,4 +66,20 @@ fn each_runs_once_at_the_first_of_closing_collection_and_the_heaps_end() {
             assert_eq!(runs, expected, "{name}");
         }
     }
+}
+
+#[test]
+fn an_effect_runs_again_though_its_clean_up_panics() {
+    Heap::new().mutate(|mc| {
+        let (value, seen) = (Property::new(mc, 0), Log::new());
+        let log = seen.clone();
+        effect!(mc, mc.alloc(()), [value], {
+            let now = value.get(mc);
+            log.push(now);
+            on_cleanup(mc, move || assert_ne!(now, 0, "the first clean-up fails"));
+        });
+        assert!(panic_message(|| value.set(mc, 1)).contains("the first clean-up fails"));
+        value.set(mc, 2);
+        assert_eq!(seen.take(), [0, 1, 2]);
+    });
 }

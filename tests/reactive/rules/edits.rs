@@ -27,7 +27,19 @@ impl<'gc> Form<'gc> {
 
 type Bind = for<'gc> fn(&Mutation<'gc>, Gc<'gc, ()>, Property<'gc, u32>, Property<'gc, u32>);
 
-const BINDINGS: [(&str, Bind); 4] = [
+/// A writable computed value that stands for `inner`.
+fn wrapped<'gc>(mc: &Mutation<'gc>, inner: Property<'gc, u32>) -> Property<'gc, u32> {
+    let set = closure!(mc, [inner], |mc, n: &u32| _ = inner.set(mc, *n));
+    Property::computed(mc, inner.map(mc, |n| *n), set)
+}
+
+const BINDINGS: [(&str, Bind); 6] = [
+    ("a model that is computed", |mc, owner, model, view| {
+        bind_two_way(mc, owner, wrapped(mc, model), view);
+    }),
+    ("one that is computed twice", |mc, owner, model, view| {
+        bind_two_way(mc, owner, wrapped(mc, wrapped(mc, model)), view);
+    }),
     ("a plain binding", |mc, owner, model, view| _ = bind_two_way(mc, owner, model, view)),
     ("a converted one", |mc, owner, model, view| {
         bind_converted(mc, owner, model, view, |&n| n, |&n| Ok::<_, String>(n));
@@ -192,4 +204,56 @@ fn a_one_way_binding_sets_each_object_that_its_target_comes_to_stand_for() {
         [first, second].into_iter().for_each(|record| _ = selected.set(mc, Some(record)));
         assert_eq!([first.get(mc), second.get(mc)], [7, 7]);
     });
+}
+
+#[test]
+fn an_edit_of_a_computed_view_is_stored_at_once() {
+    Heap::new().mutate(|mc| {
+        let (owner, model) = (mc.alloc(()), Property::new(mc, 1));
+        let view = wrapped(mc, Property::new(mc, 0));
+        bind_two_way(mc, owner, model, view);
+        batch(mc, || {
+            view.set(mc, 7);
+            close(mc, owner);
+        });
+        assert_eq!(model.get(mc), 7);
+    });
+}
+
+#[test]
+fn refused_text_goes_when_a_computed_model_moves_to_an_equal_value() {
+    Heap::new().mutate(|mc| {
+        let records = [1, 1].map(|value| mc.alloc(Property::new(mc, value)));
+        let (selected, field) = (Property::new(mc, records[0]), Property::new(mc, String::new()));
+        let model = wrapped(mc, selected.then(mc, |it| *it).or(mc, 0));
+        let binding = bind_converted(mc, records[0], model, field, u32::to_string, |it| it.parse());
+        field.set(mc, "x".into());
+        selected.set(mc, records[1]);
+        assert_eq!((field.get(mc), binding.error().get(mc)), ("1".into(), None));
+    });
+}
+
+#[test]
+fn the_last_change_of_a_batch_wins_in_any_tree_of_bindings() {
+    for seed in 0..3000 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        Heap::new().mutate(|mc| {
+            let (owner, count) = (mc.alloc(()), random.usize(2..5));
+            let values = Vec::from_iter((0..count).map(|_| Property::new(mc, 0)));
+            for view in 1..count {
+                bind_two_way(mc, owner, values[random.usize(..view)], values[view]);
+            }
+            let mut last = 0;
+            for _ in 0..3 {
+                batch(mc, || {
+                    for _ in 0..random.usize(1..4) {
+                        let value = random.u32(..4);
+                        last =
+                            if values[random.usize(..count)].set(mc, value) { value } else { last };
+                    }
+                });
+                assert!(values.iter().all(|it| it.get(mc) == last), "seed {seed}");
+            }
+        });
+    }
 }

@@ -74,3 +74,46 @@ fn a_child_never_sees_the_state_that_removes_it() {
         });
     }
 }
+
+#[test]
+fn an_effect_that_sums_what_many_younger_ones_write_runs_a_few_times() {
+    Heap::new().mutate(|mc| {
+        let (owner, all, totals) = (mc.alloc(()), Property::new(mc, 0), Log::new());
+        let (cells, log) = (mc.alloc_slice((0..500).map(|_| Property::new(mc, 0))), totals.clone());
+        effect!(mc, owner, [cells], log.push(cells.iter().map(|it| it.get(mc)).sum::<u32>()));
+        cells.iter().for_each(|&cell| _ = bind(mc, owner, all, cell));
+        all.set(mc, 1);
+        assert_eq!(totals.take(), [0, 1, 2, 3, 500]);
+    });
+}
+
+#[test]
+fn a_maker_goes_first_however_often_younger_effects_wake_it() {
+    Heap::new().mutate(|mc| {
+        let (owner, start, level) = (mc.alloc(()), Property::new(mc, false), Property::new(mc, 0));
+        let page = mc.alloc(());
+        effect!(mc, owner, [owner, level], {
+            let made_at = level.get(mc);
+            effect!(mc, owner, [level], assert_eq!(level.get(mc), made_at));
+        });
+        for step in 1..10 {
+            effect!(mc, page, [start, level], _ = start.get(mc) && level.set(mc, step));
+        }
+        start.set(mc, true);
+        assert_eq!(level.get(mc), 9);
+    });
+}
+
+#[test]
+fn a_listener_does_not_hear_the_change_that_ends_the_run_that_made_it() {
+    Heap::new().mutate(|mc| {
+        let (owner, value) = (mc.alloc(()), Property::new(mc, 0));
+        value.changed().listen(mc, owner, |_, _, _| {});
+        effect!(mc, owner, [owner, value], {
+            if value.get(mc) == 0 {
+                value.changed().listen(mc, owner, |_, _, _| panic!("it should have ended"));
+            }
+        });
+        assert!(value.set(mc, 1));
+    });
+}

@@ -59,16 +59,16 @@ impl<'a, 'gc, A: ?Sized, M: Mode> Raise<'a, 'gc, A, M> {
         mc: &Mutation<'gc, M>,
         list: &ListenerList<'gc, A, M>,
     ) -> Option<Handler<'gc, A, M>> {
-        if is_in_run(mc) || graph::is_on(mc, Probe::Deliveries) {
-            return None;
-        }
-        list.0.sole(mc, |entry| entry.value)
+        is_ordinary(mc).then(|| list.0.sole(mc, |entry| entry.value))?
     }
 
     /// Calls each handler of `list` with `args`. A panic ends the raise.
     #[inline(always)]
     pub(super) fn call_list(mc: &'a Mutation<'gc, M>, list: &ListenerList<'gc, A, M>, args: &A) {
-        match Self::sole(mc, list) {
+        if !is_ordinary(mc) {
+            return Self::call_any(mc, list, args);
+        }
+        match list.0.sole(mc, |entry| entry.value) {
             Some(handler) => handler.call(mc, args),
             None => Self::call_many(mc, list, args),
         }
@@ -76,20 +76,34 @@ impl<'a, 'gc, A: ?Sized, M: Mode> Raise<'a, 'gc, A, M> {
 
     #[inline(never)]
     fn call_many(mc: &'a Mutation<'gc, M>, list: &ListenerList<'gc, A, M>, args: &A) {
+        let begun = LogPosition::now(mc);
+        let Some(entries) = list.0.dense_snapshot(mc) else {
+            return Self::call_any(mc, list, args);
+        };
+        entries.note_calls(mc);
+        Self { mc, begun, entries }.call_outside_runs(args);
+    }
+
+    #[inline(never)]
+    fn call_any(mc: &'a Mutation<'gc, M>, list: &ListenerList<'gc, A, M>, args: &A) {
         Self::begin(mc, list).call(args);
     }
 
     /// Calls each handler with `args`. A panic ends the raise.
+    #[inline(never)]
+    pub fn call(self, args: &A) {
+        detached(self.mc, || self.call_outside_runs(args));
+    }
+
     #[inline(always)]
-    pub fn call(mut self, args: &A) {
-        if !is_in_run(self.mc) {
-            Handler::call_until_change(&mut self.entries, self.mc, args);
-        }
+    fn call_outside_runs(mut self, args: &A) {
+        Handler::call_until_change(&mut self.entries, self.mc, args);
         if !self.entries.is_empty() {
             self.call_one_by_one(args);
         }
     }
 
+    #[cold]
     #[inline(never)]
     fn call_one_by_one(self, args: &A) {
         let mc = self.mc;
@@ -127,4 +141,10 @@ impl<'a, 'gc, A: ?Sized, M: Mode> Raise<'a, 'gc, A, M> {
         let (earlier, later) = entries.split_at(serial);
         (Self { mc, begun, entries: earlier }, Self { mc, begun, entries: later })
     }
+}
+
+/// Whether no run has to be detached, and no observer has to be told.
+#[inline(always)]
+fn is_ordinary(mc: &Mutation<'_, impl Mode>) -> bool {
+    !is_in_run(mc) && !graph::is_on(mc, Probe::Deliveries)
 }

@@ -130,7 +130,7 @@ pub fn disconnect<'gc, T: ?Sized, M: Mode>(mc: &Mutation<'gc, M>, owner: Gc<'gc,
 
 /// Tells the running mapping function that `owner` has something to end, so that a row is closed with
 /// its item. A clean-up or a child waits for the close itself, and outlasts the run of an effect.
-fn note_needs_closing<'gc, M: Mode>(mc: &Mutation<'gc, M>, owner: Owner<'gc>) {
+pub fn note_needs_closing<'gc, M: Mode>(mc: &Mutation<'gc, M>, owner: Owner<'gc>) {
     internal::note_made(mc, owner, |_| Callee::thread_safe_function(|_, ()| {}));
 }
 

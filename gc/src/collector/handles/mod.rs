@@ -49,7 +49,10 @@ impl RootId {
 /// Why an object is a root.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Origin {
-    Handle(&'static Location<'static>),
+    /// With the place where it was made, and the table's count of markings then.
+    Handle(&'static Location<'static>, u32),
+    /// A listener outside the heap, with the place where it was subscribed.
+    Anchor(&'static Location<'static>),
     Singleton,
     /// A job is waiting to run on it.
     Job,
@@ -66,6 +69,8 @@ pub(crate) struct Handles {
     pub(crate) singletons: FxHashMap<TypeId, ObjectPtr>,
     /// How many objects the library's own singletons account for.
     pub(crate) hidden_objects: usize,
+    /// Twice the number of markings so far, and one more during a marking. It wraps.
+    markings: u32,
     /// Whether a root has gone that no handle stood for, since this was last taken.
     has_lost_root: bool,
     /// Whether the objects are gone, so that the slots that handles still own lead nowhere.
@@ -79,10 +84,23 @@ impl Handles {
         self.roots.insert((object, origin))
     }
 
-    /// Returns the object, which stays allocated until the lock is released.
+    /// The origin of a root that a program makes now, at `site`.
+    #[inline]
+    pub(crate) fn made_at(&self, site: &'static Location<'static>) -> Origin {
+        // One that is made during a marking never counts as unseen.
+        Origin::Handle(site, self.markings & !1)
+    }
+
+    /// Returns the object if it may now be garbage that nothing else has announced. It stays allocated
+    /// until the lock is released.
+    ///
+    /// That is not so if no marking has seen the root. Whatever held the object when the root was made
+    /// then either holds it still, or has announced garbage that no collection has looked for since.
     #[inline]
     pub(crate) fn remove_root(&mut self, key: Key) -> Option<ObjectPtr> {
-        self.roots.remove(key).map(|(object, _)| object).filter(|_| !self.is_shut_down)
+        let (object, origin) = self.roots.remove(key)?;
+        let is_unseen = matches!(origin, Origin::Handle(_, markings) if markings == self.markings);
+        (!is_unseen && !self.is_shut_down).then_some(object)
     }
 
     /// Every root, with its slot if it has one.
@@ -210,6 +228,7 @@ impl Handles {
 /// For a collection.
 impl Handles {
     pub(super) fn begin_marking(&mut self, generation: usize) {
+        self.markings |= 1;
         self.anchors.slots.begin_visit(generation, false);
         self.roots.begin_visit(generation, true);
         self.finalizers.begin_marking(generation);
@@ -256,6 +275,7 @@ impl Handles {
     }
 
     pub(super) fn end_marking(&mut self, generation: usize, collection: u64) {
+        self.markings = self.markings.wrapping_add(1);
         self.roots.end_visit();
         self.roots.age(generation);
         self.anchors.slots.age(generation);
@@ -289,6 +309,7 @@ impl Handles {
     }
 
     pub(super) fn abandon_marking(&mut self) {
+        self.markings = self.markings.wrapping_add(1);
         self.roots.end_visit();
         self.anchors.slots.end_visit();
         self.finalizers.abandon_marking();

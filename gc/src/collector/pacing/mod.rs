@@ -42,6 +42,7 @@ pub(crate) use totals::Totals;
 use totals::to_usize;
 
 use crate::MAX_GENERATION;
+use crate::collector::trace::DESCRIPTOR_WEIGHT;
 use crate::space::Budget;
 
 /// When a heap collects without being asked.
@@ -77,6 +78,8 @@ const MIDDLE_INTERVAL: u32 = 16;
 const SPARE_OPAQUE: usize = 64;
 /// A large heap allows one more for each so many bytes, which bounds the marking that each can cause.
 const HEAP_BYTES_PER_OPAQUE: usize = 64 * 1024;
+/// This many more files and sockets may survive, however large the heap is: a process has only so many.
+const SPARE_DESCRIPTORS: usize = 48;
 /// Old garbage is looked for after this many times the heap's size, doubled up to so many times.
 const FULL_INTERVAL: u64 = 6;
 const MOST_BACKOFF: u32 = 4;
@@ -172,7 +175,9 @@ impl Pacer {
             return Some(MAX_GENERATION);
         }
         if situation.may_have_old_garbage {
-            if now.opaque[2] > self.live_opaque.saturating_add(self.spare_opaque()) {
+            if now.opaque[2] > self.live_opaque.saturating_add(self.spare_opaque())
+                || self.is_short_of_descriptors(now)
+            {
                 return Some(MAX_GENERATION);
             } else if self.is_time_to_guess(now, survived) {
                 self.before_guess = Some(survived);
@@ -204,6 +209,11 @@ impl Pacer {
     /// How many opaque values may grow old between two full collections.
     fn spare_opaque(&self) -> usize {
         SPARE_OPAQUE.max(self.live_opaque / 2).max(self.live / HEAP_BYTES_PER_OPAQUE)
+    }
+
+    fn is_short_of_descriptors(&self, now: Totals) -> bool {
+        let live = self.at_full.descriptors;
+        now.descriptors > live.saturating_add(SPARE_DESCRIPTORS.max(live / 4))
     }
 
     fn is_time_to_guess(&self, now: Totals, survived: usize) -> bool {
@@ -261,7 +271,10 @@ impl Pacer {
         let estimate = (generation == MAX_GENERATION).then(|| {
             let unforeseen = self.survived(now).saturating_sub(self.full_threshold());
             let steps = self.full_steps.saturating_add(unforeseen / progress::HEAP_BYTES_PER_STEP);
-            Estimate { steps, spare_opaque: self.spare_opaque() }
+            let has_files = self.is_short_of_descriptors(now);
+            let spare_opaque =
+                if has_files { SPARE_DESCRIPTORS * DESCRIPTOR_WEIGHT } else { self.spare_opaque() };
+            Estimate { steps, spare_opaque }
         });
         let head_start = if is_concurrent { self.live.max(OVERDUE_BYTES) } else { 0 };
         self.progress =

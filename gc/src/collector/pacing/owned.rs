@@ -8,12 +8,14 @@ pub(crate) struct Owned {
     pub(crate) bytes: usize,
     /// The values whose destructors release something that cannot be measured.
     pub(crate) opaque: usize,
+    /// The files and sockets among those.
+    pub(crate) descriptors: usize,
 }
 
 impl Owned {
     #[inline]
     pub(crate) fn of(meter: &Meter) -> Self {
-        Self { bytes: meter.bytes(), opaque: meter.opaque() }
+        Self { bytes: meter.bytes(), opaque: meter.opaque(), descriptors: meter.descriptors() }
     }
 
     #[inline]
@@ -26,6 +28,7 @@ impl Owned {
         Self {
             bytes: self.bytes.saturating_add(other.bytes),
             opaque: self.opaque.saturating_add(other.opaque),
+            descriptors: self.descriptors.saturating_add(other.descriptors),
         }
     }
 
@@ -33,6 +36,7 @@ impl Owned {
         Self {
             bytes: self.bytes.saturating_sub(other.bytes),
             opaque: self.opaque.saturating_sub(other.opaque),
+            descriptors: self.descriptors.saturating_sub(other.descriptors),
         }
     }
 }

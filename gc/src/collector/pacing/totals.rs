@@ -14,6 +14,8 @@ pub(crate) struct Totals {
     pub(crate) limited: usize,
     /// The [opaque](super::Owned::opaque) values in generations 1 and 2, by generation.
     pub(crate) opaque: [usize; 3],
+    /// The files and sockets among them.
+    pub(crate) descriptors: usize,
 
     /// The bytes ever allocated, and those of them that went to rebuild old tables and listener lists.
     pub(crate) allocated: u64,

@@ -17,6 +17,7 @@ use drop_ban::{DropCouldFollowAFreedPointerSoMoveItToAStaticField, DropProbe};
 pub use dynamic::DynTrace;
 pub(crate) use impls::leaves;
 pub use leaf::Leaf;
+pub(crate) use measure::DESCRIPTOR_WEIGHT;
 pub use measure::Measured;
 pub(crate) use measure::Meter;
 pub use rebrand::{Rebrand, Rootable, Storable};

@@ -21,7 +21,7 @@ use std::{net, ops, rc, thread};
 use super::impls::{containers, leaves, measure_traced};
 use super::measure::containers::Container;
 use super::measure::length::ByName;
-use super::measure::plan::Opaque;
+use super::measure::plan::{Opaque, Plan};
 use super::pointers::address_of;
 use super::visit::{self, Key};
 use super::{Leaf, Measured, Meter, Rebrand, Trace, Tracer};
@@ -47,8 +47,18 @@ leaves! {
 // These share their contents or change them behind the write barrier's back, so they must not hold
 // a heap pointer.
 leaves! {
-    [T: ?Sized] Cell<T>, [T] OnceCell<T>, [T] OnceLock<T>, [T] atomic::AtomicPtr<T>,
+    [T] OnceCell<T>, [T] OnceLock<T>, [T] atomic::AtomicPtr<T>,
     [T] mpsc::Sender<T>, [T] mpsc::SyncSender<T>, [T] mpsc::Receiver<T>,
+}
+leaves! {
+    with {
+        #[doc(hidden)]
+        #[inline]
+        fn __measure(&self, meter: &mut Meter) {
+            ByName::measure(self, meter);
+        }
+    }
+    [T: ?Sized] Cell<T>,
 }
 
 leaves! {

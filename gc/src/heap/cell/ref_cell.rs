@@ -283,7 +283,10 @@ impl<T: fmt::Debug, M: Mode> fmt::Debug for GcRefMut<'_, T, M> {
 
 impl fmt::Display for BorrowError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the `GcRefCell` is already borrowed: end that borrow first, before any raise")
+        f.write_str(
+            "the `GcRefCell` is already borrowed: end that borrow first, before any raise. Lists, maps and \
+             observable properties have one inside, which `borrow` and the closure of a change both hold",
+        )
     }
 }
 

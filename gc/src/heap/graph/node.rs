@@ -96,6 +96,10 @@ pub enum Notice<'gc> {
     Listened,
     /// It was released during a run that has now panicked.
     FailedAfterRelease,
+    /// A binding asks a path for a node that stands for where it leads now.
+    Bookmark,
+    /// Such a node is to have its path lead there again for a moment, or to end that moment.
+    Revisit(bool),
 }
 
 /// What messages call a node.

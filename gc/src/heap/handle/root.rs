@@ -5,7 +5,7 @@ use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 
 use super::WeakRoot;
 use super::stored::Stored;
-use crate::collector::handles::{Key, Origin, RootId};
+use crate::collector::handles::{Key, RootId};
 use crate::heap::pause::garbage;
 use crate::space::{ObjectPtr, Weakness};
 use crate::{Gc, HeapDropped, HeapRef, Local, Mode, Mutation, Rebrand, Rootable};
@@ -47,8 +47,10 @@ impl<T: ?Sized, M: Mode> Root<T, M> {
     #[inline]
     #[track_caller]
     fn new(heap: HeapRef<M>, stored: Stored<T>) -> Self {
-        let origin = Origin::Handle(Location::caller());
-        let key = heap.core().handles.lock().add_root(stored.object, origin);
+        let mut handles = heap.core().handles.lock();
+        let origin = handles.made_at(Location::caller());
+        let key = handles.add_root(stored.object, origin);
+        drop(handles);
         Self::in_slot(heap, key, stored)
     }
 

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Root;
 use super::stored::Stored;
-use crate::collector::handles::{Key, Origin};
+use crate::collector::handles::Key;
 use crate::collector::trace::{Meter, leaves};
 use crate::space::Weakness;
 use crate::{Gc, HeapRef, Local, Mode, Mutation, Rebrand, Rootable};
@@ -143,7 +143,8 @@ impl<T: ?Sized, M: Mode> WeakRoot<T, M> {
         // One hold of the lock, so that marking cannot end between the check and the new root.
         let mut handles = self.heap.core().handles.lock();
         let object = handles.weak(self.key).0.ok()?;
-        let key = handles.add_root(object, Origin::Handle(Location::caller()));
+        let origin = handles.made_at(Location::caller());
+        let key = handles.add_root(object, origin);
         Some(Root::in_slot(self.heap.clone(), key, self.stored))
     }
 

@@ -213,6 +213,7 @@ impl Collecting {
             in_use: limited.saturating_add(self.collector.owned()),
             limited,
             opaque: self.collector.opaque(),
+            descriptors: self.collector.descriptors(),
             allocated: usage.allocated_bytes + history.allocated,
             steps: self.stats.collector_steps,
             ..history

@@ -287,6 +287,7 @@ impl<T, M: Mode> Default for ObservableList<'_, T, M> {
 
 impl<T: fmt::Debug, M: Mode> fmt::Debug for ObservableList<'_, T, M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.source.track(KIND);
         f.debug_tuple("ObservableList").field(&self.items).finish()
     }
 }

@@ -75,7 +75,13 @@ owners! {
     [T: ?Sized] Rc<T>: (T, ()), |rc, meter| if !meter.is_beside_scopes {
         pointee::<T, A>(rc, Rc::strong_count(rc), meter);
     };
-    [T: ?Sized] Arc<T>: (T, ()), |arc, meter| pointee::<T, A>(arc, Arc::strong_count(arc), meter);
+    [T: ?Sized] Arc<T>: (T, ()), |arc, meter| {
+        // Another owner may be a thread whose own `try_lock` must not fail.
+        let (owners, was_beside_scopes) = (Arc::strong_count(arc), meter.is_beside_scopes);
+        meter.is_beside_scopes |= owners > 1 && !meter.is_exact();
+        pointee::<T, A>(arc, owners, meter);
+        meter.is_beside_scopes = was_beside_scopes;
+    };
 
     [T] [T]: (T, ()), |items, meter| slice::<T, A>(items, meter);
     [T, const N: usize] [T; N]: (T, ()), |items, meter| slice::<T, A>(items, meter);
@@ -129,8 +135,7 @@ owners! {
     };
 }
 
-/// Each of several owners gets an equal share of the allocation. A sampling meter looks inside only
-/// for a sole owner, so that it never meets a value twice.
+/// Each of several owners gets an equal share of the allocation, and of what that owns.
 #[inline]
 fn pointee<T: ?Sized, A: Plan<T>>(value: &T, owners: usize, meter: &mut Meter) {
     let owners = owners.max(1);
@@ -139,6 +144,8 @@ fn pointee<T: ?Sized, A: Plan<T>>(value: &T, owners: usize, meter: &mut Meter) {
         meter.descend(|meter| A::measure(value, meter));
     } else if needs_drop::<T>() && meter.is_exact() {
         meter.share(std::ptr::from_ref(value).addr(), owners, &|meter| A::measure(value, meter));
+    } else if needs_drop::<T>() {
+        meter.sample_share(owners, &|meter| A::measure(value, meter));
     }
 }
 

@@ -29,17 +29,22 @@ use std::mem::{needs_drop, take};
 
 use super::Trace;
 pub use measured::Measured;
+pub(crate) use opaque::DESCRIPTOR_WEIGHT;
 use survey::Survey;
 
 const MAX_DEPTH: u32 = 128;
 const FUEL: u32 = 512;
 const SAMPLES: usize = 32;
+/// What more owners than this share is probably a service, which outlives them.
+const FEW_OWNERS: usize = 8;
 
 /// Adds up the bytes that values own outside the heap.
 #[derive(Debug)]
 pub struct Meter {
     bytes: usize,
     opaque: usize,
+    /// The files and sockets among those.
+    descriptors: usize,
     /// Unused while `depth` is zero, and by an exact meter.
     fuel: u32,
     depth: u32,
@@ -57,6 +62,7 @@ impl Meter {
         Self {
             bytes: 0,
             opaque: 0,
+            descriptors: 0,
             fuel: 0,
             depth: 0,
             saw_cell: false,
@@ -158,6 +164,27 @@ impl Meter {
         self.fuel += held_back;
     }
 
+    /// Counts one of `owners` equal shares of what `look` finds, in as small a share of the time.
+    #[inline(never)]
+    pub(crate) fn sample_share(&mut self, owners: usize, look: &dyn Fn(&mut Self)) {
+        self.descend(|meter| {
+            let (fuel, depth) = (meter.fuel / owners.min(FUEL as usize) as u32, meter.depth);
+            let mut whole =
+                Self { fuel, depth, is_beside_scopes: meter.is_beside_scopes, ..Self::sampling() };
+            look(&mut whole);
+            meter.fuel -= fuel - whole.fuel;
+            // A lock that was passed over may hold anything.
+            whole.opaque += usize::from(whole.is_beside_scopes && whole.bytes | whole.opaque == 0);
+            let share = |count: usize| {
+                if owners > FEW_OWNERS { count / owners } else { count.div_ceil(owners) }
+            };
+            meter.add(whole.bytes / owners);
+            meter.opaque = meter.opaque.saturating_add(share(whole.opaque));
+            meter.descriptors = meter.descriptors.saturating_add(share(whole.descriptors));
+            meter.saw_cell |= whole.saw_cell;
+        });
+    }
+
     /// Counts what `len` elements own, given `items` in the order in which to sample them.
     #[inline]
     pub(crate) fn elements<T>(
@@ -171,7 +198,8 @@ impl Meter {
                 return items.into_iter().for_each(|item| measure(item, meter));
             }
             let (before, low_fuel, mut seen) = (take(&mut meter.bytes), meter.fuel / 4, 0);
-            let opaque_before = take(&mut meter.opaque);
+            let (opaque_before, descriptors_before) =
+                (take(&mut meter.opaque), take(&mut meter.descriptors));
             for item in items.into_iter().take(SAMPLES) {
                 meter.fuel = meter.fuel.saturating_sub(1);
                 measure(item, meter);
@@ -183,9 +211,11 @@ impl Meter {
             if 0 < seen && seen < len {
                 meter.bytes = (meter.bytes / seen).saturating_mul(len);
                 meter.opaque = meter.opaque.saturating_mul(len) / seen;
+                meter.descriptors = meter.descriptors.saturating_mul(len) / seen;
             }
             meter.add(before);
             meter.opaque = meter.opaque.saturating_add(opaque_before);
+            meter.descriptors = meter.descriptors.saturating_add(descriptors_before);
         });
     }
 

@@ -15,15 +15,17 @@ use super::Meter;
 use crate::collector::trace::drop_ban::{DropProbe, HasDrop};
 
 /// A process may have as few as 256 descriptors, so each counts as this many opaque values.
-const DESCRIPTOR_WEIGHT: usize = 8;
+pub(crate) const DESCRIPTOR_WEIGHT: usize = 8;
 
 impl Meter {
     /// Counts a value whose insides are unknown, if it has a destructor.
     #[inline]
     pub(crate) fn note_opaque<T: ?Sized>(&mut self, value: &T) {
         if needs_drop::<T>() {
-            let weight = if is_descriptor(typeid::of::<T>()) { DESCRIPTOR_WEIGHT } else { 1 };
-            self.opaque = self.opaque.saturating_add(weight);
+            let is_descriptor = is_descriptor(typeid::of::<T>());
+            self.opaque =
+                self.opaque.saturating_add(if is_descriptor { DESCRIPTOR_WEIGHT } else { 1 });
+            self.descriptors = self.descriptors.saturating_add(usize::from(is_descriptor));
             self.search(value);
         }
     }
@@ -43,6 +45,11 @@ impl Meter {
     #[inline]
     pub(crate) fn opaque(&self) -> usize {
         self.opaque
+    }
+
+    #[inline]
+    pub(crate) fn descriptors(&self) -> usize {
+        self.descriptors
     }
 }
 

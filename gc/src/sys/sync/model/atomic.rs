@@ -1,4 +1,4 @@
-//! loom's atomics, with two of their faults mended.
+//! loom's atomics, with three of their faults mended.
 //!
 //! loom reverses the order of a write and an earlier access only if that is the atomic's *last* access.
 //! So one thread's load hides another's, and the run in which that comes after the write is never
@@ -7,6 +7,9 @@
 //! loom also treats `SeqCst` much as it does `AcqRel`, and so fails correct code. Here a `SeqCst` store
 //! is a swap, and a `SeqCst` load after a `SeqCst` write is an exchange that changes nothing. loom
 //! gives both of those the latest value.
+//!
+//! loom does not order a plain store with a racing write, so a spin lock's release can be lost. Here a
+//! store of the code under test first looks at the latest value, which puts the store after that one.
 
 use std::fmt;
 use std::sync::atomic::AtomicBool;
@@ -31,7 +34,7 @@ pub struct Atomic<T: Word, const IS_STEP: bool> {
     backend: T::Backend,
     readers: Readers,
     is_last_write_seq_cst: AtomicBool,
-    /// loom does not order a plain store with a racing write, so either may then be the latest.
+    /// Whether it has had a store that loom may not have ordered, so that two values may be the latest.
     has_plain_store: AtomicBool,
 }
 
@@ -143,8 +146,13 @@ macro_rules! atomic {
                 self.operate("store", &[value], |has_stepped| {
                     if order == SeqCst {
                         self.on_latest(has_stepped, || self.backend.swap(value, Release));
+                    } else if has_stepped {
+                        self.on_latest(true, || {
+                            _ = self.backend.compare_exchange($rare, $rare, Relaxed, Relaxed);
+                            self.backend.store(value, order);
+                        });
                     } else {
-                        self.on_latest(has_stepped, || self.backend.store(value, order));
+                        self.backend.store(value, order);
                         self.has_plain_store.store(true, Relaxed);
                     }
                     self.note_write(order);

@@ -21,6 +21,8 @@ fn take<L: ?Sized, R>(
     let result = has_succeeded(&guard).map(|it| Ok(Value::Flag(it)));
     let cell = std::ptr::from_ref(lock).addr();
     record(Event::Step { cell, method, arguments: [None; 2], result });
+    // Letting go is no step. Without this one, no other thread's attempt could find the lock taken.
+    reach(Point::Step);
     guard
 }
 
