@@ -165,3 +165,43 @@ fn a_factory_that_fills_its_own_entry_does_not_overwrite_it() {
         assert_eq!((table.get_or_insert_with(mc, key, make), table.len(mc)), (1, 1));
     });
 }
+
+/// The array's code reads entries by their layout alone.
+#[test]
+fn keys_and_values_of_any_layout_survive_growth_removal_and_compaction() {
+    #[derive(Clone, Copy, Debug, PartialEq, Trace)]
+    #[repr(align(128))]
+    struct Aligned(u64);
+
+    macro_rules! check {
+        ($Key:ty, $key:expr, $Value:ty, $value:expr) => {
+            let (heap, key, value) = (manual(), $key, $value);
+            let (table, mut keys): (Root<ConditionalWeakTable<$Key, $Value>>, Vec<_>) = heap
+                .mutate(|mc| {
+                    let table = mc.alloc(ConditionalWeakTable::new());
+                    let keys = Vec::from_iter((0..2000).map(|n| (n, key(mc, n))));
+                    keys.iter().for_each(|&(n, key)| table.add(mc, key, value(n)).unwrap());
+                    (mc.root(table), keys.into_iter().map(|(n, key)| (n, mc.root(key))).collect())
+                });
+            for step in [3, 30, 600] {
+                keys.retain(|(n, _)| n % step == 0);
+                heap.collect();
+                table.with(|mc, table| {
+                    let kept = keys.iter().map(|(n, key)| (key.get(mc), value(*n)));
+                    assert!(table.iter(mc).eq(kept.clone()));
+                    assert!(kept.into_iter().all(|(key, value)| table.get(mc, key) == Some(value)));
+                });
+            }
+        };
+    }
+    fn text<'gc>(mc: &Mutation<'gc>, n: u64) -> Gc<'gc, str> {
+        mc.alloc_str(&n.to_string())
+    }
+    fn number<'gc>(mc: &Mutation<'gc>, n: u64) -> Gc<'gc, u64> {
+        mc.alloc(n)
+    }
+    check!(str, text, Aligned, Aligned);
+    check!(str, text, (), |_| ());
+    check!(u64, number, u8, |n| n as u8);
+    check!(u64, number, [u128; 3], |n| [u128::from(n); 3]);
+}

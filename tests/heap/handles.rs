@@ -89,3 +89,27 @@ fn a_weak_handle_that_has_found_its_object_asks_again_after_a_collection() {
     heap.collect();
     assert_eq!(weak.with(|_, number| *number), None);
 }
+
+#[test]
+fn finalizers_that_wait_keep_their_objects_through_later_collections() {
+    use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+    #[derive(Trace)]
+    struct Document<'gc>(Gc<'gc, u64>);
+
+    impl<'gc> ephemeron::Finalize<'gc> for Document<'gc> {
+        fn finalize(this: Gc<'gc, Self>, mc: &Mutation<'gc>) {
+            mc.singleton::<AtomicU64>().fetch_add(*this.0, Relaxed);
+        }
+    }
+
+    let heap = ephemeron::HeapBuilder::new().defer_finalizers(true).verify(true).build();
+    for generation in [0, 0, 1, 2, 2] {
+        heap.mutate(|mc| (0..300).for_each(|_| _ = mc.alloc_finalized(Document(mc.alloc(1)))));
+        heap.collect_generation(generation);
+    }
+    assert_eq!(heap.stats().objects, 3000);
+    heap.run_finalizers();
+    let sum = heap.mutate(|mc| mc.singleton::<AtomicU64>().load(Relaxed));
+    assert_eq!(sum, 1500);
+}

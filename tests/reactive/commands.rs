@@ -342,3 +342,28 @@ fn every_condition_of_a_command_has_to_hold() {
         assert_eq!(enabled.take(), [false, true, false]);
     });
 }
+
+#[test]
+fn an_async_command_can_be_a_field_of_its_owner() {
+    #[derive(Trace)]
+    struct Editor<'gc> {
+        saved: Property<'gc, u32>,
+        save: Command<'gc, u32>,
+    }
+
+    let (heap, mut pool) = (Heap::new(), LocalPool::new());
+    let spawner = pool.spawner();
+    task::set_executor(&heap, move |task| _ = spawner.spawn_local(task));
+    let editor = heap.mutate(|mc| {
+        let save = |editor: WeakRoot<Editor<'static>>, version| async move {
+            editor.with(|mc, editor| _ = editor.saved.set(mc, version));
+        };
+        mc.root(with_commands(mc, |this| Editor {
+            saved: Property::new(mc, 0),
+            save: this.async_command(save),
+        }))
+    });
+    assert!(editor.with(|mc, editor| editor.save.execute(mc, &7)));
+    pool.run();
+    assert_eq!(editor.with(|mc, editor| editor.saved.get(mc)), 7);
+}

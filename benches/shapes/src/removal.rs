@@ -16,7 +16,8 @@ pub fn first_close(report: &Report, scale: usize) {
 }
 
 pub fn first_disconnect(report: &Report, scale: usize) {
-    end_two_views(report, scale, disconnect);
+    // The release, which is built as a baseline, returns a count.
+    end_two_views(report, scale, |mc, view| _ = disconnect(mc, view));
 }
 
 /// Ending the first view, and the second, where 100,000† views each listen to 10 events. Each time

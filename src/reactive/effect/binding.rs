@@ -295,7 +295,7 @@ where
     }
 
     fn edited(&self, mc: &Mutation<'gc>, source: Node<'gc>) {
-        let Some(agreed @ (model, view)) = self.agreed.get() else { return };
+        let Some((model, view)) = self.agreed.get() else { return };
         // What cannot be stored now is left to the binding's next run, which the edit has queued.
         let is_busy =
             self.is_writing.get() || self.shown.get().is_some_and(|it| it.0.0.is_borrowed());
@@ -303,7 +303,8 @@ where
             return;
         }
         let now = Side::read(mc, self.view);
-        let Some(edited) = now.end.filter(|_| now.stamp().is_in_the_place_of(view)) else { return };
+        // The view's own setter may have moved the paths under it, which is part of the edit.
+        let Some(edited) = now.end.filter(|end| end.node() == source) else { return };
         let is_in_step = |shown: Property<'gc, T>| {
             graph::refresh(mc, shown.node());
             model.renewed(shown.node()) == model
@@ -314,7 +315,7 @@ where
         if self.is_overruled(mc, model) {
             self.must_show.set(true);
         } else {
-            self.store_edit(mc, edited, agreed);
+            self.store_edit(mc, edited, (model, now.stamp()));
         }
     }
 }

@@ -16,7 +16,6 @@ use std::mem::needs_drop;
 
 use ephemeron_gc::internal::detached;
 
-use super::Computed;
 use super::graph::{self, HAS_EARLIER, Interface, Node, Readers, Unavailable, Value};
 use crate::{Leaf, Mutation, Trace};
 use changed::Change;
@@ -44,8 +43,8 @@ pub(super) trait Holder<'gc, T: 'gc> {
         Some(node)
     }
 
-    /// Has a path lead `to` an end or to none, or else go its own way again. Says whether that is a change.
-    fn divert(&self, _: &Mutation<'gc>, _to: Option<Option<Computed<'gc, T>>>) -> bool {
+    /// Has a path lead `to` another end, or else undoes the last such call. Says whether that is a change.
+    fn divert(&self, _: &Mutation<'gc>, _to: Option<path::End<'gc, T>>) -> bool {
         false
     }
 

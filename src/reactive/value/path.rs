@@ -7,7 +7,7 @@ use super::computed::__computed;
 use super::{Holder, ValueNode, discard, replace, store};
 use crate::reactive::graph::{self, Body, DIRTY, Interface, Node, Notice, Title, Value};
 use crate::reactive::{Computed, Property};
-use crate::{Gc, GcCell, Mutation, Trace};
+use crate::{Gc, GcCell, GcRefCell, Mutation, Trace};
 
 /// The way to a [`Property`] or [`Computed`] through other objects, as in `order.customer.name`.
 ///
@@ -87,8 +87,8 @@ impl<'gc, P: Copy> Path<'gc, P> {
     where
         P: Trace<'gc> + Into<Computed<'gc, T>>,
     {
-        let (end, seen, bookmark, detour) = Default::default();
-        let body = Forward { path: self, end, seen, bookmark, detour, fallback };
+        let (end, seen, bookmark, detours) = Default::default();
+        let body = Forward { path: self, end, seen, bookmark, detours, fallback };
         Computed(Value::new(mc, DIRTY, None, body))
     }
 }
@@ -110,6 +110,9 @@ impl<'gc, T: Trace<'gc> + Clone> Path<'gc, Computed<'gc, T>> {
     }
 }
 
+/// Where a path leads, if anywhere.
+pub(super) type End<'gc, T> = Option<Computed<'gc, T>>;
+
 /// A value that stands for the end of a path.
 #[derive(Trace)]
 #[trace(role = Named("Path"))]
@@ -121,8 +124,8 @@ struct Forward<'gc, T, P: 'gc> {
     seen: Cell<u64>,
     /// The [`Bookmark`] for `end`, if one has been asked for.
     bookmark: GcCell<'gc, Option<Node<'gc>>>,
-    /// Where it leads while a bookmark is revisited, whatever `path` says.
-    detour: GcCell<'gc, Option<Option<Computed<'gc, T>>>>,
+    /// For each bookmark that is being revisited, where it leads instead, unless that is where `path` does.
+    detours: GcRefCell<'gc, Vec<Option<End<'gc, T>>>>,
     fallback: T,
 }
 
@@ -131,7 +134,7 @@ struct Forward<'gc, T, P: 'gc> {
 #[trace(role = Storage("{path}"))]
 struct Bookmark<'gc, T: 'gc> {
     path: Computed<'gc, T>,
-    end: Option<Computed<'gc, T>>,
+    end: End<'gc, T>,
 }
 
 impl<'gc, T> Interface<'gc> for Bookmark<'gc, T> {
@@ -167,9 +170,13 @@ impl<'gc, T: Trace<'gc>> Body<'gc> for Bookmark<'gc, T> {
 
 impl<'gc, T: Clone, P: Into<Computed<'gc, T>> + Copy> Forward<'gc, T, P> {
     /// The run in progress depends on the way there.
-    fn read_end(&self, mc: &Mutation<'gc>) -> Option<Computed<'gc, T>> {
+    fn read_end(&self, mc: &Mutation<'gc>) -> End<'gc, T> {
         let end = self.path.0.get(mc).map(P::into);
-        self.detour.get().unwrap_or(end)
+        self.detour().unwrap_or(end)
+    }
+
+    fn detour(&self) -> Option<End<'gc, T>> {
+        *self.detours.borrow().last()?
     }
 
     fn current_end(&self, mc: &Mutation<'gc>) -> Option<ValueNode<'gc, T>> {
@@ -263,14 +270,15 @@ impl<'gc, T: Clone, P: Into<Computed<'gc, T>> + Copy> Holder<'gc, T> for Forward
         end.body().target(mc, end)
     }
 
-    fn divert(&self, mc: &Mutation<'gc>, to: Option<Option<Computed<'gc, T>>>) -> bool {
-        let own_end = || self.path.0.peek(mc).map(P::into);
-        let to = to.filter(|&to| to != own_end());
-        let is_change = self.detour.get() != to;
-        if is_change {
-            self.detour.set(mc, to);
+    fn divert(&self, mc: &Mutation<'gc>, to: Option<End<'gc, T>>) -> bool {
+        let before = self.detour();
+        if let Some(to) = to {
+            let is_detour = to != self.path.0.peek(mc).map(P::into);
+            self.detours.borrow_mut(mc).push(is_detour.then_some(to));
+        } else {
+            self.detours.borrow_mut(mc).pop();
         }
-        is_change
+        self.detour() != before
     }
 }
 

@@ -128,6 +128,24 @@ in_both_modes! {
     }
 
     #[test]
+    fn a_root_that_no_collection_saw_leaves_no_garbage() {
+        let heap = build(clock::builder());
+        let first = heap.mutate(|mc| mc.root(mc.alloc(0_u64)));
+        (0..2).for_each(|_| _ = heap.collect());
+        go_idle(&heap);
+        drop((first.clone(), first.downgrade().upgrade()));
+        assert!(!heap.may_have_garbage());
+
+        // A collection has seen the last one alone.
+        let second = first.clone();
+        drop(first);
+        go_idle(&heap);
+        drop(second);
+        go_idle(&heap);
+        assert_eq!(heap.stats().objects, 0);
+    }
+
+    #[test]
     fn a_clock_whose_ticks_pass_through_a_queue_causes_no_full_collection() {
         #[derive(Trace)]
         struct Clock<'gc> {

@@ -191,3 +191,21 @@ in_both_modes! {
         assert!((4..=10).contains(&full_collections(&disconnect)));
     }
 }
+
+#[test]
+fn measuring_ends_in_a_cycle_of_shared_pointers() {
+    use std::{cell::RefCell, rc::Rc};
+
+    #[derive(ephemeron::Trace)]
+    struct Outer(#[trace(skip)] Rc<ephemeron::GcCell<'static, Inner>>);
+    #[derive(ephemeron::Trace)]
+    struct Inner(Rc<RefCell<Option<Outer>>>);
+
+    let back = Rc::new(RefCell::new(None));
+    let cell = Rc::new(ephemeron::GcCell::new(Inner(back.clone())));
+    back.replace(Some(Outer(cell.clone())));
+    let heap = ephemeron::Heap::new();
+    let _root = heap.mutate(|mc| mc.root(mc.alloc(Outer(cell))));
+    heap.collect();
+    assert!(back.take().is_some());
+}

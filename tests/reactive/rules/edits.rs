@@ -257,3 +257,35 @@ fn the_last_change_of_a_batch_wins_in_any_tree_of_bindings() {
         });
     }
 }
+
+#[test]
+fn an_edit_is_stored_though_the_views_setter_moves_a_path_under_it() {
+    Heap::new().mutate(|mc| {
+        let choices = mc.alloc([0, 1].map(|value| mc.alloc(Property::new(mc, value))));
+        let (chosen, model) = (Property::new(mc, choices[0]), Property::new(mc, 0));
+        let choose =
+            closure!(mc, [choices, chosen], |mc, n: &usize| _ = chosen.set(mc, choices[*n]));
+        let view = Property::computed(mc, chosen.then(mc, |it| *it).or(mc, 0).into(), choose);
+        bind_two_way(mc, choices, model, view);
+        view.set(mc, 1);
+        assert_eq!((model.get(mc), view.get(mc)), (1, 1));
+    });
+}
+
+#[test]
+fn a_setter_that_edits_another_field_still_reaches_the_object_that_was_shown() {
+    Heap::new().mutate(|mc| {
+        let records = [10, 20].map(|value| mc.alloc(Property::new(mc, value)));
+        let selected = Property::new(mc, records[0]);
+        let (path, [field, other]) =
+            (selected.then(mc, |it| *it).or(mc, 0), [0; 2].map(|n| Property::new(mc, n)));
+        let set = closure!(mc, [path, other], |mc, n: &u32| {
+            other.set(mc, 0);
+            path.set(mc, *n);
+        });
+        bind_two_way(mc, records[0], Property::computed(mc, path.into(), set), field);
+        bind_two_way(mc, records[0], wrapped(mc, path), other);
+        batch(mc, || (selected.set(mc, records[1]), field.set(mc, 11)));
+        assert_eq!(records.map(|it| it.get(mc)), [11, 20]);
+    });
+}

@@ -211,8 +211,8 @@ impl<T> Slots<T> {
                 page.generation += u8::from(page.generation == 1);
             }
         } else if middle.len() > 2 * self.pages.len() {
-            middle.sort_unstable();
-            middle.dedup();
+            let mut is_listed = vec![false; self.pages.len()];
+            middle.retain(|&index| !std::mem::replace(&mut is_listed[index as usize], true));
         }
         young.iter().for_each(|&index| self.pages[index as usize].generation = 1);
         middle.append(young);

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use super::Barrier;
 use crate::collector::trace::Meter;
-use crate::collector::trace::measure::containers::{cell, owners};
+use crate::collector::trace::measure::containers::{Container, cell, owners};
 use crate::collector::trace::measure::plan::Traced;
 use crate::collector::trace::visit::nested;
 use crate::sys::mode::Lock;
@@ -97,12 +97,14 @@ unsafe impl<'gc, T: Trace<'gc>, M: Mode> Trace<'gc> for GcCell<'gc, T, M> {
     #[doc(hidden)]
     #[inline]
     fn __measure(&self, meter: &mut Meter) {
-        cell::<T, Traced<'gc>>(Some(&self.value.lock()), meter);
+        Container::measure::<Traced<'gc>, Traced<'gc>>(self, meter);
     }
 }
 
 owners! {
-    [T, M: Mode] GcCell<'_, T, M>: (T, ()), |it, meter| cell::<T, A>(Some(&it.value.lock()), meter);
+    [T, M: Mode] GcCell<'_, T, M>: (T, ()), |it, meter| if !meter.may_meet_again() {
+        cell::<T, A>(Some(&it.value.lock()), meter);
+    };
 }
 
 impl<'g, T: Rebrand<'g, At: Sized>, M: Mode> Rebrand<'g> for GcCell<'_, T, M> {

@@ -17,13 +17,14 @@
 //!
 //! | File | Holds |
 //! |---|---|
-//! | `node.rs`, `value.rs` | A node's common head, and the typed value and body that follow it. |
+//! | `node.rs`, `value.rs`, `body.rs` | A node's common head, and the typed value and body that follow it. |
 //! | `link.rs` | Links, and the registry through which the collector finds the dead ones. |
 //! | `tracking.rs` | Turning the reads of a run into links. |
 //! | `workspace.rs`, `earlier.rs` | What an update keeps outside the heap, and so needs no barrier for. |
 //! | `ambient.rs`, `lazy.rs` | Reaching the graph from code that has no `Mutation`. |
 
 mod ambient;
+mod body;
 mod earlier;
 mod lazy;
 mod link;
@@ -34,9 +35,10 @@ mod workspace;
 
 pub(super) use ambient::{OpenScope, Place};
 pub use ambient::{as_innermost, detached_here, in_running_scope, is_innermost};
+pub use body::{Body, Interface};
 pub use lazy::LazyNode;
 pub use link::{Link, Readers};
 pub use node::{Node, Notice, Title, WeakNode};
 pub use tracking::{Read, Run, capture, detached, untracked};
-pub use value::{Body, Interface, Unavailable, Value, WeakValue};
+pub use value::{Unavailable, Value, WeakValue};
 pub use workspace::{Queued, Step, WorkList, Workspace};

@@ -15,62 +15,18 @@ use std::mem::{MaybeUninit, needs_drop};
 use std::panic::Location;
 
 use super::ambient::in_scope_of;
-use super::node::{AnnexHead, Calls, Head, Node, Notice, Origin, Title};
+use super::body::{Body, Interface};
+use super::node::{AnnexHead, Calls, Head, Node, Origin};
 use crate::collector::Barrier;
 use crate::collector::trace::visit::nested;
 use crate::collector::trace::{Meter, Role};
-use crate::heap::Identity;
 use crate::sys::{SKIPS_DESTRUCTORS, finally};
-use crate::{AnyGc, Gc, GcWeak, Invariant, Local, Mutation, Trace, Tracer};
+use crate::{Gc, GcWeak, Invariant, Local, Mutation, Trace, Tracer};
 
 /// A count of borrows can only come near these through forgotten coroutines, and is refused there.
 const MOST_BORROWS: u32 = u32::MAX - 2;
 const LOCKED: u32 = u32::MAX - 1;
 const EMPTY: u32 = u32::MAX;
-
-/// What gives a node its purpose.
-pub trait Body<'gc>: Trace<'gc> + Sized {
-    /// What the node holds for its readers.
-    type Value: Trace<'gc>;
-    /// How a handle sees the body: usually as a trait object.
-    type Interface: Interface<'gc> + ?Sized;
-
-    /// The body as its interface.
-    fn interface(&self) -> &Self::Interface;
-
-    /// What messages call the node.
-    fn title(&self) -> Title;
-
-    /// Brings the node up to date.
-    fn run(&self, _mc: &Mutation<'gc>, _node: Value<'gc, Self::Value, Self::Interface>) {}
-
-    /// Hears `notice`, and returns the node that the graph should go on with.
-    fn notice(
-        &self,
-        _mc: &Mutation<'gc>,
-        _node: Value<'gc, Self::Value, Self::Interface>,
-        _notice: Notice<'gc>,
-    ) -> Option<Node<'gc>> {
-        None
-    }
-
-    /// Hears that its run is making something for `owner`, or for the run itself. If that thing
-    /// should end with the run, returns the [`Endings`](crate::internal::Endings) to put it in.
-    fn endings(
-        &self,
-        _mc: &Mutation<'gc>,
-        _node: Value<'gc, Self::Value, Self::Interface>,
-        _owner: Option<Gc<'gc, Identity>>,
-    ) -> Option<AnyGc<'gc>> {
-        None
-    }
-}
-
-/// The side of a [`Body`] that handles see.
-pub trait Interface<'gc>: 'gc {
-    /// State that few nodes need, which is therefore allocated apart and on first use.
-    type Annex: Trace<'gc> + Default;
-}
 
 /// A node whose value is a `T`, and whose body can be seen as a `D`.
 pub struct Value<'gc, T, D: ?Sized>(Gc<'gc, Front<'gc, T>>, Invariant<D>);

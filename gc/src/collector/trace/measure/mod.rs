@@ -51,6 +51,7 @@ pub struct Meter {
     saw_cell: bool,
     saw_lent_value: bool,
     pub(super) is_beside_scopes: bool,
+    may_meet_again: bool,
     /// An exact meter has one.
     survey: Option<Box<Survey>>,
 }
@@ -68,6 +69,7 @@ impl Meter {
             saw_cell: false,
             saw_lent_value: false,
             is_beside_scopes: false,
+            may_meet_again: false,
             survey: None,
         }
     }
@@ -90,6 +92,13 @@ impl Meter {
     #[inline]
     pub fn is_exact(&self) -> bool {
         self.survey.is_some()
+    }
+
+    /// Whether the walk has passed a shared pointer unrecorded, so that a cycle could bring it back to a
+    /// lock that it holds.
+    #[inline]
+    pub(crate) fn may_meet_again(&self) -> bool {
+        self.may_meet_again
     }
 
     /// Counts `bytes`.
@@ -171,6 +180,7 @@ impl Meter {
             let (fuel, depth) = (meter.fuel / owners.min(FUEL as usize) as u32, meter.depth);
             let mut whole =
                 Self { fuel, depth, is_beside_scopes: meter.is_beside_scopes, ..Self::sampling() };
+            whole.may_meet_again = true;
             look(&mut whole);
             meter.fuel -= fuel - whole.fuel;
             // A lock that was passed over may hold anything.
