@@ -10,6 +10,7 @@ use std::task::{Poll, Waker};
 use ephemeron_gc::internal::bridge::{Holds, handler_with_state};
 use ephemeron_gc::internal::sync::{Arc, AtomicBool, Mutex, MutexGuard, Ordering::Relaxed, lock};
 use ephemeron_gc::internal::{Admitted, Callee};
+use ephemeron_weak::internal::is_closing_unasked;
 
 use crate::{Delegate, Fits, Gc, Leaf, Mode, Mutation, Shared};
 
@@ -97,7 +98,7 @@ impl<T: 'static> Mailbox<T> {
         Self::open(mc, backlog, |_, args: &A| args.to_owned(), Admitted::thread_safe())
     }
 
-    /// A hook that closes the mailbox and drops the values that are not yet read.
+    /// A hook that closes the mailbox. If the program has asked for that, it drops the unread values.
     #[track_caller]
     pub(super) fn discarder<'gc, M: Mode>(&self, mc: &Mutation<'gc, M>) -> Callee<'gc, (), (), M>
     where
@@ -106,7 +107,10 @@ impl<T: 'static> Mailbox<T> {
         let (state, fits) = (Discarder(Arc::clone(&self.0)), Admitted::holding::<T>());
         let hook = handler_with_state::<Self, _, (), M>(mc, state, fits, |discarder, _, ()| {
             let Discarder(queue) = &discarder.0;
-            queue.discard().into_iter().for_each(Waker::wake);
+            match is_closing_unasked() {
+                true => queue.close(),
+                false => queue.discard().into_iter().for_each(Waker::wake),
+            }
         });
         hook.callees(mc)[0]
     }
@@ -164,6 +168,14 @@ impl<T> Queue<T> {
         Poll::Pending
     }
 
+    /// Closes the queue and leaves its values to be read.
+    fn close(&self) {
+        if let Some(state) = self.lock_if_open() {
+            self.is_closed.store(true, Relaxed);
+            wake_reader(state);
+        }
+    }
+
     /// Closes the queue and drops its values. Returns the reader's waker.
     fn discard(&self) -> Option<Waker> {
         let mut state = lock(&self.state);
@@ -195,10 +207,7 @@ impl<T> Drop for Mailbox<T> {
 
 impl<T> Drop for Writer<T> {
     fn drop(&mut self) {
-        if let Some(state) = self.0.lock_if_open() {
-            self.0.is_closed.store(true, Relaxed);
-            wake_reader(state);
-        }
+        self.0.close();
     }
 }
 

@@ -27,7 +27,7 @@ use ephemeron_weak::internal::{for_each_handler, sole_handler};
 use crate::reactive::graph::Observable;
 use crate::{
     AnyGc, Event, EventView, Gc, GcRef, GcRefCell, GcRefMut, Local, Mode, Mutation,
-    PropertyChangedEvent, Rootable, Trace,
+    PropertyChangedEvent, Rootable, Trace, task,
 };
 
 /// What messages about view models call it.
@@ -77,6 +77,8 @@ struct Announcement {
     is_cut_short: AtomicBool,
     /// A handler has replaced one value that is unequal to itself with another.
     has_repeated: AtomicBool,
+    /// A raiser is gathering the handlers of a value that it has left to the announcer.
+    is_awaited: AtomicBool,
     restarts: AtomicU16,
     /// The announcer's thread, on a shared heap.
     thread: AtomicUsize,
@@ -204,9 +206,9 @@ impl<'gc, T: Trace<'gc> + Clone + PartialEq, M: Mode> ObservableProperty<'gc, T,
         mut raise_name: Option<&dyn Fn()>,
         panics: &mut FirstPanic,
     ) {
-        let (state, has_ended) = (&self.announcement, Cell::new(false));
+        let (state, ended) = (&self.announcement, Cell::new(None));
         let announce_all = || {
-            while !has_ended.get() {
+            while ended.get().is_none() {
                 let current = self.value.borrow();
                 if state.is_behind.load(Relaxed) {
                     state.restart();
@@ -219,13 +221,16 @@ impl<'gc, T: Trace<'gc> + Clone + PartialEq, M: Mode> ObservableProperty<'gc, T,
                     panics.catch(raise);
                 } else {
                     // Under the borrow, or another thread could leave a value that nobody announces.
-                    state.end();
-                    has_ended.set(true);
+                    ended.set(Some(state.end()));
                 }
             }
         };
         // A `clone` or a destructor may panic.
-        finally(announce_all, || _ = (!has_ended.get()).then(|| state.end()));
+        finally(announce_all, || {
+            if ended.get().unwrap_or_else(|| state.end()) {
+                task::caught_up(mc, state);
+            }
+        });
     }
 
     /// Stores `value` for the announcer to find, and says whether it will be announced.
@@ -239,8 +244,9 @@ impl<'gc, T: Trace<'gc> + Clone + PartialEq, M: Mode> ObservableProperty<'gc, T,
         raise_name: Option<&dyn Fn()>,
     ) -> bool {
         let (state, mut is_echo) = (&self.announcement, false);
+        let announcer = if M::SHARED { state.thread.load(Relaxed) } else { thread_token() };
         #[expect(clippy::eq_op, reason = "it finds NaN")]
-        if M::SHARED && state.thread.load(Relaxed) != thread_token() {
+        if announcer != thread_token() {
             state.forget_handlers();
         } else if *current != *current && value != value && state.has_repeated.swap(true, Relaxed) {
             is_echo = true;
@@ -253,6 +259,7 @@ impl<'gc, T: Trace<'gc> + Clone + PartialEq, M: Mode> ObservableProperty<'gc, T,
             state.is_cut_short.store(true, Relaxed);
         }
         state.is_behind.fetch_or(!is_echo, Relaxed);
+        state.is_awaited.fetch_or(!is_echo && task::left_to(mc, state, announcer), Relaxed);
         let old = replace(&mut *current, value);
         drop(current);
         let raise = || raise_name.filter(|_| !is_echo).into_iter().for_each(|raise| raise());
@@ -282,10 +289,14 @@ impl Announcement {
         self.has_repeated.store(false, Relaxed);
     }
 
-    fn end(&self) {
+    /// Says whether a raiser is waiting for this.
+    fn end(&self) -> bool {
         self.restart();
         self.forget_handlers();
+        let is_awaited = self.is_awaited.load(Relaxed);
+        self.is_awaited.store(false, Relaxed);
         self.is_in_progress.store(false, Relaxed);
+        is_awaited
     }
 }
 
@@ -308,7 +319,7 @@ fn never_settles(type_name: &str) -> ! {
 
 impl<'gc, M: Mode> PropertyChangedEvent<'gc, M> {
     /// [Sets](ObservableProperty::set) `property`, and if that changed it, raises `name` too. Both
-    /// events have `sender` as their sender.
+    /// events have `sender` as their sender. A handler's panic is passed on once the others have heard.
     ///
     /// ```
     /// use ephemeron::{ObservableProperty, PropertyChangedEvent, prelude::*};
@@ -331,7 +342,7 @@ impl<'gc, M: Mode> PropertyChangedEvent<'gc, M> {
         property: &ObservableProperty<'gc, T, M>,
         value: T,
     ) -> bool {
-        let raise_name = || self.raise_from(mc, sender, name);
+        let raise_name = || self.announce(mc, Gc::erase(sender), name);
         property.set_from(mc, Some(Gc::erase(sender)), value, Some(&raise_name))
     }
 }

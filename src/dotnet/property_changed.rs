@@ -3,12 +3,13 @@
 use std::fmt;
 use std::panic::Location;
 
-use ephemeron_gc::internal::deliver;
+use ephemeron_gc::internal::{FirstPanic, deliver};
 use ephemeron_weak::internal::{Raise, SubscriberLists, Subscribers, strong_subscribers};
 
 use super::groups::Groups;
 use crate::{
-    Delegate, Gc, ListenerList, Local, Mode, Mutation, Rootable, Subscribe, SubscriptionId, Trace,
+    AnyGc, Delegate, Gc, ListenerList, Local, Mode, Mutation, Rootable, Subscribe, SubscriptionId,
+    Trace,
 };
 
 /// The name that stands for every property.
@@ -101,7 +102,7 @@ impl<'gc, M: Mode> PropertyChangedEvent<'gc, M> {
     /// If raises nest deeper than [`MAX_DELIVERY_DEPTH`](crate::MAX_DELIVERY_DEPTH).
     #[track_caller]
     pub fn raise(&self, mc: &Mutation<'gc, M>, name: &str) {
-        deliver(mc, None, || self.call_all(mc, name));
+        deliver(mc, None, || self.for_each_list(mc, name, |raise| raise.call(name)));
     }
 
     /// Like [`raise`](Self::raise), with a [`sender`](Mutation::sender) for the handlers.
@@ -110,12 +111,26 @@ impl<'gc, M: Mode> PropertyChangedEvent<'gc, M> {
     where
         S: Rootable<'gc> + ?Sized,
     {
-        deliver(mc, Some(Gc::erase(sender)), || self.call_all(mc, name));
+        let call_all = || self.for_each_list(mc, name, |raise| raise.call(name));
+        deliver(mc, Some(Gc::erase(sender)), call_all);
     }
 
-    fn call_all(&self, mc: &Mutation<'gc, M>, name: &str) {
+    /// Raises a change that has been made, which every handler has to hear of, whichever panic.
+    #[track_caller]
+    pub(super) fn announce(&self, mc: &Mutation<'gc, M>, sender: AnyGc<'gc>, name: &str) {
+        let mut panics = FirstPanic::default();
+        let call = |raise: Raise<'_, 'gc, str, M>| raise.call_catching(name, &mut panics);
+        deliver(mc, Some(sender), || self.for_each_list(mc, name, call));
+        panics.resume();
+    }
+
+    fn for_each_list(
+        &self,
+        mc: &Mutation<'gc, M>,
+        name: &str,
+        call: impl FnMut(Raise<'_, 'gc, str, M>),
+    ) {
         let strong = std::iter::once(Raise::begin(mc, &self.strong));
-        let call = |raise: Raise<'_, 'gc, str, M>| raise.call(name);
         if name == ALL {
             strong.chain(self.weak.begin_all(mc)).for_each(call);
         } else {

@@ -25,8 +25,8 @@ pub enum TaskError {
     Panicked(HandlerPanic),
     /// It returned this error.
     Failed(Box<dyn Error + Send + Sync>),
-    /// A clean-up spawned it for an owner that was already closed, so it never started. Only the
-    /// [failure hook](super::on_failure) gets this.
+    /// A clean-up spawned it for an owner that was closed, or that ended before the task could start.
+    /// Only the [failure hook](super::on_failure) gets this.
     OwnerClosing,
     /// It cannot finish before the task that awaits it does, as when an
     /// [`InTurn`](super::Overlap::InTurn) handler awaits a raise of its own event. It goes on.
@@ -67,7 +67,7 @@ impl fmt::Display for TaskError {
             Self::Panicked(panic) => panic.fmt(f),
             Self::Failed(error) => error.fmt(f),
             Self::OwnerClosing => f.write_str(
-                "a clean-up spawned the task for an owner that is closed, so it never ran: spawn \
+                "a clean-up spawned the task for an owner that has ended, so it never ran: spawn \
                  it for an owner that stays open",
             ),
             Self::Deadlock => f.write_str(
@@ -162,11 +162,6 @@ impl<E: Into<BoxError> + 'static> HandlerOutput for Result<(), E> {}
     note = "for any other output, use `task::spawn_value` and await the task"
 )]
 pub trait TaskOutput: sealed::Sealed + 'static {}
-
-/// The error in a handler's `output`, if it has one.
-pub(crate) fn error_in(output: impl HandlerOutput) -> Option<BoxError> {
-    sealed::Sealed::into_error(output)
-}
 
 pub(super) mod sealed {
     pub trait Sealed: Sized {

@@ -11,7 +11,6 @@ use ephemeron_gc::internal::{SKIPS_DESTRUCTORS, Thrown, catch, detached_here, re
 
 use super::mode::sealed::Mode as _;
 use super::runtime::Runtime;
-use super::waiting::Ambient;
 use super::{Site, TaskError, TaskFn, TaskMode};
 use crate::{HeapRef, Local, Mode, Mutation, Trace};
 
@@ -148,10 +147,10 @@ impl Reporter {
 }
 
 fn catch_to_report<M: TaskMode, R>(work: impl FnOnce() -> R) -> std::thread::Result<R> {
-    match SKIPS_DESTRUCTORS {
-        true => Ambient::<M>::counting(|ambient| &mut ambient.reporters, || catch(work)),
-        false => catch(work),
-    }
+    SKIPS_DESTRUCTORS.then(|| M::ambient(|ambient| ambient.reporters += 1));
+    let outcome = catch(work);
+    SKIPS_DESTRUCTORS.then(|| M::ambient(|ambient| ambient.reporters -= 1));
+    outcome
 }
 
 /// On the web, tells the hook of a panic or an exception that the caller is about to throw on, since

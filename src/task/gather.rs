@@ -2,23 +2,21 @@
 //!
 //! A raise is synchronous and stays on its thread. So the raiser opens a list in a thread-local, and
 //! each async handler that is called meanwhile adds its task. Other handlers and raises pay nothing.
-//!
-//! A property that is set during an update calls its listeners only when that update ends. The raiser
-//! then also leaves a [`Postponed`] list with the heap, which gets every run that the update's effects
-//! and listeners start. If several lists want one run, all but the first get a follower of it.
 
 use std::collections::VecDeque;
 use std::fmt;
 use std::mem;
 use std::panic::Location;
 use std::pin::Pin;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll};
 
 use ephemeron_gc::internal;
 
 use super::handle::Handle;
+use super::postponed::Postponed;
 use super::runtime::Runtime;
 use super::state::{Outcome, Stop, TaskCell};
+use super::waiting::Ambient;
 use super::{Failures, Site, TaskError, TaskMode};
 use crate::{Event, Local, Mutation};
 
@@ -29,26 +27,23 @@ use crate::{Event, Local, Mutation};
 /// [`raise_async`](RaiseAsync::raise_async).
 ///
 /// A property that is set inside a [batch](crate::reactive::batch) or an effect announces its change
-/// when the update ends. The future then also includes every async handler that starts there.
+/// when the update ends. The future then also includes every async handler that starts there. So it
+/// does for an observable list or property that is still announcing an earlier change, on any thread.
 pub fn gather<M: TaskMode>(mc: &Mutation<'_, M>, raise: impl FnOnce()) -> Handlers<M> {
-    let heap = internal::heap_id(mc);
+    let (runtime, heap) = (Runtime::of(mc), internal::heap_id(mc));
     let outer = M::ambient(|ambient| {
-        ambient.gathering.replace(Gathering {
-            heap,
-            polls: ambient.polls,
-            handles: VecDeque::new(),
-        })
+        let (polls, handles, postponed) = (ambient.polls, VecDeque::new(), Vec::new());
+        ambient.gathering.replace(Gathering { heap, polls, handles, postponed })
     });
     let _outer = Restore(outer.flatten());
     let postponed_writes = || mc.as_local().map(|mc| mc.graph().postponed_writes.get());
     let before = postponed_writes();
     raise();
     let inner = M::ambient(|ambient| ambient.gathering.take()).flatten();
-    let running = inner.map(|inner| inner.handles).unwrap_or_default();
-    let runtime = Runtime::of(mc).clone();
+    let (running, mut postponed) = inner.map(|it| (it.handles, it.postponed)).unwrap_or_default();
     let update = mc.as_local().filter(|_| postponed_writes() != before);
-    let postponed = update.and_then(|mc| Postponed::until_the_update_ends(mc, &runtime));
-    Handlers { runtime, running, postponed, failures: Vec::new() }
+    postponed.extend(update.and_then(|mc| Postponed::until_the_update_ends(mc, runtime)));
+    Handlers { runtime: runtime.clone(), running, postponed, failures: Vec::new() }
 }
 
 /// Raising an [`Event`] so that its async handlers can be awaited. It is in the preludes.
@@ -97,7 +92,7 @@ impl<'gc, A: ?Sized, M: TaskMode> RaiseAsync<'gc, A, M> for Event<'gc, A, M> {
 pub struct Handlers<M: TaskMode = Local> {
     runtime: Runtime<M>,
     running: VecDeque<Handle<M>>,
-    postponed: Option<Postponed<M>>,
+    postponed: Vec<Postponed<M>>,
     failures: Vec<(TaskError, Site)>,
 }
 
@@ -106,9 +101,9 @@ impl<M: TaskMode> Future for Handlers<M> {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let Self { running, postponed, failures, .. } = self.get_mut();
-        if let Some(list) = postponed {
+        while let Some(list) = postponed.last() {
             running.extend(std::task::ready!(list.poll_handles(context.waker())));
-            *postponed = None;
+            postponed.pop();
         }
         while let Some(Handle(task)) = running.front() {
             match std::task::ready!(task.poll_outcome(context.waker())) {
@@ -148,6 +143,18 @@ pub(super) struct Gathering<M: TaskMode> {
     /// What a task raises is not gathered, even if a handler's nested event loop polls it.
     polls: usize,
     handles: VecDeque<Handle<M>>,
+    /// The announcements that it has left changes to.
+    pub(super) postponed: Vec<Postponed<M>>,
+}
+
+impl<M: TaskMode> Ambient<M> {
+    /// The gathering that a raise in `mc` adds to.
+    #[inline]
+    pub(super) fn gathering_in(&mut self, mc: &Mutation<'_, M>) -> Option<&mut Gathering<M>> {
+        self.gathering
+            .as_mut()
+            .filter(|it| it.heap == internal::heap_id(mc) && it.polls == self.polls)
+    }
 }
 
 /// Puts back the gathering that was open before, even after a panic.
@@ -159,52 +166,6 @@ impl<M: TaskMode> Drop for Restore<M> {
     }
 }
 
-/// The runs that an update starts as it ends, for a raiser whose writes it has postponed.
-#[derive(Clone)]
-pub(super) struct Postponed<M: TaskMode>(M::Locked<PostponedRuns<M>>);
-
-struct PostponedRuns<M: TaskMode> {
-    handles: Vec<Handle<M>>,
-    has_update_ended: bool,
-    raiser: Option<Waker>,
-}
-
-impl<M: TaskMode> Postponed<M> {
-    /// A new list, unless the writes were in a batch of the raiser's own, which has ended.
-    fn until_the_update_ends(mc: &Mutation<'_>, runtime: &Runtime<M>) -> Option<Self> {
-        let graph = mc.graph();
-        if graph.holds.get() == 0 && graph.depth.get() == 0 {
-            return None;
-        }
-        let runs = PostponedRuns { handles: Vec::new(), has_update_ended: false, raiser: None };
-        let (list, runtime) = (Self(M::locked(runs)), runtime.clone());
-        runtime.lock().postponed.push(list.clone());
-        graph.is_unsettled.set(true);
-        graph.afterwards.borrow_mut().push(Box::new(move || {
-            let lists = mem::take(&mut runtime.lock().postponed);
-            lists.iter().for_each(Self::finish);
-        }));
-        Some(list)
-    }
-
-    fn finish(&self) {
-        let mut runs = M::lock(&self.0);
-        runs.has_update_ended = true;
-        let raiser = runs.raiser.take();
-        drop(runs);
-        raiser.into_iter().for_each(Waker::wake);
-    }
-
-    fn poll_handles(&self, waker: &Waker) -> Poll<Vec<Handle<M>>> {
-        let mut runs = M::lock(&self.0);
-        if runs.has_update_ended {
-            return Poll::Ready(mem::take(&mut runs.handles));
-        }
-        runs.raiser = Some(waker.clone());
-        Poll::Pending
-    }
-}
-
 /// Gives a handler's new run to each raiser that is gathering them.
 #[inline]
 pub(super) fn offer<M: TaskMode>(mc: &Mutation<'_, M>, runtime: &Runtime<M>, run: &TaskCell<M>) {
@@ -212,16 +173,15 @@ pub(super) fn offer<M: TaskMode>(mc: &Mutation<'_, M>, runtime: &Runtime<M>, run
     let mut handle =
         || Handle::of(if mem::replace(&mut is_taken, true) { run.follow() } else { run.clone() });
     M::ambient(|ambient| {
-        if let Some(gathering) = &mut ambient.gathering
-            && gathering.heap == internal::heap_id(mc)
-            && gathering.polls == ambient.polls
-        {
+        let mut own = &[][..];
+        if let Some(gathering) = ambient.gathering_in(mc) {
             gathering.handles.push_back(handle());
+            own = &gathering.postponed;
+        }
+        for list in &runtime.lock().postponed {
+            if list.wants_runs(mc) && !own.iter().any(|own| own.is(list)) {
+                list.add(handle());
+            }
         }
     });
-    if mc.as_local().is_some_and(|mc| mc.graph().queue_began.get() != 0) {
-        for list in &runtime.lock().postponed {
-            M::lock(&list.0).handles.push(handle());
-        }
-    }
 }

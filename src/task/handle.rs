@@ -2,6 +2,7 @@
 
 use std::any::{Any, type_name};
 use std::fmt;
+use std::future::poll_fn;
 use std::marker::PhantomData;
 use std::panic::Location;
 use std::pin::Pin;
@@ -13,7 +14,6 @@ use ephemeron_weak::internal::is_cleaning_up;
 use super::error::{BoxError, sealed::Sealed};
 use super::runtime::Runtime;
 use super::state::{Origin, Stop, TaskCell};
-use super::waiting::Ambient;
 use super::{HandlerOutput, Runnable, Site, TaskError, TaskFuture, TaskMode, TaskOutput, owner};
 use crate::{Gc, Local, Mode, Mutation, Rootable, Trace, WeakRoot};
 
@@ -116,29 +116,31 @@ pub fn bind<'gc, T: Rootable<'gc> + ?Sized, F: TaskFuture<M>, M: TaskMode>(
 ) -> Bound<F::Output, M> {
     let future = start(mc.weak_root(owner)).into_task();
     let (runtime, origin) = (Runtime::of(mc), origin::<F>(Location::caller()));
-    let (handle, _) = Handle::attach(mc, runtime, internal::identity(owner), origin, future);
+    let handle = Handle::of(TaskCell::new(runtime, origin, future));
+    handle.attach(mc, runtime, internal::identity(owner));
     Bound { runnable: Runnable::of(handle.0.clone()), task: Task::of(handle) }
 }
 
 /// Like [`spawn`], for the library's own wrapper of a user's future, which is at `site`.
+///
+/// `last` is dropped after the future, and not while its panic unwinds. So a panic of what `last`
+/// sets off is a failure of its own.
 #[track_caller]
-pub(crate) fn spawn_handler<'gc, T: ?Sized, F, M: TaskMode>(
-    mc: &Mutation<'gc, M>,
+pub(crate) fn spawn_handler<'gc, T: ?Sized>(
+    mc: &Mutation<'gc>,
     owner: Gc<'gc, T>,
-    name: &'static str,
-    site: Site,
-    future: F,
-) -> Task<(), M>
-where
-    F: TaskFuture<M, Output: HandlerOutput>,
-{
+    (name, site): (&'static str, Site),
+    future: impl TaskFuture<Local, Output: HandlerOutput>,
+    last: impl Sized + 'static,
+) -> Task<()> {
+    let mut in_order = (future.into_handler(), last);
+    let future = Box::pin(poll_fn(move |context| {
+        // Naming the field alone would leave `last` out of the closure.
+        let both = &mut in_order;
+        both.0.as_mut().poll(context)
+    }));
     let origin = Origin { name, site, error_in: None };
-    Task::of(Handle::spawn(mc, internal::identity(owner), origin, future.into_handler()))
-}
-
-/// Runs the clean-ups of a closing owner's effects, so that the tasks that they lose are reported.
-pub(crate) fn as_clean_ups<R>(clean_ups: impl FnOnce() -> R) -> R {
-    Ambient::<Local>::counting(|ambient| &mut ambient.clean_ups, clean_ups)
+    Task::of(Handle::spawn(mc, internal::identity(owner), origin, future))
 }
 
 pub(super) fn origin<F>(site: Site) -> Origin {
@@ -160,22 +162,20 @@ impl<M: TaskMode> Handle<M> {
         Self(task)
     }
 
-    /// Makes a task of `owner`, and says whether `owner` is open.
+    /// Gives the task to `owner`, and says whether `owner` is open.
     #[track_caller]
     fn attach<'gc>(
+        &self,
         mc: &Mutation<'gc, M>,
         runtime: &Runtime<M>,
         owner: Gc<'gc, Identity>,
-        origin: Origin,
-        future: Pin<Box<M::Future>>,
-    ) -> (Self, bool) {
-        let handle = Self::of(TaskCell::new(runtime, origin, future));
-        let is_open = owner::attach(mc, runtime, owner, &handle.0);
+    ) -> bool {
+        let is_open = owner::attach(mc, runtime, owner, &self.0);
         note_made(mc, owner, |mc| {
-            let task = mc.alloc(MadeByRun(handle.0.clone()));
+            let task = mc.alloc(MadeByRun(self.0.clone()));
             Callee::opaque::<Identity, _, _>(task, |task, _, ()| task.0.stop(Stop::Cancelled))
         });
-        (handle, is_open)
+        is_open
     }
 
     #[track_caller]
@@ -187,11 +187,12 @@ impl<M: TaskMode> Handle<M> {
     ) -> Self {
         let runtime = Runtime::of(mc);
         let executor = runtime.executor();
-        let (handle, is_open) = Self::attach(mc, runtime, owner, origin, future);
-        if is_open {
+        let handle = Self::of(TaskCell::new(runtime, origin, future));
+        if is_cleaning_up() {
+            handle.0.lock().links().must_start = true;
+        }
+        if handle.attach(mc, runtime, owner) {
             executor(Runnable::of(handle.0.clone()));
-        } else if is_cleaning_up(mc) || M::ambient(|ambient| ambient.clean_ups) > Some(0) {
-            runtime.report(TaskError::OwnerClosing, origin.site);
         }
         handle
     }
@@ -261,7 +262,8 @@ impl<R, M: TaskMode> Future for Bound<R, M> {
     type Output = Result<R, TaskError>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        std::task::ready!(Pin::new(&mut self.runnable).poll(context));
+        // The handle is polled while the task waits too, so that a deadlock is traced through it.
+        _ = Pin::new(&mut self.runnable).poll(context);
         Pin::new(&mut self.task).poll(context)
     }
 }

@@ -46,22 +46,23 @@ mod lane;
 mod listen;
 mod mode;
 mod owner;
+mod postponed;
 mod runtime;
 mod state;
 mod waiting;
 
 use ephemeron_gc::internal::Site;
 
-pub(crate) use error::error_in;
 pub use error::{Failures, HandlerOutput, TaskError, TaskOutput};
 pub use failure::{Failure, on_failure};
 pub(crate) use failure::{Reporter, report_thrown, reporting_thrown};
 pub use gather::{Handlers, RaiseAsync, gather};
+pub(crate) use handle::spawn_handler;
 pub use handle::{Bound, Task, bind, spawn, spawn_value};
-pub(crate) use handle::{as_clean_ups, spawn_handler};
 pub use listen::Overlap;
 pub(crate) use listen::listen;
 pub use mode::{TaskFn, TaskFuture, TaskMode};
+pub(crate) use postponed::{caught_up, left_to};
 pub use runtime::{Runnable, set_executor};
 
 #[doc(no_inline)]

@@ -6,11 +6,12 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use ephemeron_gc::internal::graph::working;
 use ephemeron_gc::internal::{self, detached_here};
 
 use super::failure::{Failure, Report};
-use super::gather::Postponed;
 use super::owner::Nursery;
+use super::postponed::Postponed;
 use super::state::{Stop, TaskCell};
 use super::{Site, TaskError, TaskFn, TaskMode};
 use crate::{AnyGc, Gc, HeapRef, Local, Mode, Mutation, Trace};
@@ -42,7 +43,7 @@ pub(super) struct Runtime<M: TaskMode>(M::Locked<State<M>>);
 pub(super) struct State<M: TaskMode> {
     pub(super) heap: HeapRef<M>,
     pub(super) nursery: Nursery<M>,
-    /// The raisers that wait for the update in progress to end.
+    /// The raisers whose changes have yet to be announced.
     pub(super) postponed: Vec<Postponed<M>>,
     executor: Option<M::Executor>,
     hook: Option<Arc<M::Hook>>,
@@ -104,7 +105,8 @@ impl<M: TaskMode> Runtime<M> {
     /// where neither a panic nor a hook's dialog belongs.
     #[cold]
     pub(super) fn report(&self, error: TaskError, site: Site) {
-        let report = Box::new(self.prepare_report("a task", site, error));
+        let report = self.prepare_report("a task", site, error);
+        let report = Box::new((report, self.lock().heap.clone()));
         let (runnable, executor) =
             (Runnable(Some(Job::Failure(report))), self.lock().executor.clone());
         if let Some(executor) = executor {
@@ -135,7 +137,7 @@ pub struct Runnable<M: TaskMode = Local>(Option<Job<M>>);
 
 enum Job<M: TaskMode> {
     Task(TaskCell<M>),
-    Failure(Box<Report<M>>),
+    Failure(Box<(Report<M>, HeapRef<M>)>),
 }
 
 impl<M: TaskMode> Runnable<M> {
@@ -152,6 +154,9 @@ impl<M: TaskMode> Future for Runnable<M> {
             std::task::ready!(task.run(context));
         }
         if let Some(Job::Failure(report)) = self.0.take() {
+            let (report, heap) = *report;
+            // The error may hold a `Root`, which a leak check on another thread should not blame.
+            let _working = working(&heap);
             detached_here(|| report.deliver_or_panic());
         }
         Poll::Ready(())
@@ -162,7 +167,7 @@ impl<M: TaskMode> Drop for Runnable<M> {
     fn drop(&mut self) {
         match self.0.take() {
             Some(Job::Task(task)) => task.stop(Stop::Abandoned),
-            Some(Job::Failure(report)) => report.deliver_or_print(),
+            Some(Job::Failure(report)) => report.0.deliver_or_print(),
             None => {}
         }
     }

@@ -108,6 +108,8 @@ pub(super) struct Links<M: TaskMode> {
     pub(super) awaited: Vec<TaskCell<M>>,
     /// Whether the task that awaits this one has been found to hold it up.
     pub(super) is_deadlocked: bool,
+    /// Whether a clean-up spawned it and it has not been polled. To lose its owner now is a failure.
+    pub(super) must_start: bool,
     /// See [`TaskCell::follow`].
     pub(super) followers: Vec<TaskCell<M>>,
 }
@@ -232,7 +234,10 @@ impl<M: TaskMode> TaskCell<M> {
             match (&state.phase, turn) {
                 (Phase::Ended(_), _) => return Poll::Ready(None),
                 (Phase::Idle(_), Poll::Ready(true)) => {
-                    let awaited = state.links.as_mut().map(|links| mem::take(&mut links.awaited));
+                    let awaited = state.links.as_mut().map(|links| {
+                        links.must_start = false;
+                        mem::take(&mut links.awaited)
+                    });
                     let (future, _stale) = (state.take_future(), (state.executor.take(), awaited));
                     drop(state);
                     return Poll::Ready(future);
@@ -303,6 +308,9 @@ impl<M: TaskMode> TaskCell<M> {
         executor.into_iter().for_each(Waker::wake);
         handle.into_iter().for_each(Waker::wake);
         outcome.into_iter().for_each(|outcome| self.discard(outcome));
+        if has_owner_ended && links.as_ref().is_some_and(|links| links.must_start) {
+            self.discard(Outcome::Failed(Box::new(TaskError::OwnerClosing)));
+        }
         // The end of a scope may collect and panic, so this comes last.
         if let Some(clean_up) = links.and_then(|links| links.clean_up).filter(|_| !has_owner_ended)
         {
@@ -392,7 +400,13 @@ impl<M: TaskMode> State<M> {
     pub(super) fn links(&mut self) -> &mut Links<M> {
         self.links.get_or_insert_with(|| {
             let (awaited, followers) = (Vec::new(), Vec::new());
-            Box::new(Links { clean_up: None, awaited, is_deadlocked: false, followers })
+            Box::new(Links {
+                clean_up: None,
+                awaited,
+                is_deadlocked: false,
+                must_start: false,
+                followers,
+            })
         })
     }
 

@@ -7,7 +7,6 @@
 
 use std::task::Waker;
 
-use ephemeron_gc::internal::finally;
 use rustc_hash::FxHashSet;
 
 use super::TaskMode;
@@ -23,19 +22,11 @@ pub(super) struct Ambient<M: TaskMode> {
     awaited: Vec<TaskCell<M>>,
     /// How many other calls are under way that catch a panic in order to report it.
     pub(super) reporters: usize,
-    /// How many owners are running their effects' clean-ups as they close.
-    pub(super) clean_ups: usize,
 }
 
 impl<M: TaskMode> Ambient<M> {
     pub(super) const OUTSIDE: Self =
-        Self { gathering: None, polls: 0, awaited: Vec::new(), reporters: 0, clean_ups: 0 };
-
-    /// Calls `code` with `counter` raised by one.
-    pub(super) fn counting<R>(counter: fn(&mut Self) -> &mut usize, code: impl FnOnce() -> R) -> R {
-        M::ambient(|ambient| *counter(ambient) += 1);
-        finally(code, || _ = M::ambient(|ambient| *counter(ambient) -= 1))
-    }
+        Self { gathering: None, polls: 0, awaited: Vec::new(), reporters: 0 };
 
     /// Notes the start of a poll, and returns what [`end_poll`](Self::end_poll) needs.
     #[inline]
@@ -68,7 +59,7 @@ impl<M: TaskMode> Ambient<M> {
     }
 }
 
-/// If a task that `waiter` awaits is waiting for `waiter`, has its handle give an error.
+/// Has the handle of each task that `waiter` awaits, and that is waiting for `waiter`, give an error.
 pub(super) fn break_deadlock<M: TaskMode>(waiter: &TaskCell<M>) {
     let mut state = waiter.lock();
     let is_followed = !state.links().followers.is_empty();
@@ -79,8 +70,13 @@ pub(super) fn break_deadlock<M: TaskMode>(waiter: &TaskCell<M>) {
     drop(state);
 
     let mut seen = FxHashSet::default();
-    if let Some(stuck) = awaited.iter().find(|task| waits_for(task, waiter, &mut seen)) {
-        let mut state = stuck.lock();
+    for task in &awaited {
+        if !waits_for(task, waiter, &mut seen) {
+            continue;
+        }
+        // Some of the tasks that were seen lead to `waiter`, and the next may do so through them.
+        seen = FxHashSet::default();
+        let mut state = task.lock();
         state.links().is_deadlocked = true;
         let handle = state.handle.take();
         drop(state);

@@ -169,3 +169,16 @@ fn a_change_from_another_thread_is_announced_after_the_one_in_progress() {
         assert_eq!(*mirror.lock().unwrap(), [1, 2]);
     });
 }
+
+#[test]
+fn a_panicking_listener_of_a_name_does_not_hide_a_set_from_the_next() {
+    Heap::new().mutate(|mc| {
+        let (changed, value) = (PropertyChangedEvent::new(), ObservableProperty::new(0));
+        let heard = mc.alloc(std::cell::Cell::new(0));
+        changed.property("a").listen(mc, heard, |_, _, _| panic!("the first listener"));
+        changed.property("a").listen(mc, heard, |heard, _, _| heard.set(heard.get() + 1));
+        changed.all().listen(mc, heard, |heard, _, _| heard.set(heard.get() + 1));
+        assert!(panics(|| _ = changed.set_property(mc, heard, "a", &value, 1)));
+        assert_eq!((value.get(), heard.get()), (1, 2));
+    });
+}

@@ -1,5 +1,7 @@
 //! The observable twins of plain structs.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
 use ephemeron::reactive::prelude::*;
 use ephemeron::{Leaf, ListChange, ObservableList};
 
@@ -200,4 +202,22 @@ fn rows_without_keys_stay_the_same_records_when_others_come_and_go() {
             );
         }
     });
+}
+
+#[test]
+fn an_assignment_is_whole_although_the_handlers_of_its_lists_panic() {
+    let (random, mut panics) = (&mut fastrand::Rng::with_seed(3), 0);
+    for _ in 0..50 {
+        Heap::new().mutate(|mc| {
+            let (card, next) = (Card::from_value(mc, task(random, 2)), task(random, 2));
+            for card in card.parts.borrow().iter().copied().chain([card]) {
+                card.tags.changed().listen(mc, card, |_, _, _| resume_unwind(Box::new(())));
+                card.parts.changed().listen(mc, card, |_, _, _| resume_unwind(Box::new(())));
+            }
+            let assign = AssertUnwindSafe(|| card.assign(mc, next.clone()));
+            panics += u32::from(catch_unwind(assign).is_err());
+            assert_eq!(card.to_value(mc), next);
+        });
+    }
+    assert!(panics > 40, "{panics}");
 }

@@ -4,9 +4,10 @@ use std::future::pending;
 use std::sync::{Arc, Mutex};
 
 use ephemeron::task::{self, Overlap, TaskError};
-use ephemeron::{adopt, close, on_close};
+use ephemeron::{ObservableList, ObservableProperty, adopt, close, on_close};
 use futures::FutureExt;
 use futures::executor::LocalPool;
+use futures::future::join_all;
 
 use super::api::*;
 use crate::support::{self, Gates, Log, spawn_here};
@@ -203,4 +204,102 @@ fn waiting_behind_a_run_that_has_stopped_waiting_for_you_is_no_deadlock() {
         pool.run_until_stalled();
     }
     assert!(!(&mut *waiter.lock().unwrap()).now_or_never().unwrap().unwrap());
+}
+
+#[test]
+fn a_task_that_a_clean_up_spawns_for_an_owner_that_ends_with_it_is_reported() {
+    for drops_heap in [false, true] {
+        let (heap, mut pool, _, log) = setup();
+        let editor = heap.mutate(|mc| {
+            let editor = mc.alloc(mc.alloc(0_u32));
+            on_close(mc, editor, |editor, mc| _ = task::spawn(mc, *editor, |_| async {}));
+            mc.root(editor)
+        });
+        drop(editor);
+        if drops_heap {
+            drop(heap)
+        } else {
+            _ = heap.collect()
+        }
+        pool.run_until_stalled();
+        assert_eq!(log.take(), [TaskError::OwnerClosing.to_string()]);
+    }
+}
+
+#[test]
+fn a_task_from_a_clean_up_that_has_started_ends_with_its_owner_like_any_other() {
+    let (_heap, mut pool, app, log) = setup();
+    app.with(|mc, app| {
+        let editor = mc.alloc(app);
+        on_close(mc, editor, |editor, mc| _ = task::spawn(mc, *editor, |_| pending::<()>()));
+        close(mc, editor);
+    });
+    pool.run_until_stalled();
+    app.with(|mc, app| close(mc, app));
+    pool.run_until_stalled();
+    assert_eq!(log.take(), [""; 0]);
+}
+
+#[test]
+fn every_wait_that_could_never_end_is_broken_however_it_is_awaited() {
+    // Above 30 futures, `join_all` polls only those that have been woken.
+    for (raises, is_bound) in [(40, false), (1, true)] {
+        let (_heap, mut pool, event, log) = setup();
+        let ended = log.clone();
+        let raise_all = move |event: WeakRoot<Event<'static, u32>>| async move {
+            let raise = |n| event.with(|mc, event| event.raise_async(mc, &n)).unwrap();
+            join_all(Vec::from_iter((1..=raises).map(raise))).await;
+        };
+        event.with(|mc, event| {
+            event.listen_async(mc, event, Overlap::InTurn, move |event, n| {
+                let ended = ended.clone();
+                async move {
+                    if n == 0 && is_bound {
+                        _ = event.with(|mc, event| task::bind(mc, event, raise_all)).unwrap().await;
+                    } else if n == 0 {
+                        raise_all(event).await;
+                    }
+                    ended.push(n);
+                }
+            });
+            event.raise(mc, &0);
+        });
+        pool.run_until_stalled();
+        assert_eq!(log.take(), Vec::from_iter((0..=raises).map(|n| n.to_string())));
+    }
+}
+
+#[test]
+fn a_gathering_waits_for_a_change_that_it_left_to_an_announcement_under_way() {
+    let (heap, mut pool, _, log) = setup();
+    let gathered = Arc::new(Mutex::new(Vec::new()));
+    let _sources = heap.mutate(|mc| {
+        let list = mc.alloc(ObservableList::<u32, super::Mode>::new());
+        let value = mc.alloc(ObservableProperty::<u32, super::Mode>::new(0));
+        let (of_list, of_value) = (gathered.clone(), gathered.clone());
+        list.changed().listen_async_with(mc, list, Overlap::All, |_, _, change| {
+            let is_second = change.span().index == 1;
+            async move { if is_second { Err("list") } else { Ok(()) } }
+        });
+        list.changed().listen(mc, list, move |list, mc, _| {
+            if list.len() == 1 {
+                of_list.lock().unwrap().push(task::gather(mc, || list.push(mc, 2)));
+            }
+        });
+        value.changed().listen(mc, value, move |value, mc, &now| {
+            if now == 1 {
+                of_value.lock().unwrap().push(task::gather(mc, || _ = value.set(mc, 2)));
+            }
+        });
+        value.changed().listen_async(mc, value, Overlap::All, |_, _| async { Err("value") });
+        list.push(mc, 1);
+        // The outer gathering sees the run start, and the inner one is still told of it.
+        let outer = task::gather(mc, || _ = value.set(mc, 1));
+        gathered.lock().unwrap().push(outer);
+        mc.root(mc.alloc((list, value)))
+    });
+    let all = std::mem::take(&mut *gathered.lock().unwrap());
+    let failures = pool.run_until(join_all(all)).into_iter().map(|it| it.unwrap_err().to_string());
+    let expected = ["list", "value", "value"].map(|it| format!("a handler failed: {it}"));
+    assert_eq!((Vec::from_iter(failures), log.take()), (expected.to_vec(), vec![]));
 }

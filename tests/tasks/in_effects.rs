@@ -253,3 +253,40 @@ fn gather_sees_a_propertys_handlers_around_a_batch_and_inside_an_effect() {
     let failures = saves.take().into_iter().map(|it| it.now_or_never().unwrap().unwrap_err().len());
     assert_eq!(Vec::from_iter(failures), [1, 1, 1]);
 }
+
+#[test]
+fn a_panic_of_a_load_does_not_hide_that_of_an_effect_which_hears_it_end() {
+    let ((heap, mut pool, page), log) = (setup(), Log::default());
+    let heard = log.clone();
+    task::on_failure(&heap, move |error, _| heard.push(error));
+    page.with(|mc, page| {
+        let load = AsyncComputed::new(mc, page.own, |_| async {
+            support::fail("in the load");
+            Ok::<u32, ()>(0)
+        });
+        effect!(mc, page, [load], assert!(load.loading().get(mc), "in the effect"));
+    });
+    pool.run_until_stalled();
+    let [first, second] = log.take().try_into().unwrap();
+    assert!(first.contains("in the load") && second.contains("in the effect"), "{first} {second}");
+}
+
+#[test]
+fn a_clean_up_does_not_cost_a_stream_its_values_when_the_owner_ends_unclosed() {
+    for drops_heap in [false, true] {
+        let (heap, _pool, page) = setup();
+        let mut ticks = page.with(|mc, page| {
+            let owner = mc.alloc(());
+            ephemeron::on_close(mc, owner, |_, _| {});
+            let ticks = page.tick.stream_while(mc, owner, 4);
+            page.tick.raise(mc, &());
+            ticks
+        });
+        if drops_heap {
+            drop(heap)
+        } else {
+            _ = heap.collect()
+        }
+        assert_eq!((ticks.try_recv(), ticks.is_finished()), (Some(()), true));
+    }
+}

@@ -76,3 +76,31 @@ fn a_future_closed_in_mid_poll_is_dropped_when_the_poll_returns() {
     assert!(matches!(block_on(task), Err(TaskError::Cancelled)));
     assert_eq!(log.take(), ["dropped"]);
 }
+
+#[test]
+fn a_gathering_waits_for_a_change_that_another_thread_announces() {
+    let heap = heap_with_a_thread_for_each_task();
+    let steps = Arc::new(std::sync::Barrier::new(2));
+    let list = heap.mutate(|mc| {
+        let (list, steps) =
+            (mc.alloc(ephemeron::sync::ObservableList::<u32>::new()), steps.clone());
+        list.changed().listen_async_with(mc, list, Overlap::All, |_, _, change| {
+            let is_second = change.span().index == 1;
+            async move { if is_second { Err("the disk is full") } else { Ok(()) } }
+        });
+        list.changed().listen(mc, list, move |_, _, change| {
+            if change.span().index == 0 {
+                _ = (steps.wait(), steps.wait());
+            }
+        });
+        mc.root(list)
+    });
+    let handlers = thread::scope(|scope| {
+        scope.spawn(|| list.with(|mc, list| list.push(mc, 1)));
+        steps.wait();
+        let handlers = list.with(|mc, list| task::gather(mc, || list.push(mc, 2)));
+        steps.wait();
+        handlers
+    });
+    assert_eq!(block_on(handlers).unwrap_err().to_string(), "a handler failed: the disk is full");
+}

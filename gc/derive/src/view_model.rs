@@ -83,7 +83,9 @@ pub(crate) fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
             }
 
             fn assign_to<'gc>(self, #mc, model: &Self::Model<'gc>) {
-                #reactive::__fields::assign_all(mc, || { #(#assign(mc, &model.#names, self.#names);)* });
+                #reactive::__fields::assign_all(mc, |panics| {
+                    #(panics.catch(|| #assign(mc, &model.#names, self.#names));)*
+                });
             }
 
             fn matches<'gc>(&self, #mc, model: &Self::Model<'gc>) -> bool {

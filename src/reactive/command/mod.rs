@@ -192,16 +192,8 @@ impl<'gc, A: ?Sized> Command<'gc, A> {
             let finish = FinishOnDrop(mc.root(activity));
             activity.running.set(mc, true);
             let future = start(mc.weak_root(owner), args.clone());
-            let task =
-                task::spawn_handler(mc, owner, std::any::type_name::<F>(), site, async move {
-                    let finish = finish;
-                    let Some(error) = task::error_in(future.await) else { return Ok(()) };
-                    // A panic of an effect on `running` would otherwise take the error's place.
-                    if let Ok(reporter) = finish.0.try_with(|mc, _| task::Reporter::of(mc)) {
-                        reporter.isolate("an effect", site, || drop(finish));
-                    }
-                    Err(error)
-                });
+            let origin = (std::any::type_name::<F>(), site);
+            let task = task::spawn_handler(mc, owner, origin, future, finish);
             // An executor may poll at once.
             if !task.is_finished() {
                 activity.task.replace(Some(task));
@@ -386,7 +378,7 @@ impl<'gc, A: ?Sized> Command<'gc, A> {
     }
 }
 
-/// Travels in the future of an async command, which can end in many ways but is always dropped.
+/// Travels with the future of an async command, which can end in many ways but is always dropped.
 struct FinishOnDrop(Root<Activity<'static>>);
 
 impl Drop for FinishOnDrop {

@@ -6,11 +6,11 @@ use std::collections::BinaryHeap;
 use ephemeron_gc::internal::{
     self, Admitted, Callee, EphemeronArray, FirstPanic, Identity, LazyArray, Retention,
 };
-use ephemeron_weak::internal::CleanUp;
+use ephemeron_weak::internal::{CleanUp, as_clean_up};
 
 use super::reaction::{self, EffectNode};
 use crate::reactive::graph;
-use crate::{Gc, GcVec, Local, Mutation, Trace, task};
+use crate::{Gc, GcVec, Local, Mutation, Trace};
 
 /// It is the target of one hook of its owner's, so an effect costs the owner's tables nothing.
 #[derive(Trace)]
@@ -95,7 +95,7 @@ impl<'gc> Group<'gc> {
                 let mut panic = FirstPanic::default();
                 while let Some((_, index)) = newest.pop() {
                     let effect = unfinished[index as usize];
-                    task::as_clean_ups(|| panic.catch(|| reaction::run_endings(mc, effect)));
+                    as_clean_up(|| panic.catch(|| reaction::run_endings(mc, effect)));
                 }
                 panic.resume();
             });

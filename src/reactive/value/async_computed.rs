@@ -193,7 +193,6 @@ impl<'gc> Requests<'gc> {
         let delay = this.delay.borrow().clone().filter(|_| number > 1 && !is_reload);
         let (request, end) = (request(number), EndOnDrop(mc.weak_root(this), number));
         let future = async move {
-            let _end = end;
             if let Some(delay) = delay {
                 delay().await;
             }
@@ -202,7 +201,7 @@ impl<'gc> Requests<'gc> {
         detached(mc, || {
             this.started.set(number);
             this.task.take().inspect(Task::cancel);
-            let task = task::spawn_handler(mc, this, name, this.made_at.0, future);
+            let task = task::spawn_handler(mc, this, (name, this.made_at.0), future, end);
             // An executor may poll at once.
             this.task.replace(Some(task).filter(|task| !task.is_finished()));
         });

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::marker::PhantomData;
 
+use ephemeron_gc::internal::FirstPanic;
 use rustc_hash::FxHashSet;
 
 use super::ViewModel;
@@ -48,10 +49,15 @@ kinds! {
     NestedList,
 }
 
-/// Runs the assignments of a twin's fields.
+/// Runs the assignments of a twin's fields. A list calls its handlers at once, so each assignment
+/// catches their panic, and the first is passed on when the twin is whole.
 #[track_caller]
-pub fn assign_all(mc: &Mutation<'_>, assign: impl FnOnce()) {
-    batch(mc, || untracked(mc, assign));
+pub fn assign_all(mc: &Mutation<'_>, assign: impl FnOnce(&mut FirstPanic)) {
+    let mut panics = FirstPanic::default();
+    batch(mc, || {
+        untracked(mc, || assign(&mut panics));
+        panics.resume();
+    });
 }
 
 fn all_match<A, B>(held: &[A], values: &[B], matches: impl Fn(&A, &B) -> bool) -> bool {
@@ -108,11 +114,13 @@ impl<'gc, T: Trace<'gc> + Clone + Comparable> Field<'gc> for Values<T> {
             twin.splice(mc, start..end, values.drain(start..));
             return;
         }
+        let mut panics = FirstPanic::default();
         for (index, value) in values.into_iter().enumerate().skip(start) {
             if twin.borrow().get(index).is_some_and(|old| !is_same(old, &value)) {
-                twin.replace(mc, index, value);
+                panics.catch(|| twin.replace(mc, index, value));
             }
         }
+        panics.resume();
     }
 
     fn holds(_: &Mutation<'gc>, twin: &Self::Twin, values: &Vec<T>) -> bool {
@@ -257,12 +265,14 @@ impl<'gc, T: ViewModel> Field<'gc> for NestedList<T> {
             let pairs = models.iter().zip(places).chain(last_models.iter().zip(last_places));
             pairs.for_each(|(&model, &place)| kept[place] = Some(model));
         }
+        let mut panics = FirstPanic::default();
         let models = Vec::from_iter(values.into_iter().zip(kept).map(|(value, model)| {
             let Some(model) = model else { return Nested::make(mc, value) };
-            Nested::assign(mc, &model, value);
+            panics.catch(|| Nested::assign(mc, &model, value));
             model
         }));
-        twin.reload_with(mc, models, address, address, |model| model, |_, _| {});
+        panics.catch(|| twin.reload_with(mc, models, address, address, |model| model, |_, _| {}));
+        panics.resume();
     }
 
     fn holds(mc: &Mutation<'gc>, twin: &Self::Twin, values: &Vec<T>) -> bool {

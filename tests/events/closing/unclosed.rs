@@ -200,3 +200,15 @@ fn owners_that_threads_close_or_drop_are_each_cleaned_up_once() {
     drop(heap);
     assert_eq!(runs.load(Relaxed), 10_000);
 }
+
+#[test]
+fn a_dead_child_with_no_clean_up_of_its_own_is_closed_with_its_dead_parent() {
+    let heap = verified();
+    heap.mutate(|mc| {
+        let parent = mc.alloc(mc.alloc(Listener('c')));
+        adopt(mc, parent, *parent);
+        on_close(mc, parent, |child, mc| log(if is_closed(mc, *child) { 'c' } else { 'o' }));
+    });
+    heap.collect();
+    assert_eq!(logged(), "c");
+}

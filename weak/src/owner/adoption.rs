@@ -32,6 +32,8 @@ pub(super) struct Forest<'gc, M: Mode> {
 #[trace(role = Index)]
 struct Node<'gc, M: Mode> {
     object: GcWeak<'gc, Identity>,
+    /// It is cleared when the object is found dead, even if a finalizer then keeps it.
+    while_reachable: GcWeak<'gc, Identity>,
     children: LazyArray<'gc, Node<'gc, M>, (), M>,
 }
 
@@ -73,12 +75,7 @@ impl<'gc, M: Mode> Forest<'gc, M> {
 
     /// Marks `owner` as closed, and those of its descendants that are dead too. Returns them, parents
     /// first. The nodes stay, so that the live descendants still close with a higher ancestor.
-    pub(super) fn close_dead(
-        &self,
-        mc: &Mutation<'gc, M>,
-        owner: Owner<'gc>,
-        is_dead: impl Fn(Owner<'gc>) -> bool,
-    ) -> Vec<Owner<'gc>> {
+    pub(super) fn close_dead(&self, mc: &Mutation<'gc, M>, owner: Owner<'gc>) -> Vec<Owner<'gc>> {
         self.nodes.write(mc, |nodes| {
             if !internal::mark_closed(mc, owner) {
                 return Vec::new();
@@ -89,8 +86,8 @@ impl<'gc, M: Mode> Forest<'gc, M> {
                 let object = node.object.upgrade(mc);
                 // What is under a closed owner has been seen to. This also ends a cycle, at the top.
                 if !object.is_some_and(|object| internal::is_marked_closed(mc, object)) {
-                    closed
-                        .extend(object.filter(|&it| is_dead(it) && internal::mark_closed(mc, it)));
+                    let is_dead = node.while_reachable.upgrade(mc).is_none();
+                    closed.extend(object.filter(|&it| is_dead && internal::mark_closed(mc, it)));
                     node.push_children(mc, &mut stack);
                 }
             }
@@ -171,7 +168,8 @@ impl<'gc, M: Mode> Node<'gc, M> {
         if let Some((_, node)) = nodes.find_newest(object) {
             return node;
         }
-        let node = Self { object: mc.downgrade_long(object), children: LazyArray::default() };
+        let (long, while_reachable) = (mc.downgrade_long(object), mc.downgrade(object));
+        let node = Self { object: long, while_reachable, children: LazyArray::default() };
         let node = internal::alloc(mc, node, Admitted::thread_safe());
         nodes.push(Some(object), node);
         node

@@ -151,7 +151,7 @@ fn close_or_adopt<'gc, M: Mode>(
         };
         if !closed.is_empty() {
             diagnostics::note_closed(mc, &closed, site);
-            owners.run_hooks(mc, &closed);
+            owners.run_hooks(mc, &closed, false);
         }
     });
 }

@@ -3,15 +3,40 @@
 //! Closing marks the owner before it locks a table of hooks, and registering looks at the mark under
 //! that lock. So exactly one of the two runs each hook.
 
+use std::cell::Cell;
 use std::panic::Location;
-use std::sync::{MutexGuard, PoisonError};
 
-use ephemeron_gc::internal::sync::thread_token;
+use ephemeron_gc::internal::sync::thread_local;
 use ephemeron_gc::internal::{self, Callee, EphemeronArray, FirstPanic, Identity, Numbered, Site};
 use ephemeron_gc::{Gc, Mode, Mutation, Trace};
 
 use super::{Owner, Owners};
 use crate::{Subscription, SubscriptionId};
+
+thread_local! {
+    #[allow(clippy::missing_const_for_thread_local, reason = "loom has no such form")]
+    static RUNNING: Cell<Running> = Cell::new(Running { is_clean_up: false, is_unasked: false });
+}
+
+/// What is true of the hooks that a thread is running.
+#[derive(Clone, Copy, Default)]
+struct Running {
+    is_clean_up: bool,
+    is_unasked: bool,
+}
+
+impl Running {
+    #[inline]
+    fn now() -> Self {
+        RUNNING.try_with(Cell::get).unwrap_or_default()
+    }
+
+    fn during<R>(self, code: impl FnOnce() -> R) -> R {
+        let set = |running| RUNNING.try_with(|it| it.replace(running)).unwrap_or_default();
+        let outer = set(self);
+        internal::finally(code, || _ = set(outer))
+    }
+}
 
 type Hook<'gc, M> = Callee<'gc, (), (), M>;
 pub(super) type Table<'gc, M> = EphemeronArray<'gc, Identity, Numbered<Hook<'gc, M>>, M>;
@@ -68,9 +93,20 @@ pub fn before_next_clean_ups<'gc, M: Mode>(mc: &Mutation<'gc, M>, hook: Hook<'gc
     Owners::of(mc).next_close.write(mc, |entries| entries.push_numbered(&[hook], |_| None, site));
 }
 
-/// Whether this thread is running a clean-up from [`on_close`](crate::on_close).
-pub fn is_cleaning_up(mc: &Mutation<'_, impl Mode>) -> bool {
-    Owners::of(mc).cleaning().contains(&thread_token())
+/// Calls `code`, which is one of the program's clean-ups for an owner that is closing.
+pub fn as_clean_up<R>(code: impl FnOnce() -> R) -> R {
+    Running { is_clean_up: true, is_unasked: false }.during(code)
+}
+
+/// Whether this thread is inside [`as_clean_up`].
+#[inline]
+pub fn is_cleaning_up() -> bool {
+    Running::now().is_clean_up
+}
+
+/// Whether the [`CleanUp`] that is running has an owner that died, or outlasted its heap, unclosed.
+pub fn is_closing_unasked() -> bool {
+    Running::now().is_unasked
 }
 
 /// An effect that closes an owner does not depend on what the hooks read.
@@ -105,15 +141,13 @@ impl<'gc, M: Mode> Owners<'gc, M> {
         hook: Hook<'gc, M>,
     ) {
         if insert(mc, self.users, owner, hook, Location::caller()).is_none() {
-            let mut panics = FirstPanic::default();
-            internal::deliver(mc, None, || self.run_clean_up(mc, hook, &mut panics));
-            panics.resume();
+            internal::deliver(mc, None, || as_clean_up(|| call(mc, hook)));
         }
     }
 
     /// Runs the hooks of the owners that have just been `closed`, which has parents first. They run
     /// children first, and each owner's newest first. Then the first panic is passed on.
-    pub(super) fn run_hooks(&self, mc: &Mutation<'gc, M>, closed: &[Owner<'gc>]) {
+    pub(super) fn run_hooks(&self, mc: &Mutation<'gc, M>, closed: &[Owner<'gc>], is_unasked: bool) {
         // One at a time, so that a hook which an earlier one withdraws does not run.
         let take = |table: Table<'gc, M>, owner| {
             table.write(mc, |entries| {
@@ -127,31 +161,19 @@ impl<'gc, M: Mode> Owners<'gc, M> {
             let all = std::iter::successors(Some(hook), |_| take(self.next_close, None));
             Vec::from_iter(all).iter().for_each(|&hook| _ = panics.catch(|| call(mc, hook)));
         }
-        for &owner in closed.iter().rev() {
-            while let Some(hook) = take(self.endings, Some(owner)) {
-                panics.catch(|| call(mc, hook));
+        Running { is_unasked, ..Running::now() }.during(|| {
+            for &owner in closed.iter().rev() {
+                while let Some(hook) = take(self.endings, Some(owner)) {
+                    panics.catch(|| call(mc, hook));
+                }
             }
-        }
+        });
         for &owner in closed.iter().rev() {
             self.stop_watching(mc, owner);
             while let Some(hook) = take(self.users, Some(owner)) {
-                self.run_clean_up(mc, hook, &mut panics);
+                panics.catch(|| as_clean_up(|| call(mc, hook)));
             }
         }
         panics.resume();
-    }
-
-    fn run_clean_up(&self, mc: &Mutation<'gc, M>, hook: Hook<'gc, M>, panics: &mut FirstPanic) {
-        let thread = thread_token();
-        self.cleaning().push(thread);
-        panics.catch(|| call(mc, hook));
-        let mut cleaning = self.cleaning();
-        if let Some(index) = cleaning.iter().rposition(|&other| other == thread) {
-            cleaning.swap_remove(index);
-        }
-    }
-
-    fn cleaning(&self) -> MutexGuard<'_, Vec<usize>> {
-        self.cleaning.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

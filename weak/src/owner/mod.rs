@@ -12,7 +12,6 @@ pub(crate) mod close;
 pub(crate) mod hooks;
 pub(crate) mod unclosed;
 
-use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 
 use ephemeron_gc::internal::{self, Admitted, EphemeronArray, Identity, Retention};
@@ -36,8 +35,6 @@ struct Owners<'gc, M: Mode> {
     watches: unclosed::Watches<'gc, M>,
     /// Whether the heap is being dropped and has closed its last owner. The lock of `watches` orders it.
     has_closed_all: AtomicBool,
-    /// The threads that are running the program's clean-ups.
-    cleaning: Mutex<Vec<usize>>,
 }
 
 impl<'gc, M: Mode> Owners<'gc, M> {
@@ -56,7 +53,6 @@ impl<'gc, M: Mode> Owners<'gc, M> {
             users: table(mc),
             watches: table(mc),
             has_closed_all: AtomicBool::new(false),
-            cleaning: Mutex::default(),
         }
     }
 }

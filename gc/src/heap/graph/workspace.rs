@@ -125,6 +125,13 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
         self.as_mode()
     }
 
+    /// This scope, if its heap is shared.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn as_shared(&self) -> Option<&Mutation<'gc, crate::Shared>> {
+        self.as_mode()
+    }
+
     #[inline(always)]
     pub(super) fn as_mode<N: Mode>(&self) -> Option<&Mutation<'gc, N>> {
         // SAFETY: I10. `Mode` is sealed, and its two types differ in this constant.

@@ -23,7 +23,7 @@ use ephemeron_gc::internal::{Callee, FirstPanic, Serial};
 use ephemeron_weak::internal::for_each_handler;
 
 use super::ListChange;
-use crate::Event;
+use crate::{Event, task};
 
 /// The items that deep changes may touch in one turn, and how many more for each in the list.
 pub(crate) const ALLOWANCE: usize = 1 << 17;
@@ -44,6 +44,8 @@ struct Queue<T> {
     queued: VecDeque<(Stamped<T>, u8)>,
     /// The thread that has the turn, and the depth of what it is announcing.
     turn: Option<(usize, u8)>,
+    /// Whether a raiser is gathering the handlers of a queued change.
+    is_awaited: bool,
     feedback: Feedback,
 }
 
@@ -109,7 +111,8 @@ impl<T> Stamped<T> {
 
 impl<'gc, T, M: Mode> Outbox<'gc, T, M> {
     pub(super) fn new() -> Self {
-        let queue = Queue { queued: VecDeque::new(), turn: None, feedback: Feedback::default() };
+        let (queued, feedback) = (VecDeque::new(), Feedback::default());
+        let queue = Queue { queued, turn: None, is_awaited: false, feedback };
         Self { queue: queue.into(), changed: Event::new() }
     }
 
@@ -147,11 +150,12 @@ impl<'a, 'gc, T, M: Mode> Posting<'a, 'gc, T, M> {
     pub(super) fn finish(self) -> Option<Turn<'a, 'gc, T, M>> {
         let Self { outbox, mc, mut queue, first, has_posted, .. } = self;
         has_posted.then(|| {
-            let held = queue.turn.is_none().then(|| {
-                queue.turn = Some((thread_token(), 0));
-                HeldTurn { outbox, mc }
-            });
-            Turn { first, held }
+            if let Some((thread, _)) = queue.turn {
+                queue.is_awaited |= task::left_to(mc, outbox, thread);
+                return Turn { first, held: None };
+            }
+            queue.turn = Some((thread_token(), 0));
+            Turn { first, held: Some(HeldTurn { outbox, mc }) }
         })
     }
 }
@@ -183,7 +187,7 @@ impl<T, M: Mode> HeldTurn<'_, '_, T, M> {
         const KEPT: usize = 16;
         let mut queue = self.outbox.queue.borrow_mut(self.mc);
         let Some((stamped, depth)) = queue.queued.pop_front() else {
-            queue.turn = None;
+            self.end(queue);
             return None;
         };
         queue.turn = Some((thread_token(), depth));
@@ -192,11 +196,21 @@ impl<T, M: Mode> HeldTurn<'_, '_, T, M> {
         }
         Some(stamped)
     }
+
+    #[inline(always)]
+    fn end(&self, mut queue: GcRefMut<'_, Queue<T>, M>) {
+        queue.turn = None;
+        if queue.is_awaited {
+            queue.is_awaited = false;
+            drop(queue);
+            task::caught_up(self.mc, self.outbox);
+        }
+    }
 }
 
 impl<T, M: Mode> Drop for HeldTurn<'_, '_, T, M> {
     fn drop(&mut self) {
-        self.outbox.queue.borrow_mut(self.mc).turn = None;
+        self.end(self.outbox.queue.borrow_mut(self.mc));
     }
 }
 
