@@ -2,19 +2,21 @@
 
 use std::cell::RefCell;
 use std::fmt::Display;
+use std::iter::successors;
+use std::rc::Rc;
 use std::str::FromStr;
 use std::time::Duration;
 
 use ephemeron::reactive::{Effect, Property, batch, untracked};
-use ephemeron::{Gc, GcCell, Mutation, Trace, adopt, closure, on_close};
+use ephemeron::{Gc, GcCell, Mutation, Trace, adapter, adopt, closure, on_close};
 use gtk::glib::subclass::SignalId;
 use gtk::prelude::*;
 use gtk::{gdk, glib};
 
 use super::Binding;
 use crate::signal::connection;
-use crate::update_queue;
 use crate::watcher::Watcher;
+use crate::{attached, update_queue};
 
 /// Binds the text of an `Entry`, an `EditableLabel` or any other editable widget.
 pub trait Edits: IsA<gtk::Editable> + IsA<gtk::Widget> {
@@ -74,14 +76,18 @@ impl<'gc, T: Trace<'gc> + Display + FromStr<Err: Display>> Edit<'gc, T> {
         if field.is::<gtk::EditableLabel>() {
             Watcher::listen(watcher, mc, "notify::editing", commit);
             outlive_focus(field);
-        } else if SignalId::lookup("activate", field.type_()).is_some() {
+        } else if let Some(text) = activated_by_enter(field) {
             // Before the program's own handlers, which expect the model to have the text.
             let activate = closure!(mc, [this], |mc, _| {
                 this.commit(mc);
                 None
             });
-            connection::connect(mc, watcher, field.upcast_ref(), "activate", activate);
+            connection::connect(mc, watcher, text.upcast_ref(), "activate", activate);
         }
+        let commit = closure!(mc, [this], |mc, ()| this.commit(mc));
+        attached::to::<Commit>(field)
+            .0
+            .replace(Some(adapter::callback(mc, watcher, commit).into()));
 
         let (focus, keys) = (gtk::EventControllerFocus::new(), gtk::EventControllerKey::new());
         // The focus also leaves a row while GTK is removing it, when no list may change.
@@ -146,6 +152,8 @@ impl<'gc, T: Trace<'gc> + Display + FromStr<Err: Display>> Edit<'gc, T> {
         self.watcher.write(mc, |field| {
             if field.property::<String>("text") != text {
                 field.set_property("text", text);
+                // Its arrows step from its value, which it would otherwise take for the text.
+                field.downcast_ref().inspect(|spin| gtk::SpinButton::update(spin));
             }
         });
         self.set_error(mc, None);
@@ -159,6 +167,23 @@ impl<'gc, T: Trace<'gc> + Display + FromStr<Err: Display>> Edit<'gc, T> {
             if has_error { field.add_css_class("error") } else { field.remove_css_class("error") }
         }
     }
+}
+
+/// Attached to a field: what commits its edit.
+#[derive(Default)]
+struct Commit(RefCell<Option<Rc<Action>>>);
+
+type Action = dyn Fn(&()) -> Option<()>;
+
+/// Commits what has been typed into `field`, while its view's effects and handlers can still hear of it.
+pub(crate) fn commit_draft(field: &gtk::Widget) {
+    attached::find::<Commit>(field).and_then(|it| it.0.borrow().clone()).map(|commit| commit(&()));
+}
+
+/// The field, or else the part of it that has the text, as in a spin button.
+fn activated_by_enter(field: &gtk::Widget) -> Option<gtk::Editable> {
+    let mut parts = successors(field.clone().dynamic_cast().ok(), gtk::Editable::delegate);
+    parts.find(|part| SignalId::lookup("activate", part.type_()).is_some())
 }
 
 /// In GTK 4.8 an editable label uses itself 100 ms after it loses the focus, even if it has been freed

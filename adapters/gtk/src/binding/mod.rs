@@ -2,6 +2,7 @@
 
 mod choices;
 mod edit;
+mod limits;
 mod two_way;
 
 use std::fmt;
@@ -15,6 +16,7 @@ use gtk::prelude::*;
 use crate::property::{PropertyValue, read, readable, writable};
 use crate::watcher::Watcher;
 pub use edit::Edits;
+pub(crate) use edit::commit_draft;
 
 /// Binds any GObject's properties. A binding lasts while both its owner and the object do, and keeps
 /// neither alive.

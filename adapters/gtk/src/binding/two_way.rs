@@ -13,12 +13,9 @@ use gtk::prelude::*;
 
 use super::Binding;
 use super::choices::Choices;
+use super::limits::{self, LIMITS};
 use crate::Connection;
 use crate::watcher::Watcher;
-
-/// The properties that decide which values another property can take.
-const LIMITS: [&str; 8] =
-    ["adjustment", "lower", "max-length", "max-value", "min-value", "model", "page-size", "upper"];
 
 #[derive(Trace)]
 struct TwoWay<'gc, T: 'static> {
@@ -34,7 +31,9 @@ struct Plain<T> {
     to_value: fn(&T) -> Value,
     last: RefCell<Option<Last<T>>>,
     watches_limits: Cell<bool>,
-    choices_handler: Cell<Option<Connection>>,
+    choices_handlers: Cell<Vec<Connection>>,
+    /// Whether the model is being told of an edit, so that a new value is its correction.
+    is_editing: Cell<bool>,
 }
 
 /// Both sides when they were last compared.
@@ -61,7 +60,8 @@ pub(super) fn bind<'gc, O: ?Sized, T: Clone + PartialEq + 'static>(
         to_value,
         last: RefCell::new(None),
         watches_limits: Cell::new(false),
-        choices_handler: Cell::new(None),
+        choices_handlers: Cell::default(),
+        is_editing: Cell::new(false),
     });
     let this = mc.alloc(TwoWay { watcher, model, error, name, plain });
     let notified = closure!(mc, [this], |mc, object| TwoWay::notified(this, mc, object));
@@ -87,21 +87,34 @@ impl<'gc, T: Clone + PartialEq + 'static> TwoWay<'gc, T> {
         // Setting an entry to its own text would move the cursor.
         let was_set = this.watcher.write(mc, |object| {
             if is_offered && read(object, name) != wanted {
-                object.set_property_from_value(name, &value);
+                match (object.downcast_ref::<gtk::TextBuffer>(), value.get()) {
+                    (Some(buffer), Ok(text)) if this.plain.is_editing.get() => {
+                        correct(buffer, text)
+                    }
+                    _ => object.set_property_from_value(name, &value),
+                }
             }
         });
-        let (shown, choices) = (read(&object, name), Choices::of(&object, name));
+        let (shown, mut choices) = (read(&object, name), Choices::of(&object, name));
+        if let Some(choices) = &mut choices {
+            let last = this.plain.last.borrow();
+            choices.follow(last.as_ref().and_then(|it| it.choices.as_ref()), &object, &value);
+        }
         let error = (!this.plain.agree(&shown, &wanted)).then(|| {
             let (class, wanted, shown) = (object.type_(), text(&value), text(&to_value(&shown)));
             format!("the property `{name}` of `{class}` cannot be {wanted}, and is {shown}")
         });
         // Choices may be on their way, and a window's state changes only when its manager answers.
         let is_expected = choices.is_some() || object.is::<gtk::Window>();
-        let list = choices.as_ref().and_then(|it| it.list.clone());
+        let signals = choices.as_ref().map(|it| it.signals.clone()).unwrap_or_default();
         let before = this.plain.last.replace(Some(Last { wanted, shown, choices }));
-        if before.and_then(|it| it.choices?.list) != list {
-            let handler = list.map(|it| Self::retry_on(this, mc, it.upcast_ref(), "items-changed"));
-            this.plain.choices_handler.replace(handler).inspect(Connection::disconnect);
+        if before.and_then(|it| it.choices).map(|it| it.signals).unwrap_or_default() != signals {
+            let handlers = signals.iter().map(|(it, signal)| Self::retry_on(this, mc, it, signal));
+            this.plain
+                .choices_handlers
+                .replace(handlers.collect())
+                .iter()
+                .for_each(Connection::disconnect);
         }
         if let Some(error) = &error {
             Self::watch_limits(this, mc, &object);
@@ -132,11 +145,17 @@ impl<'gc, T: Clone + PartialEq + 'static> TwoWay<'gc, T> {
             }
             return;
         }
+        let [before, now] = [&last.shown, &shown].map(this.plain.to_value);
+        if limits::explain_change(object, this.name, &before, &now) {
+            return Self::show(this, mc, wanted, false);
+        }
         let edited = Last { wanted: shown.clone(), shown: shown.clone(), ..last };
         this.plain.last.replace(Some(edited));
-        this.model.set(mc, shown);
+        let was_editing = this.plain.is_editing.replace(true);
+        adapter::isolate(mc, "a binding", this.watcher.site, || this.model.set(mc, shown));
         // The model may have refused or corrected the value, and so not have changed.
         Self::show(this, mc, this.model.peek(mc), false);
+        this.plain.is_editing.set(was_editing);
     }
 
     /// Tries the model's value again whenever something changes that may let the widget take it.
@@ -181,6 +200,19 @@ impl<T: PartialEq> Plain<T> {
         let is_near = |(a, b): (f64, f64)| (a - b).abs() < 1e-9 || a.is_nan() && b.is_nan();
         a == b || number(a).zip(number(b)).is_some_and(is_near)
     }
+}
+
+/// Replaces only what differs, so that the cursor stays. GTK refuses a whole new text during a keystroke.
+fn correct(buffer: &gtk::TextBuffer, text: &str) {
+    let [old, new] =
+        [&buffer.property::<String>("text"), text].map(|it| Vec::from_iter(it.chars()));
+    let same = |(old, new): &(&char, &char)| old == new;
+    let start = old.iter().zip(&new).take_while(same).count();
+    let end = old[start..].iter().rev().zip(new[start..].iter().rev()).take_while(same).count();
+    let [mut from, mut to] = [start, old.len() - end].map(|at| buffer.iter_at_offset(at as i32));
+    buffer.delete(&mut from, &mut to);
+    let replacement = String::from_iter(&new[start..new.len() - end]);
+    buffer.insert(&mut buffer.iter_at_offset(start as i32), &replacement);
 }
 
 fn text(value: &Value) -> String {

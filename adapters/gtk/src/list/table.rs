@@ -19,7 +19,7 @@ use crate::signal::connection;
 ///
 /// The handle is `Copy`. The columns can show any [`ListModel`](crate::ListModel) of `T`. Sort first
 /// and filter afterwards, so that a search has nothing to sort. A table that is scrolled to its top
-/// stays there when rows arrive.
+/// stays there when rows arrive, unless a cell is being typed in.
 ///
 /// ```no_run
 /// use ephemeron::ObservableList;
@@ -205,6 +205,7 @@ impl<T> fmt::Debug for Table<'_, T> {
 }
 
 /// GTK scrolls with the first visible row, which would hide what a search or a sort puts above it.
+/// A row that is being typed in is left to be followed, since out of sight it would lose the focus.
 fn stay_at_top(widget: &gtk::ColumnView) {
     let watched = Cell::new(None::<(glib::WeakRef<gtk::SelectionModel>, glib::SignalHandlerId)>);
     let watch = move |widget: &gtk::ColumnView| {
@@ -217,7 +218,7 @@ fn stay_at_top(widget: &gtk::ColumnView) {
         let handler = model.connect_local("items-changed", true, move |values| {
             let widget = widget.upgrade()?;
             let has_new_top = values[1].get() == Ok(0_u32) && values[3].get() != Ok(0_u32);
-            if has_new_top && widget.vadjustment()?.value() < 1.0 {
+            if has_new_top && widget.vadjustment()?.value() < 1.0 && !is_typed_in(&widget) {
                 let top = 0_u32.to_variant();
                 widget.last_child()?.activate_action("list.scroll-to-item", Some(&top)).ok()?;
             }
@@ -227,6 +228,11 @@ fn stay_at_top(widget: &gtk::ColumnView) {
     };
     watch(widget);
     widget.connect_model_notify(watch);
+}
+
+fn is_typed_in(widget: &gtk::ColumnView) -> bool {
+    let focus = widget.root().and_then(|root| root.focus()).filter(|it| it.is_ancestor(widget));
+    focus.is_some_and(|focus| focus.is::<gtk::Editable>() || focus.is::<gtk::TextView>())
 }
 
 /// The key of any column, so that one live view serves every order and rows keep their identity.

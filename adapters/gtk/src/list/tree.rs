@@ -3,11 +3,13 @@
 //! GTK's `TreeListModel` forgets a row's object and its expansion whenever that row moves, so it cannot
 //! keep them through a sort. Here each list of children is mapped to nodes, which a live view keeps
 //! however their items move, and a node's place in the old flat list gives its object to the new one.
+//! An item that is taken out and put back in one update gets a new node, which stands for its old one.
 
 use std::cell::Cell;
+use std::collections::HashMap;
 
 use ephemeron::reactive::{Computed, Effect, ListView, LiveList, Property, untracked};
-use ephemeron::{Delegate, Gc, GcCell, Mutation, Trace, closure};
+use ephemeron::{Delegate, Gc, GcCell, GcRefCell, Mutation, Trace, adapter, closure};
 
 use super::store::Store;
 use super::update::{Span, Update};
@@ -36,9 +38,20 @@ pub(super) struct Node<'gc, T> {
     pub(super) depth: u32,
     shape: Gc<'gc, Shape<'gc, T>>,
     /// `None` while it is folded, so that folding lets go of all that is below.
-    below: GcCell<'gc, Option<Computed<'gc, LiveNodes<'gc, T>>>>,
+    below: GcCell<'gc, Option<Gc<'gc, Level<'gc, T>>>>,
+    /// The node that is shown for it, usually itself. `None` until its level has been read.
+    stands_for: GcCell<'gc, Option<Gc<'gc, Self>>>,
+    /// Set only while its level is being read.
+    has_left: Cell<bool>,
     /// Its index when it was last shown.
     index: Cell<usize>,
+}
+
+/// The roots, or the children of one expanded node.
+#[derive(Trace)]
+struct Level<'gc, T> {
+    live: Computed<'gc, LiveNodes<'gc, T>>,
+    last_read: GcRefCell<'gc, Vec<Gc<'gc, Node<'gc, T>>>>,
 }
 
 impl<'gc, T: Trace<'gc> + Clone> Tree<'gc, T> {
@@ -53,13 +66,14 @@ impl<'gc, T: Trace<'gc> + Clone> Tree<'gc, T> {
     ) -> Gc<'gc, Self> {
         let toggled = Property::with_equality(mc, (), |(), ()| false).named("expanded");
         let roots = Node::of_all(mc, mc.alloc(Shape { children, toggled }), roots, 0);
+        let roots = Level::new(mc, closure!(mc, [roots], |_, ()| roots));
         let flatten = closure!(mc, [roots, toggled], |mc, ()| {
             toggled.get(mc);
-            let (mut rows, mut levels) = (Vec::new(), vec![roots.to_vec(mc).into_iter()]);
+            let (mut rows, mut levels) = (Vec::new(), vec![roots.read(mc).into_iter()]);
             while let Some(level) = levels.last_mut() {
                 if let Some(node) = level.next() {
                     rows.push(node);
-                    levels.extend(node.below.get().map(|it| it.get(mc).to_vec(mc).into_iter()));
+                    levels.extend(node.below.get().map(|it| it.read(mc).into_iter()));
                 } else {
                     levels.pop();
                 }
@@ -109,6 +123,36 @@ impl<'gc, T: Trace<'gc> + Clone> Tree<'gc, T> {
     }
 }
 
+impl<'gc, T: Trace<'gc> + Clone> Level<'gc, T> {
+    fn new(mc: &Mutation<'gc>, nodes: Delegate<'gc, (), LiveNodes<'gc, T>>) -> Gc<'gc, Self> {
+        let live = Computed::with_equality(mc, nodes, |_, _| false).named("children");
+        mc.alloc(Self { live, last_read: GcRefCell::default() })
+    }
+
+    /// The nodes to show.
+    fn read(&self, mc: &Mutation<'gc>) -> Vec<Gc<'gc, Node<'gc, T>>> {
+        let mut nodes = self.live.get(mc).to_vec(mc);
+        let mut left = HashMap::new();
+        if nodes.iter().any(|node| node.stands_for.get().is_none()) {
+            let before = self.last_read.borrow();
+            before.iter().for_each(|node| node.has_left.set(true));
+            nodes.iter().filter_map(|it| it.stands_for.get()).for_each(|it| it.has_left.set(false));
+            let gone = before.iter().filter(|node| node.has_left.take());
+            left.extend(gone.filter_map(|&node| Some((adapter::address_of(&node.item)?, node))));
+        }
+        for node in &mut nodes {
+            *node = node.stands_for.get().unwrap_or_else(|| {
+                let address = (!left.is_empty()).then(|| adapter::address_of(&node.item)).flatten();
+                let shown = address.and_then(|it| left.remove(&it)).unwrap_or(*node);
+                node.stands_for.set(mc, Some(shown));
+                shown
+            });
+        }
+        self.last_read.replace(mc, nodes.clone());
+        nodes
+    }
+}
+
 impl<'gc, T: Trace<'gc> + Clone> Node<'gc, T> {
     fn of_all(
         mc: &Mutation<'gc>,
@@ -117,8 +161,9 @@ impl<'gc, T: Trace<'gc> + Clone> Node<'gc, T> {
         depth: u32,
     ) -> LiveNodes<'gc, T> {
         let node = closure!(mc, [shape], |mc, item: &T| {
-            let (below, index) = (GcCell::new(None), Cell::new(0));
-            mc.alloc(Node { item: item.clone(), depth, shape, below, index })
+            let (below, stands_for) = (GcCell::new(None), GcCell::new(None));
+            let (has_left, index) = (Cell::new(false), Cell::new(0));
+            mc.alloc(Node { item: item.clone(), depth, shape, below, stands_for, has_left, index })
         });
         items.map(mc, node)
     }
@@ -141,7 +186,7 @@ impl<'gc, T: Trace<'gc> + Clone> Node<'gc, T> {
             let nodes = closure!(mc, [this], |mc, ()| {
                 Node::of_all(mc, this.shape, this.children(mc), this.depth + 1)
             });
-            Computed::with_equality(mc, nodes, |_, _| false).named("children")
+            Level::new(mc, nodes)
         });
         this.below.set(mc, below);
         this.shape.toggled.set(mc, ());

@@ -21,6 +21,10 @@ struct Container(glib::WeakRef<gtk::Widget>);
 #[derive(Default)]
 struct IsWatched(Cell<bool>);
 
+/// Attached to a widget between a view's and a container that has folded it: the same.
+#[derive(Default)]
+struct IsParentWatched(Cell<bool>);
+
 /// The widget's parent, or the container that [`search`] found it folded in and that still has it.
 pub(super) fn parent(widget: &gtk::Widget) -> Option<gtk::Widget> {
     widget.parent().or_else(|| {
@@ -30,8 +34,26 @@ pub(super) fn parent(widget: &gtk::Widget) -> Option<gtk::Widget> {
 }
 
 /// Finds the containers of whichever widgets around `outside` are folded. From then on, `on_change` is
-/// called when one of those containers moves or has another child.
+/// called when one of those containers, or a widget on the way to it, moves or has another child.
 pub(super) fn search<'a>(
+    outside: impl Iterator<Item = &'a gtk::Widget> + Clone,
+    on_change: impl Fn() + Clone + 'static,
+) {
+    find_containers(outside.clone(), on_change.clone());
+    // A folded widget has no root, so it is not told when its ancestor is taken out.
+    for widget in outside {
+        let ancestors = Vec::from_iter(successors(parent(widget), parent));
+        let is_folded = ancestors.last().is_some_and(|top| top.is::<gtk::Root>());
+        for ancestor in ancestors.iter().take_while(|it| is_folded && it.root().is_none()) {
+            if !attached::to::<IsParentWatched>(ancestor).0.replace(true) {
+                let on_change = on_change.clone();
+                ancestor.connect_parent_notify(move |_| on_change());
+            }
+        }
+    }
+}
+
+fn find_containers<'a>(
     outside: impl Iterator<Item = &'a gtk::Widget>,
     on_change: impl Fn() + Clone + 'static,
 ) {

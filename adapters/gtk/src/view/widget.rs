@@ -8,6 +8,7 @@ use gtk::prelude::*;
 
 use super::folded;
 use super::toggle::ToggleRef;
+use crate::binding::commit_draft;
 use crate::signal::destroy;
 
 #[derive(Clone)]
@@ -57,6 +58,7 @@ impl adapter::Widget for Widget {
     }
 
     fn will_close(&self) {
+        folded::walk(self.gtk(), commit_draft);
         folded::walk(self.gtk(), destroy::call_handlers);
     }
 }

@@ -222,3 +222,92 @@ fn text_that_is_too_long_for_its_entry_stays_whole_in_the_model() {
         assert_eq!(entry.text(), "abcdef");
     });
 }
+
+/// Binds the property `name` of `object` both ways, and returns a function that reads the model.
+fn bound<T, Kind>(
+    f: &Fixture,
+    object: &impl IsA<glib::Object>,
+    name: &str,
+    value: T,
+) -> impl Fn() -> T
+where
+    T: ephemeron_gtk::PropertyValue<Kind, Plain: ToValue + for<'a> glib::value::FromValue<'a>>,
+    T: for<'gc> ephemeron::Trace<'gc> + Clone + PartialEq + 'static,
+{
+    let model = f.heap.mutate(|mc| {
+        let model = Property::new(mc, value);
+        let (owner, read) = (mc.alloc(()), closure!(mc, [model], |mc, ()| model.get(mc)));
+        object.bind_two_way(mc, owner, name, model);
+        (mc.root(owner), ephemeron::adapter::callback(mc, owner, read))
+    });
+    move || {
+        let (_owner, read) = &model;
+        read(&()).unwrap()
+    }
+}
+
+#[gtk::test]
+fn a_range_that_narrows_and_a_spin_button_that_rounds_leave_the_model_alone() {
+    let (f, spin) = (Fixture::new(), gtk::SpinButton::with_range(0.0, 100.0, 1.0));
+    let scale = gtk::Scale::with_range(gtk::Orientation::Horizontal, 0.0, 100.0, 1.0);
+    let adjustment = scale.adjustment();
+    let (of_spin, of_scale) =
+        (bound(&f, &spin, "value", 50.4), bound(&f, &adjustment, "value", 50.0));
+    spin.update();
+    for (most, shown) in [(10.0, (10.0, 10.0)), (100.0, (50.4, 50.0))] {
+        spin.set_range(0.0, most);
+        scale.set_range(0.0, most);
+        assert_eq!(((spin.value(), scale.value()), (of_spin(), of_scale())), (shown, (50.4, 50.0)));
+    }
+    spin.set_value(100.0);
+    assert_eq!(of_spin(), 100.0);
+
+    let entry = gtk::Entry::new();
+    let text = bound(&f, &entry, "text", "äbcdef".to_owned());
+    entry.set_property("max-length", 3);
+    assert_eq!((entry.text().as_str(), text().as_str()), ("äbc", "äbcdef"));
+}
+
+#[gtk::test]
+fn a_page_that_is_hidden_or_removed_leaves_the_model_alone_and_the_next_choice_counts() {
+    let (f, stack) = (Fixture::new(), gtk::Stack::new());
+    let [_, b, _] =
+        ["a", "b", "c"].map(|name| stack.add_named(&gtk::Label::new(None), Some(name)).child());
+    let model = bound(&f, &stack, "visible-child-name", "b".to_owned());
+    b.set_visible(false);
+    assert_eq!(model(), "b");
+    b.set_visible(true);
+    assert_eq!(stack.visible_child().as_ref(), Some(&b));
+    stack.remove(&b);
+    assert_eq!(model(), "b");
+    stack.set_visible_child_name("c");
+    assert_eq!(model(), "c");
+}
+
+#[gtk::test]
+#[allow(deprecated)]
+fn a_combo_box_shows_the_model_once_it_has_that_choice() {
+    let (f, combo) = (Fixture::new(), gtk::ComboBoxText::new());
+    let model = bound(&f, &combo, "active-id", Some("b".to_owned()));
+    for _ in 0..2 {
+        combo.remove_all();
+        ["a", "b", "c"].into_iter().for_each(|id| combo.append(Some(id), id));
+        assert_eq!((combo.active_id().as_deref(), model().as_deref()), (Some("b"), Some("b")));
+    }
+    combo.remove(0);
+    combo.set_active_id(Some("c"));
+    assert_eq!(model().as_deref(), Some("c"));
+}
+
+#[gtk::test]
+fn a_model_that_corrects_a_buffer_leaves_its_cursor_in_place() {
+    let (f, buffer) = (Fixture::new(), gtk::TextBuffer::new(None));
+    f.heap.mutate(|mc| {
+        let (owner, text) = (mc.alloc(()), Property::new(mc, "ÄB".to_owned()));
+        buffer.bind_two_way(mc, owner, "text", text);
+        effect!(mc, owner, [text], _ = text.set(mc, text.get(mc).to_uppercase()));
+        buffer.place_cursor(&buffer.iter_at_offset(1));
+        ["x", "y"].into_iter().for_each(|key| _ = buffer.insert_interactive_at_cursor(key, true));
+        assert_eq!((text.get(mc).as_str(), buffer.cursor_position()), ("ÄXYB", 3));
+    });
+}

@@ -257,3 +257,21 @@ fn each_destroy_handler_is_called_once_while_its_owner_is_open() {
     f.settle();
     assert_eq!(calls.get(), 111);
 }
+
+#[gtk::test]
+fn a_view_closes_when_its_ancestor_is_taken_out_of_a_folded_box() {
+    let (f, label) = (Fixture::new(), other());
+    let inner = gtk::Frame::builder().child(&label).build();
+    let outer = gtk::Box::default();
+    outer.append(&inner);
+    let folding = expander(outer.upcast_ref());
+    folding.set_expanded(true);
+    f.window.set_child(Some(&folding));
+    let page = f.heap.mutate(|mc| mc.root(view(mc, &label, ())));
+    folding.set_expanded(false);
+    f.settle();
+    assert!(!page.with(is_closed));
+    outer.remove(&inner);
+    run_pending();
+    assert!(page.with(is_closed));
+}

@@ -86,3 +86,32 @@ fn an_editable_label_commits_when_editing_stops() {
     std::thread::sleep(std::time::Duration::from_millis(200));
     run_for(20);
 }
+
+#[gtk::test]
+fn an_effect_hears_of_an_edit_that_is_unfinished_when_its_window_goes() {
+    let (f, entry) = (Fixture::new(), gtk::Entry::new());
+    f.window.set_child(Some(&entry));
+    let saved = std::rc::Rc::new(RefCell::new(String::new()));
+    f.heap.mutate(|mc| {
+        let (text, saved) = (Property::new(mc, "old".to_owned()), saved.clone());
+        let page = view(mc, &f.window, ());
+        entry.bind_edit(mc, page, text);
+        effect!(mc, page, [text], _ = saved.replace(text.get(mc)));
+    });
+    entry.set_text("new");
+    f.window.destroy();
+    f.settle();
+    assert_eq!(saved.take(), "new");
+}
+
+#[gtk::test]
+fn a_spin_button_steps_from_the_model_and_commits_on_enter() {
+    let (f, spin) = (Fixture::new(), gtk::SpinButton::with_range(0.0, 100.0, 1.0));
+    f.heap.mutate(|mc| {
+        let count = Property::new(mc, 40_u32);
+        spin.bind_edit(mc, mc.alloc(()), count);
+        spin.spin(gtk::SpinType::StepForward, 1.0);
+        spin.delegate().unwrap().emit_by_name::<()>("activate", &[]);
+        assert_eq!(count.get(mc), 41);
+    });
+}

@@ -139,3 +139,14 @@ fn a_closed_table_is_freed_with_its_model_and_widgets() {
     f.settle();
     assert!(widget.upgrade().is_none() && !view.is_alive());
 }
+
+#[gtk::test]
+fn a_cell_that_is_being_typed_in_stays_in_sight_through_a_sort() {
+    let f = Fixture::new();
+    let (table, _page) = page(&f, (0..100).map(|n| f64::from(n) + 0.5));
+    let entry = edit(&table, "2.5");
+    entry.set_text("7");
+    sort(&table, 0, gtk::SortType::Descending);
+    run_for(200);
+    assert_eq!((entry.is_mapped(), entry.text()), (true, "7".into()));
+}

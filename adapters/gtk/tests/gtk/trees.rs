@@ -114,3 +114,28 @@ fn a_factory_shows_the_rows_of_gtks_own_tree_whose_dropped_models_are_freed() {
     assert_eq!(objects_after(2), objects_after(20));
     assert_eq!(labels(&list), ["0", "00", "01", "1"]);
 }
+
+#[gtk::test]
+fn rows_stay_expanded_when_their_list_is_refilled_or_made_anew() {
+    let f = Fixture::stressed();
+    f.heap.mutate(|mc| {
+        let (top, query) = (folder(mc, String::new(), 2, 3), Property::new(mc, 0));
+        let children = closure!(mc, [query], |mc, folder: &Gc<Folder>| {
+            query.get(mc);
+            folder.children.view(mc)
+        });
+        let tree = ListModel::tree(mc, top, &top.children, children);
+        (0..2).for_each(|position| tree.set_expanded(mc, position, true));
+        let rows = tree.model().snapshot();
+        query.set(mc, 1);
+        assert_eq!((rows.len(), tree.model().snapshot()), (6, rows.clone()));
+
+        let [first, second] = [0, 1].map(|index| top.children.get(index).unwrap());
+        batch(mc, || {
+            top.children.clear(mc);
+            top.children.extend(mc, [second, first, first]);
+        });
+        let now = tree.model().snapshot();
+        assert_eq!((now.len(), &now[0], &now[1..6]), (7, &rows[5], &rows[..5]));
+    });
+}
