@@ -46,7 +46,6 @@ mod lane;
 mod listen;
 mod mode;
 mod owner;
-mod postponed;
 mod runtime;
 mod state;
 mod waiting;
@@ -57,12 +56,12 @@ pub use error::{Failures, HandlerOutput, TaskError, TaskOutput};
 pub use failure::{Failure, on_failure};
 pub(crate) use failure::{Reporter, report_thrown, reporting_thrown};
 pub use gather::{Handlers, RaiseAsync, gather};
+pub(crate) use gather::{caught_up, left_to};
 pub(crate) use handle::spawn_handler;
 pub use handle::{Bound, Task, bind, spawn, spawn_value};
 pub use listen::Overlap;
 pub(crate) use listen::listen;
 pub use mode::{TaskFn, TaskFuture, TaskMode};
-pub(crate) use postponed::{caught_up, left_to};
 pub use runtime::{Runnable, set_executor};
 
 #[doc(no_inline)]

@@ -10,8 +10,8 @@ use ephemeron_gc::internal::graph::working;
 use ephemeron_gc::internal::{self, detached_here};
 
 use super::failure::{Failure, Report};
+use super::gather::Postponed;
 use super::owner::Nursery;
-use super::postponed::Postponed;
 use super::state::{Stop, TaskCell};
 use super::{Site, TaskError, TaskFn, TaskMode};
 use crate::{AnyGc, Gc, HeapRef, Local, Mode, Mutation, Trace};

@@ -272,6 +272,7 @@ fn every_wait_that_could_never_end_is_broken_however_it_is_awaited() {
 #[test]
 fn a_gathering_waits_for_a_change_that_it_left_to_an_announcement_under_way() {
     let (heap, mut pool, _, log) = setup();
+    #[allow(clippy::arc_with_non_send_sync, reason = "the shared heap's handlers need it")]
     let gathered = Arc::new(Mutex::new(Vec::new()));
     let _sources = heap.mutate(|mc| {
         let list = mc.alloc(ObservableList::<u32, super::Mode>::new());

@@ -50,7 +50,12 @@ in_both_modes! {
     fn looking_in_vain_gets_rarer() {
         let heap = build(HeapBuilder::new());
         let kept = old_document(&heap, 1);
-        let spell = || (0..50).map(|_| (kept.with(|mc, it| ephemeron::disconnect(mc, it)), litter(&heap, 1)).1).sum::<u64>();
+        let tick = |_| {
+            #[expect(clippy::redundant_closure, reason = "the function is not general enough")]
+            kept.with(|mc, it| ephemeron::disconnect(mc, it));
+            litter(&heap, 1)
+        };
+        let spell = || (0..50).map(tick).sum::<u64>();
         assert!(spell() >= 3);
         assert!(spell() <= 1);
     }

@@ -10,13 +10,13 @@ use std::task::{Poll, Waker};
 
 use ephemeron_gc::internal::sync::thread_token;
 
-use super::TaskMode;
-use super::handle::Handle;
-use super::runtime::Runtime;
+use crate::task::TaskMode;
+use crate::task::handle::Handle;
+use crate::task::runtime::Runtime;
 use crate::{Mode, Mutation};
 
 #[derive(Clone)]
-pub(super) struct Postponed<M: TaskMode> {
+pub(in crate::task) struct Postponed<M: TaskMode> {
     announcer: Announcer,
     runs: M::Locked<Runs<M>>,
 }

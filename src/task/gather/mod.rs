@@ -3,6 +3,8 @@
 //! A raise is synchronous and stays on its thread. So the raiser opens a list in a thread-local, and
 //! each async handler that is called meanwhile adds its task. Other handlers and raises pay nothing.
 
+mod postponed;
+
 use std::collections::VecDeque;
 use std::fmt;
 use std::mem;
@@ -13,12 +15,13 @@ use std::task::{Context, Poll};
 use ephemeron_gc::internal;
 
 use super::handle::Handle;
-use super::postponed::Postponed;
 use super::runtime::Runtime;
 use super::state::{Outcome, Stop, TaskCell};
 use super::waiting::Ambient;
 use super::{Failures, Site, TaskError, TaskMode};
 use crate::{Event, Local, Mutation};
+pub(super) use postponed::Postponed;
+pub(crate) use postponed::{caught_up, left_to};
 
 /// Runs `raise`, and returns a future of all the async handlers that it has started on this thread,
 /// through nested raises too.
@@ -144,13 +147,13 @@ pub(super) struct Gathering<M: TaskMode> {
     polls: usize,
     handles: VecDeque<Handle<M>>,
     /// The announcements that it has left changes to.
-    pub(super) postponed: Vec<Postponed<M>>,
+    postponed: Vec<Postponed<M>>,
 }
 
 impl<M: TaskMode> Ambient<M> {
     /// The gathering that a raise in `mc` adds to.
     #[inline]
-    pub(super) fn gathering_in(&mut self, mc: &Mutation<'_, M>) -> Option<&mut Gathering<M>> {
+    fn gathering_in(&mut self, mc: &Mutation<'_, M>) -> Option<&mut Gathering<M>> {
         self.gathering
             .as_mut()
             .filter(|it| it.heap == internal::heap_id(mc) && it.polls == self.polls)
