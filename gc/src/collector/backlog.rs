@@ -85,6 +85,14 @@ impl Backlog {
         }
     }
 
+    /// Notes that the elements at `range` have been written in place.
+    #[inline(always)]
+    pub(crate) fn note_overwritten(&mut self, range: Range<usize>) {
+        if let Some(ledger) = self.0.get_mut().unwrap_or_else(PoisonError::into_inner) {
+            ledger.written.insert(range);
+        }
+    }
+
     /// Notes that elements have been taken off the end, which leaves `len`.
     #[inline(always)]
     pub(crate) fn note_shorter(&mut self, len: usize) {

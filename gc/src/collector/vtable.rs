@@ -109,7 +109,7 @@ unsafe fn value<'a, T>(object: ObjectPtr) -> &'a T {
 #[inline(always)]
 unsafe fn elements<T>(object: ObjectPtr) -> NonNull<[T]> {
     // SAFETY: I5. Allocating a slice wrote its length.
-    NonNull::slice_from_raw_parts(object.payload(), unsafe { object.length().read() })
+    NonNull::slice_from_raw_parts(object.payload(), unsafe { object.length(None).read() })
 }
 
 /// What `value` owns outside the heap, from a sample if it is long.

@@ -193,7 +193,7 @@ impl<'a, T, M: Mode, X> Editor<'a, T, M, X> {
     #[track_caller]
     pub fn slice_mut(&mut self, range: Range<usize>) -> &mut [T] {
         let _in_bounds = &self[range.clone()];
-        self.change(range.clone(), |_| ());
+        self.0.backlog.note_overwritten(range.clone());
         &mut self.0.items[range]
     }
 

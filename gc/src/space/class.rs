@@ -16,6 +16,10 @@ pub(super) const SIZES: [usize; 34] = [
     512, 640, 768, 896, 1024, 1280, 1536, 1920, 2560, 3072, 3840, 5120, 7808,
 ];
 
+/// How many of them go up by eight bytes.
+const EVENLY_SPACED: usize = 13;
+
+const _: () = assert!(SIZES[EVENLY_SPACED - 1] - HEADER_BYTES == 8 * EVENLY_SPACED);
 const _: () = assert!(FIRST_PAYLOAD.is_multiple_of(MAX_ALIGN));
 const _: () = assert!(BLOCK_BYTES / SIZES[0] <= super::block::MOST_CELLS);
 const _: () = assert!(Class::COUNT <= u128::BITS as usize);
@@ -46,7 +50,9 @@ impl Class {
     /// The smallest class for `payload`, or `None` for a large object.
     #[inline]
     pub(crate) const fn of(payload: Layout, kind: Kind) -> Option<Self> {
-        let mut i = 0;
+        // The first sizes go up by a word, so the search can begin at its answer.
+        let words = payload.size().saturating_sub(1) / 8;
+        let mut i = if words < EVENLY_SPACED { words } else { EVENLY_SPACED };
         while i < SIZES.len() && payload.align() <= MAX_ALIGN {
             if SIZES[i] - HEADER_BYTES >= payload.size() && SIZES[i] & (payload.align() - 1) == 0 {
                 return Some(Self::of_size(i, kind));

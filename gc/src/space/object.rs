@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::block::BlockPtr;
 use super::block::marks::{Fate, Marks};
-use super::class::{HEADER_BYTES, Kind};
+use super::class::{Class, HEADER_BYTES, Kind};
 use crate::sys::memory;
 
 /// The payload address of an allocated object.
@@ -181,9 +181,15 @@ impl ObjectPtr {
     }
 
     /// Where a slice keeps its length: the end of the cell, so that all payloads start alike.
+    ///
+    /// # Safety
+    ///
+    /// The object was allocated in `class`, if that is given.
     #[inline]
-    pub(crate) fn length(self) -> NonNull<usize> {
+    pub(crate) unsafe fn length(self, class: Option<Class>) -> NonNull<usize> {
+        let size = class.map_or_else(|| self.size(), Class::cell_bytes);
+        debug_assert_eq!(size, self.size());
         // SAFETY: I5. A cell has at least one word after its header.
-        unsafe { self.0.add(self.size() - HEADER_BYTES - size_of::<usize>()).cast() }
+        unsafe { self.0.add(size - HEADER_BYTES - size_of::<usize>()).cast() }
     }
 }

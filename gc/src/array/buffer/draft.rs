@@ -84,10 +84,10 @@ impl<M: Mode> Draft<M> {
     /// Writes up to `most` links, and returns how many it wrote.
     pub(in crate::array) fn write_links(&mut self, most: usize) -> usize {
         let (buffer, count) = (self.buffer(), most.min(self.unwritten_links));
-        let start = buffer.shape().links() - self.unwritten_links;
+        let (first, start) = (buffer.first_link(), buffer.shape().links() - self.unwritten_links);
         for index in start..start + count {
             // SAFETY: I13. The layout has room for this many.
-            unsafe { buffer.first_link().add(index).write(Atomic::new(END)) };
+            unsafe { first.add(index).write(Atomic::new(END)) };
         }
         self.unwritten_links -= count;
         count

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::ptr::NonNull;
 
-use super::{Buffer, CompactionSlot, Format, Index, Shape, Slot, Slots};
+use super::{Buffer, Chain, CompactionSlot, Format, Index, Shape, Slot, Slots};
 use crate::array::entry::{Counts, END, Entry, Head, MOVED, PRESENT, address};
 use crate::sys::mode::primitives::Atomic;
 use crate::sys::sync::Ordering::{Relaxed, Release};
@@ -90,21 +90,25 @@ impl<'a, M: Mode> Editor<'a, M> {
         // SAFETY: I13. The slot is below the capacity, and no reader can reach it yet.
         let write =
             |head| unsafe { buffer.place_of(index).cast().write(Entry { head, key, value }) };
-        Self::link(buffer, index, address(key), write);
+        // Dropping removed entries from the head keeps a key that is set again and again cheap.
+        let first_present = |mut chain: Chain<'a, M>| {
+            let found = std::iter::from_fn(|| chain.next()).find(|(_, entry)| entry.is_present());
+            found.map_or(END, |(index, _)| index as u32)
+        };
+        Self::link(buffer.chain(address(key)), index, first_present, write);
         self.counts = self.counts.plus(1, 0);
     }
 
-    /// Has `write` finish the entry at `index`, and then puts that at the head of its chain.
+    /// Has `write` finish the entry at `index`, and then puts that at the head of `chain`, before `next`.
     #[inline(always)]
-    fn link(buffer: Buffer<'a, M>, index: u32, address: usize, write: impl FnOnce(Head<M>)) {
-        let chain = buffer.chain(address);
+    fn link(
+        chain: Option<Chain<'a, M>>,
+        index: u32,
+        next: impl FnOnce(Chain<'a, M>) -> u32,
+        write: impl FnOnce(Head<M>),
+    ) {
         let first = chain.as_ref().map(|chain| chain.link);
-        // Dropping removed entries from the head keeps a key that is set again and again cheap.
-        let next = chain.and_then(|mut chain| {
-            std::iter::from_fn(|| chain.next()).find(|(_, entry)| entry.is_present())
-        });
-        let next = Atomic::new(next.map_or(END, |(index, _)| index as u32));
-        write(Head { stamp: Atomic::new(PRESENT), next });
+        write(Head { stamp: Atomic::new(PRESENT), next: Atomic::new(chain.map_or(END, next)) });
         first.inspect(|first| first.store(index, Release));
     }
 
@@ -126,7 +130,7 @@ impl<'a, M: Mode> Editor<'a, M> {
             }
             copy.cast().write(head);
         };
-        Self::link(buffer, index, source.address(), write);
+        Self::link(buffer.chain(source.address()), index, |it| it.link.load(Relaxed), write);
         self.counts = self.counts.plus(1, 0);
     }
 

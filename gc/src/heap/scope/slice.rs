@@ -116,7 +116,7 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
         // SAFETY: I5. The cell is unused, and has room for the items and, at its end, their number.
         unsafe {
             write_header::<M>(object, vtable);
-            object.length().write(len);
+            object.length(class).write(len);
             let start = object.payload::<T>();
             ptr::copy_nonoverlapping(first.as_ptr(), start.as_ptr(), first.len());
             ptr::copy_nonoverlapping(
@@ -151,7 +151,7 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
         // SAFETY: I5. The cell has the items, and room for their number at its end.
         unsafe {
             write_header::<M>(object, vtable);
-            object.length().write(slice.len);
+            object.length(None).write(slice.len);
             Ok(Gc::from_pointer(NonNull::slice_from_raw_parts(object.payload(), slice.len)))
         }
     }

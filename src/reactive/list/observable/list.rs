@@ -231,8 +231,9 @@ impl<'gc, T: Clone, M: Mode> ObservableList<'gc, T, M> {
     ) -> R {
         // Nesting too deeply is refused here, while nothing has changed.
         deliver(mc, None, || {});
+        let mut first = None;
         let (mut items, mut panic) = (internal::edit(mc, &self.items), FirstPanic::default());
-        let mut posting = self.outbox.begin(mc);
+        let mut posting = self.outbox.begin(mc, &mut first);
         let (result, changes) = edit(&mut items);
         let mut has_views = false;
         for change in changes {

@@ -51,7 +51,7 @@ struct Queue<T> {
 
 /// A change, and who may hear it.
 #[derive(Trace)]
-struct Stamped<T> {
+pub(super) struct Stamped<T> {
     change: ListChange<T>,
     horizon: Serial,
 }
@@ -71,14 +71,14 @@ pub(super) struct Posting<'a, 'gc, T: 'gc, M: Mode> {
     mc: &'a Mutation<'gc, M>,
     queue: GcRefMut<'a, Queue<T>, M>,
     depth: u8,
-    /// The usual change, with none before it, never enters the queue.
-    first: Option<Stamped<T>>,
+    /// The usual change, with none before it, never enters the queue, and is not moved again.
+    first: &'a mut Option<Stamped<T>>,
     has_posted: bool,
 }
 
 /// What a call has to announce: nothing, if another has the turn.
 pub(super) struct Turn<'a, 'gc, T: 'gc, M: Mode> {
-    first: Option<Stamped<T>>,
+    first: &'a mut Option<Stamped<T>>,
     held: Option<HeldTurn<'a, 'gc, T, M>>,
 }
 
@@ -116,9 +116,13 @@ impl<'gc, T, M: Mode> Outbox<'gc, T, M> {
         Self { queue: queue.into(), changed: Event::new() }
     }
 
-    /// Comes before the change, which it may refuse.
+    /// Comes before the change, which it may refuse. `first` is an empty place for it.
     #[inline]
-    pub(super) fn begin<'a>(&'a self, mc: &'a Mutation<'gc, M>) -> Posting<'a, 'gc, T, M> {
+    pub(super) fn begin<'a>(
+        &'a self,
+        mc: &'a Mutation<'gc, M>,
+        first: &'a mut Option<Stamped<T>>,
+    ) -> Posting<'a, 'gc, T, M> {
         let mut queue = self.queue.borrow_mut(mc);
         let depth = match queue.turn {
             Some((thread, depth)) if thread == thread_token() => depth.saturating_add(1),
@@ -127,7 +131,7 @@ impl<'gc, T, M: Mode> Outbox<'gc, T, M> {
         if depth > 1 {
             queue.feedback.refuse_if_endless();
         }
-        Posting { outbox: self, mc, queue, depth, first: None, has_posted: false }
+        Posting { outbox: self, mc, queue, depth, first, has_posted: false }
     }
 }
 
@@ -140,7 +144,7 @@ impl<'a, 'gc, T, M: Mode> Posting<'a, 'gc, T, M> {
         if self.has_posted || queue.turn.is_some() || !queue.queued.is_empty() {
             queue.queued.push_back((stamped, self.depth));
         } else {
-            self.first = Some(stamped);
+            *self.first = Some(stamped);
         }
         self.has_posted = true;
     }
@@ -168,10 +172,10 @@ impl<T, M: Mode> Turn<'_, '_, T, M> {
             let tell = |serial, handler| stamped.tell(held.mc, serial, handler, panic);
             for_each_handler(held.mc, &held.outbox.changed, tell);
         };
-        if let Some(first) = &self.first {
+        if let Some(first) = self.first {
             tell_all(first);
         }
-        drop(self.first);
+        *self.first = None;
         while let Some(stamped) = held.next() {
             tell_all(&stamped);
         }
