@@ -59,15 +59,13 @@ impl<'gc, K: ?Sized, V, M: Mode> Typed<'gc, K, V, M> {
             let (buffer, entries, counts) = self.read(mc)?;
             // The caller holds the key, so an entry under its address is not waiting to be cleared.
             let is_match = |entry: &&Entry<'gc, K, V, M>| entry.has(address, counts);
-            let Some(mut chain) = buffer.chain(address) else {
+            let Some(chain) = buffer.chain(address) else {
                 return entries.iter().rev().find(is_match).map(|entry| entry.value);
             };
-            while let Some((_, slot)) = chain.next() {
-                // SAFETY: I13. It is this array's.
-                let entry = unsafe { slot.typed() };
-                if is_match(&entry) {
-                    return Some(entry.value);
-                }
+            // SAFETY: I13. It is this array's.
+            let found = chain.find_map(|_, slot| Some(unsafe { slot.typed() }).filter(is_match));
+            if let Some(entry) = found {
+                return Some(entry.value);
             }
             // A writer may have unlinked the entry under us, after adding its replacement.
             if !M::SHARED || buffer.counts() == counts {

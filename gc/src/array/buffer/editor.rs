@@ -91,9 +91,8 @@ impl<'a, M: Mode> Editor<'a, M> {
         let write =
             |head| unsafe { buffer.place_of(index).cast().write(Entry { head, key, value }) };
         // Dropping removed entries from the head keeps a key that is set again and again cheap.
-        let first_present = |mut chain: Chain<'a, M>| {
-            let found = std::iter::from_fn(|| chain.next()).find(|(_, entry)| entry.is_present());
-            found.map_or(END, |(index, _)| index as u32)
+        let first_present = |chain: Chain<'a, M>| {
+            chain.find_map(|index, entry| entry.is_present().then_some(index)).unwrap_or(END)
         };
         Self::link(buffer.chain(address(key)), index, first_present, write);
         self.counts = self.counts.plus(1, 0);

@@ -22,7 +22,7 @@ pub(super) use editor::Editor;
 pub(super) use slot::{Format, Slot, Slots};
 
 use super::compaction::Compaction;
-use super::entry::{Counts, END, Head};
+use super::entry::{Counts, END};
 use crate::Mode;
 use crate::sys::Allocation;
 use crate::sys::mode::primitives::Atomic;
@@ -260,20 +260,10 @@ impl<'a, M: Mode> Chain<'a, M> {
     /// need the others. Only the writer calls this.
     #[inline]
     pub(super) fn next_in(&mut self, published: Counts) -> Option<(usize, Slot<'a, M>)> {
-        self.next_unlinking(|entry| !published.includes(entry.stamp.load(Relaxed)))
-    }
-
-    #[inline]
-    fn next_unlinking(
-        &mut self,
-        is_gone: impl Fn(&Head<M>) -> bool,
-    ) -> Option<(usize, Slot<'a, M>)> {
         loop {
             let index = Some(self.link.load(Acquire)).filter(|&index| index != END)?;
-            // An entry is written before a link to it (I13).
-            let (start, format) = (self.buffer.place_of(index), self.buffer.format);
-            let entry = Slot { start, format, head: PhantomData };
-            if !is_gone(&entry) {
+            let entry = self.entry(index);
+            if published.includes(entry.stamp.load(Relaxed)) {
                 self.link = &entry.head().next;
                 return Some((index as usize, entry));
             }
@@ -281,8 +271,26 @@ impl<'a, M: Mode> Chain<'a, M> {
         }
     }
 
-    #[inline]
-    pub(super) fn next(&mut self) -> Option<(usize, Slot<'a, M>)> {
-        self.next_unlinking(|_| false)
+    /// The first result of `look`, which is given each entry and its index.
+    #[inline(always)]
+    pub(super) fn find_map<R>(
+        self,
+        mut look: impl FnMut(u32, Slot<'a, M>) -> Option<R>,
+    ) -> Option<R> {
+        let mut index = self.link.load(Acquire);
+        while index != END {
+            let entry = self.entry(index);
+            if let Some(found) = look(index, entry) {
+                return Some(found);
+            }
+            index = entry.next.load(Acquire);
+        }
+        None
+    }
+
+    /// `index` comes from a link, and an entry is written before a link to it (I13).
+    #[inline(always)]
+    fn entry(&self, index: u32) -> Slot<'a, M> {
+        Slot { start: self.buffer.place_of(index), format: self.buffer.format, head: PhantomData }
     }
 }
