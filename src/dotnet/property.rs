@@ -25,9 +25,10 @@ use ephemeron_gc::internal::{FirstPanic, deliver, detached, finally, has_same_po
 use ephemeron_weak::internal::{for_each_handler, sole_handler};
 
 use crate::reactive::graph::Observable;
+use crate::task::{self, Waiters};
 use crate::{
     AnyGc, Event, EventView, Gc, GcRef, GcRefCell, GcRefMut, Local, Mode, Mutation,
-    PropertyChangedEvent, Rootable, Trace, task,
+    PropertyChangedEvent, Rootable, Trace,
 };
 
 /// What messages about view models call it.
@@ -67,7 +68,7 @@ pub struct ObservableProperty<'gc, T, M: Mode = Local> {
     graph: Observable<'gc, M>,
 }
 
-/// The announcement in progress. It changes only while the value is borrowed, but for a panic.
+/// The announcement in progress. It changes only while the value is borrowed.
 #[derive(Default)]
 struct Announcement {
     is_in_progress: AtomicBool,
@@ -206,29 +207,34 @@ impl<'gc, T: Trace<'gc> + Clone + PartialEq, M: Mode> ObservableProperty<'gc, T,
         mut raise_name: Option<&dyn Fn()>,
         panics: &mut FirstPanic,
     ) {
-        let (state, ended) = (&self.announcement, Cell::new(None));
+        let (state, has_ended) = (&self.announcement, Cell::new(false));
         let announce_all = || {
-            while ended.get().is_none() {
+            while !has_ended.get() {
                 let current = self.value.borrow();
                 if state.is_behind.load(Relaxed) {
                     state.restart();
                     let value = current.clone();
+                    let waiters = state.take_waiters(mc);
                     drop(current);
-                    self.call_handlers(mc, &value, panics);
+                    waiters.gather(mc, &mut || self.call_handlers(mc, &value, panics));
                     discard(mc, value);
                 } else if let Some(raise) = raise_name.take() {
                     drop(current);
                     panics.catch(raise);
                 } else {
                     // Under the borrow, or another thread could leave a value that nobody announces.
-                    ended.set(Some(state.end()));
+                    state.end();
+                    has_ended.set(true);
                 }
             }
         };
         // A `clone` or a destructor may panic.
         finally(announce_all, || {
-            if ended.get().unwrap_or_else(|| state.end()) {
-                task::caught_up(mc, state);
+            if !has_ended.get() {
+                let current = self.value.borrow();
+                let _released = state.take_waiters(mc);
+                state.end();
+                drop(current);
             }
         });
     }
@@ -244,9 +250,8 @@ impl<'gc, T: Trace<'gc> + Clone + PartialEq, M: Mode> ObservableProperty<'gc, T,
         raise_name: Option<&dyn Fn()>,
     ) -> bool {
         let (state, mut is_echo) = (&self.announcement, false);
-        let announcer = if M::SHARED { state.thread.load(Relaxed) } else { thread_token() };
         #[expect(clippy::eq_op, reason = "it finds NaN")]
-        if announcer != thread_token() {
+        if M::SHARED && state.thread.load(Relaxed) != thread_token() {
             state.forget_handlers();
         } else if *current != *current && value != value && state.has_repeated.swap(true, Relaxed) {
             is_echo = true;
@@ -259,7 +264,7 @@ impl<'gc, T: Trace<'gc> + Clone + PartialEq, M: Mode> ObservableProperty<'gc, T,
             state.is_cut_short.store(true, Relaxed);
         }
         state.is_behind.fetch_or(!is_echo, Relaxed);
-        state.is_awaited.fetch_or(!is_echo && task::left_to(mc, state, announcer), Relaxed);
+        state.is_awaited.fetch_or(!is_echo && task::wait_for_announcer(mc, state), Relaxed);
         let old = replace(&mut *current, value);
         drop(current);
         let raise = || raise_name.filter(|_| !is_echo).into_iter().for_each(|raise| raise());
@@ -289,14 +294,15 @@ impl Announcement {
         self.has_repeated.store(false, Relaxed);
     }
 
-    /// Says whether a raiser is waiting for this.
-    fn end(&self) -> bool {
+    fn take_waiters(&self, mc: &Mutation<'_, impl Mode>) -> Waiters {
+        let is_awaited = self.is_awaited.swap(false, Relaxed);
+        if is_awaited { Waiters::take(mc, self, usize::MAX) } else { Waiters::default() }
+    }
+
+    fn end(&self) {
         self.restart();
         self.forget_handlers();
-        let is_awaited = self.is_awaited.load(Relaxed);
-        self.is_awaited.store(false, Relaxed);
         self.is_in_progress.store(false, Relaxed);
-        is_awaited
     }
 }
 

@@ -29,7 +29,8 @@ pub enum TaskError {
     /// Only the [failure hook](super::on_failure) gets this.
     OwnerClosing,
     /// It cannot finish before the task that awaits it does, as when an
-    /// [`InTurn`](super::Overlap::InTurn) handler awaits a raise of its own event. It goes on.
+    /// [`InTurn`](super::Overlap::InTurn) handler awaits a raise of its own event. It goes on,
+    /// unless it is a [`Bound`](super::Bound) that is then dropped.
     Deadlock,
 }
 

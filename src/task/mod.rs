@@ -56,7 +56,7 @@ pub use error::{Failures, HandlerOutput, TaskError, TaskOutput};
 pub use failure::{Failure, on_failure};
 pub(crate) use failure::{Reporter, report_thrown, reporting_thrown};
 pub use gather::{Handlers, RaiseAsync, gather};
-pub(crate) use gather::{caught_up, left_to};
+pub(crate) use gather::{Waiters, wait_for_announcer};
 pub(crate) use handle::spawn_handler;
 pub use handle::{Bound, Task, bind, spawn, spawn_value};
 pub use listen::Overlap;

@@ -1,5 +1,6 @@
 //! What the tasks of one heap share: the executor, the failure hook and the nursery.
 
+use std::collections::VecDeque;
 use std::fmt;
 use std::ops::DerefMut;
 use std::pin::Pin;
@@ -10,7 +11,7 @@ use ephemeron_gc::internal::graph::working;
 use ephemeron_gc::internal::{self, detached_here};
 
 use super::failure::{Failure, Report};
-use super::gather::Postponed;
+use super::gather::Waiter;
 use super::owner::Nursery;
 use super::state::{Stop, TaskCell};
 use super::{Site, TaskError, TaskFn, TaskMode};
@@ -43,8 +44,9 @@ pub(super) struct Runtime<M: TaskMode>(M::Locked<State<M>>);
 pub(super) struct State<M: TaskMode> {
     pub(super) heap: HeapRef<M>,
     pub(super) nursery: Nursery<M>,
-    /// The raisers whose changes have yet to be announced.
-    pub(super) postponed: Vec<Postponed<M>>,
+    pub(super) awaiting_update: Vec<Waiter<M>>,
+    /// In the order of their changes, each with the address of its observable.
+    pub(super) awaiting_announcers: VecDeque<(usize, Waiter<M>)>,
     executor: Option<M::Executor>,
     hook: Option<Arc<M::Hook>>,
 }
@@ -74,7 +76,8 @@ impl<M: TaskMode> Runtime<M> {
             let state = State {
                 heap: mc.heap(),
                 nursery: Nursery::EMPTY,
-                postponed: Vec::new(),
+                awaiting_update: Vec::new(),
+                awaiting_announcers: VecDeque::new(),
                 executor: None,
                 hook: None,
             };

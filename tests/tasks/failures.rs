@@ -294,13 +294,34 @@ fn a_gathering_waits_for_a_change_that_it_left_to_an_announcement_under_way() {
         });
         value.changed().listen_async(mc, value, Overlap::All, |_, _| async { Err("value") });
         list.push(mc, 1);
-        // The outer gathering sees the run start, and the inner one is still told of it.
-        let outer = task::gather(mc, || _ = value.set(mc, 1));
-        gathered.lock().unwrap().push(outer);
+        value.set(mc, 1);
         mc.root(mc.alloc((list, value)))
     });
     let all = std::mem::take(&mut *gathered.lock().unwrap());
     let failures = pool.run_until(join_all(all)).into_iter().map(|it| it.unwrap_err().to_string());
-    let expected = ["list", "value", "value"].map(|it| format!("a handler failed: {it}"));
+    let expected = ["list", "value"].map(|it| format!("a handler failed: {it}"));
     assert_eq!((Vec::from_iter(failures), log.take()), (expected.to_vec(), vec![]));
+}
+
+#[test]
+fn a_gathering_gets_the_runs_of_its_own_change_and_of_the_answers_to_it() {
+    let (heap, mut pool, _, log) = setup();
+    let _list = heap.mutate(|mc| {
+        let (list, log) = (mc.alloc(ObservableList::<u32, super::Mode>::new()), log.clone());
+        list.changed().listen_async_with(mc, list, Overlap::All, move |list, mc, change| {
+            let (index, log, list) = (change.span().index, log.clone(), list.get(mc).unwrap());
+            let push = || list.push(mc, 0);
+            let gathered = (index == 0).then(|| task::gather(mc, push));
+            (index == 1).then(push);
+            async move {
+                let Some(gathered) = gathered else { return Err(index.to_string()) };
+                log.push(gathered.await.unwrap_err());
+                Ok(())
+            }
+        });
+        list.push(mc, 0);
+        mc.root(list)
+    });
+    pool.run_until_stalled();
+    assert_eq!(log.take(), ["2 handlers failed:\n- 1\n- 2"]);
 }

@@ -278,15 +278,23 @@ fn a_clean_up_does_not_cost_a_stream_its_values_when_the_owner_ends_unclosed() {
         let mut ticks = page.with(|mc, page| {
             let owner = mc.alloc(());
             ephemeron::on_close(mc, owner, |_, _| {});
-            let ticks = page.tick.stream_while(mc, owner, 4);
+            let ticks = Rc::new(RefCell::new(vec![page.tick.stream_while(mc, owner, 4)]));
+            let made = ticks.clone();
+            effect!(
+                mc,
+                owner,
+                [page, owner],
+                made.borrow_mut().push(page.tick.stream_while(mc, owner, 4))
+            );
             page.tick.raise(mc, &());
-            ticks
+            ticks.take()
         });
         if drops_heap {
             drop(heap)
         } else {
             _ = heap.collect()
         }
-        assert_eq!((ticks.try_recv(), ticks.is_finished()), (Some(()), true));
+        let read = Vec::from_iter(ticks.iter_mut().map(|it| (it.try_recv(), it.is_finished())));
+        assert_eq!(read, [(Some(()), true); 2]);
     }
 }

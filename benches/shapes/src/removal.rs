@@ -17,6 +17,7 @@ pub fn first_close(report: &Report, scale: usize) {
 
 pub fn first_disconnect(report: &Report, scale: usize) {
     // The release, which is built as a baseline, returns a count.
+    #[allow(clippy::let_unit_value, reason = "the release, which is a baseline, returns a count")]
     end_two_views(report, scale, |mc, view| _ = disconnect(mc, view));
 }
 

@@ -20,8 +20,9 @@ use super::state::{Outcome, Stop, TaskCell};
 use super::waiting::Ambient;
 use super::{Failures, Site, TaskError, TaskMode};
 use crate::{Event, Local, Mutation};
-pub(super) use postponed::Postponed;
-pub(crate) use postponed::{caught_up, left_to};
+use postponed::Postponed;
+pub(super) use postponed::Waiter;
+pub(crate) use postponed::{Waiters, wait_for_announcer};
 
 /// Runs `raise`, and returns a future of all the async handlers that it has started on this thread,
 /// through nested raises too.
@@ -30,12 +31,22 @@ pub(crate) use postponed::{caught_up, left_to};
 /// [`raise_async`](RaiseAsync::raise_async).
 ///
 /// A property that is set inside a [batch](crate::reactive::batch) or an effect announces its change
-/// when the update ends. The future then also includes every async handler that starts there. So it
-/// does for an observable list or property that is still announcing an earlier change, on any thread.
+/// when the update ends. The future then also includes every async handler that starts there. A
+/// change that an observable list or property has to announce later, on any thread, is waited for too.
 pub fn gather<M: TaskMode>(mc: &Mutation<'_, M>, raise: impl FnOnce()) -> Handlers<M> {
-    let (runtime, heap) = (Runtime::of(mc), internal::heap_id(mc));
+    let (running, postponed) = collect(mc, None, raise);
+    Handlers { runtime: Runtime::of(mc).clone(), running, postponed, failures: Vec::new() }
+}
+
+/// The runs that `raise` starts, and the list that gets those which it leaves for later.
+#[inline]
+fn collect<M: TaskMode>(
+    mc: &Mutation<'_, M>,
+    postponed: Option<Postponed<M>>,
+    raise: impl FnOnce(),
+) -> (VecDeque<Handle<M>>, Option<Postponed<M>>) {
     let outer = M::ambient(|ambient| {
-        let (polls, handles, postponed) = (ambient.polls, VecDeque::new(), Vec::new());
+        let (heap, polls, handles) = (internal::heap_id(mc), ambient.polls, VecDeque::new());
         ambient.gathering.replace(Gathering { heap, polls, handles, postponed })
     });
     let _outer = Restore(outer.flatten());
@@ -44,9 +55,10 @@ pub fn gather<M: TaskMode>(mc: &Mutation<'_, M>, raise: impl FnOnce()) -> Handle
     raise();
     let inner = M::ambient(|ambient| ambient.gathering.take()).flatten();
     let (running, mut postponed) = inner.map(|it| (it.handles, it.postponed)).unwrap_or_default();
-    let update = mc.as_local().filter(|_| postponed_writes() != before);
-    postponed.extend(update.and_then(|mc| Postponed::until_the_update_ends(mc, runtime)));
-    Handlers { runtime: runtime.clone(), running, postponed, failures: Vec::new() }
+    if let Some(local) = mc.as_local().filter(|_| postponed_writes() != before) {
+        postponed::wait_for_the_update(local, Runtime::of(mc), &mut postponed);
+    }
+    (running, postponed)
 }
 
 /// Raising an [`Event`] so that its async handlers can be awaited. It is in the preludes.
@@ -95,7 +107,7 @@ impl<'gc, A: ?Sized, M: TaskMode> RaiseAsync<'gc, A, M> for Event<'gc, A, M> {
 pub struct Handlers<M: TaskMode = Local> {
     runtime: Runtime<M>,
     running: VecDeque<Handle<M>>,
-    postponed: Vec<Postponed<M>>,
+    postponed: Option<Postponed<M>>,
     failures: Vec<(TaskError, Site)>,
 }
 
@@ -104,9 +116,9 @@ impl<M: TaskMode> Future for Handlers<M> {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let Self { running, postponed, failures, .. } = self.get_mut();
-        while let Some(list) = postponed.last() {
+        if let Some(list) = postponed {
             running.extend(std::task::ready!(list.poll_handles(context.waker())));
-            postponed.pop();
+            *postponed = None;
         }
         while let Some(Handle(task)) = running.front() {
             match std::task::ready!(task.poll_outcome(context.waker())) {
@@ -146,8 +158,7 @@ pub(super) struct Gathering<M: TaskMode> {
     /// What a task raises is not gathered, even if a handler's nested event loop polls it.
     polls: usize,
     handles: VecDeque<Handle<M>>,
-    /// The announcements that it has left changes to.
-    postponed: Vec<Postponed<M>>,
+    postponed: Option<Postponed<M>>,
 }
 
 impl<M: TaskMode> Ambient<M> {
@@ -176,15 +187,16 @@ pub(super) fn offer<M: TaskMode>(mc: &Mutation<'_, M>, runtime: &Runtime<M>, run
     let mut handle =
         || Handle::of(if mem::replace(&mut is_taken, true) { run.follow() } else { run.clone() });
     M::ambient(|ambient| {
-        let mut own = &[][..];
-        if let Some(gathering) = ambient.gathering_in(mc) {
+        let own = ambient.gathering_in(mc).and_then(|gathering| {
             gathering.handles.push_back(handle());
-            own = &gathering.postponed;
-        }
-        for list in &runtime.lock().postponed {
-            if list.wants_runs(mc) && !own.iter().any(|own| own.is(list)) {
-                list.add(handle());
-            }
+            gathering.postponed.as_ref()
+        });
+        if mc.as_local().is_some_and(|mc| mc.graph().queue_began.get() != 0) {
+            let state = runtime.lock();
+            let others = state.awaiting_update.iter().map(|waiter| &waiter.0);
+            others
+                .filter(|list| own.is_none_or(|own| !own.is(list)))
+                .for_each(|it| it.add([handle()]));
         }
     });
 }

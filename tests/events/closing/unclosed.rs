@@ -212,3 +212,28 @@ fn a_dead_child_with_no_clean_up_of_its_own_is_closed_with_its_dead_parent() {
     heap.collect();
     assert_eq!(logged(), "c");
 }
+
+#[test]
+fn a_child_that_its_finalizer_saved_for_reuse_stays_open_when_a_parent_dies() {
+    #[derive(Trace)]
+    struct Pooled(#[trace(skip)] Rc<Cell<Option<Root<Pooled>>>>);
+    impl<'gc> Finalize<'gc> for Pooled {
+        fn finalize(this: Gc<'gc, Self>, mc: &Mutation<'gc>) {
+            this.0.set(Some(mc.root(this)));
+        }
+    }
+    for is_adopted_again in [false, true] {
+        let (heap, pool) = (verified(), Rc::new(Cell::new(None)));
+        let parent = cleaned(&heap, 'p');
+        parent.with(|mc, parent| adopt(mc, parent, mc.alloc_finalized(Pooled(pool.clone()))));
+        heap.collect();
+        let child = pool.take().unwrap();
+        child.with(|mc, child| match is_adopted_again {
+            true => adopt(mc, parent.get(mc), child),
+            false => on_close(mc, child, |_, _| {}),
+        });
+        drop(parent);
+        heap.collect();
+        assert_eq!((logged().as_str(), child.with(is_closed)), ("p", false));
+    }
+}

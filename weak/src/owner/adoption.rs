@@ -8,8 +8,8 @@
 //! The nodes of collected ancestors would pile up above a live object, so now and then they are
 //! bypassed. Everything here runs under the lock of the table of nodes.
 
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use ephemeron_gc::internal::{self, Admitted, EphemeronArray, Identity, LazyArray, Writer};
 use ephemeron_gc::{Gc, GcWeak, Mode, Mutation, Trace};
@@ -34,6 +34,8 @@ struct Node<'gc, M: Mode> {
     object: GcWeak<'gc, Identity>,
     /// It is cleared when the object is found dead, even if a finalizer then keeps it.
     while_reachable: GcWeak<'gc, Identity>,
+    /// Whether the object has adopted, or been adopted, since then, as one from a pool is.
+    is_reused: AtomicBool,
     children: LazyArray<'gc, Node<'gc, M>, (), M>,
 }
 
@@ -75,7 +77,13 @@ impl<'gc, M: Mode> Forest<'gc, M> {
 
     /// Marks `owner` as closed, and those of its descendants that are dead too. Returns them, parents
     /// first. The nodes stay, so that the live descendants still close with a higher ancestor.
-    pub(super) fn close_dead(&self, mc: &Mutation<'gc, M>, owner: Owner<'gc>) -> Vec<Owner<'gc>> {
+    /// `is_dead` knows of the owners that have a watch.
+    pub(super) fn close_dead(
+        &self,
+        mc: &Mutation<'gc, M>,
+        owner: Owner<'gc>,
+        is_dead: impl Fn(Owner<'gc>) -> Option<bool>,
+    ) -> Vec<Owner<'gc>> {
         self.nodes.write(mc, |nodes| {
             if !internal::mark_closed(mc, owner) {
                 return Vec::new();
@@ -86,8 +94,8 @@ impl<'gc, M: Mode> Forest<'gc, M> {
                 let object = node.object.upgrade(mc);
                 // What is under a closed owner has been seen to. This also ends a cycle, at the top.
                 if !object.is_some_and(|object| internal::is_marked_closed(mc, object)) {
-                    let is_dead = node.while_reachable.upgrade(mc).is_none();
-                    closed.extend(object.filter(|&it| is_dead && internal::mark_closed(mc, it)));
+                    let dead = object.filter(|&it| is_dead(it).unwrap_or_else(|| node.is_dead(mc)));
+                    closed.extend(dead.filter(|&it| internal::mark_closed(mc, it)));
                     node.push_children(mc, &mut stack);
                 }
             }
@@ -153,6 +161,10 @@ impl<'gc, M: Mode> Forest<'gc, M> {
 }
 
 impl<'gc, M: Mode> Node<'gc, M> {
+    fn is_dead(&self, mc: &Mutation<'gc, M>) -> bool {
+        self.while_reachable.upgrade(mc).is_none() && !self.is_reused.load(Relaxed)
+    }
+
     /// Puts the oldest child on top.
     fn push_children(&self, mc: &Mutation<'gc, M>, stack: &mut Vec<Link<'gc, M>>) {
         let first = stack.len();
@@ -166,10 +178,16 @@ impl<'gc, M: Mode> Node<'gc, M> {
         object: Owner<'gc>,
     ) -> Link<'gc, M> {
         if let Some((_, node)) = nodes.find_newest(object) {
+            node.is_reused.store(node.while_reachable.upgrade(mc).is_none(), Relaxed);
             return node;
         }
         let (long, while_reachable) = (mc.downgrade_long(object), mc.downgrade(object));
-        let node = Self { object: long, while_reachable, children: LazyArray::default() };
+        let node = Self {
+            object: long,
+            while_reachable,
+            is_reused: AtomicBool::new(false),
+            children: LazyArray::default(),
+        };
         let node = internal::alloc(mc, node, Admitted::thread_safe());
         nodes.push(Some(object), node);
         node

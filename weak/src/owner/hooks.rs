@@ -95,7 +95,7 @@ pub fn before_next_clean_ups<'gc, M: Mode>(mc: &Mutation<'gc, M>, hook: Hook<'gc
 
 /// Calls `code`, which is one of the program's clean-ups for an owner that is closing.
 pub fn as_clean_up<R>(code: impl FnOnce() -> R) -> R {
-    Running { is_clean_up: true, is_unasked: false }.during(code)
+    Running { is_clean_up: true, ..Running::now() }.during(code)
 }
 
 /// Whether this thread is inside [`as_clean_up`].

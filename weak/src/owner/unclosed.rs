@@ -7,7 +7,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use ephemeron_gc::internal::{self, Admitted, EphemeronArray, FirstPanic, Identity};
-use ephemeron_gc::{Finalize, Gc, Mode, Mutation, Trace};
+use ephemeron_gc::{Finalize, Gc, GcWeak, Mode, Mutation, Trace};
 
 use super::{Owner, Owners};
 
@@ -17,6 +17,8 @@ pub(super) type Watches<'gc, M> = EphemeronArray<'gc, Identity, Gc<'gc, Watch<'g
 #[trace(role = Index)]
 pub(super) struct Watch<'gc> {
     owner: Owner<'gc>,
+    /// It is cleared when the owner is found dead.
+    while_reachable: GcWeak<'gc, Identity>,
 }
 
 /// Has `owner` closed when a collection finds it dead or its heap is dropped, if nothing closes it
@@ -35,7 +37,8 @@ impl<'gc, M: Mode> Owners<'gc, M> {
             let is_too_late = self.has_closed_all.load(Relaxed);
             let is_needed = !is_too_late && !internal::is_marked_closed(mc, owner);
             if is_needed && watches.find_newest(owner).is_none() {
-                let watch = internal::alloc(mc, Watch { owner }, Admitted::thread_safe());
+                let watch = Watch { owner, while_reachable: mc.downgrade(owner) };
+                let watch = internal::alloc(mc, watch, Admitted::thread_safe());
                 watches.push(Some(owner), watch);
                 mc.register_for_finalize(watch);
             }
@@ -62,8 +65,10 @@ impl<'gc, M: Mode> Finalize<'gc, M> for Watch<'gc> {
     /// A dead parent does not close a live child. Its dead children go with it, to be cleaned up first.
     fn finalize(this: Gc<'gc, Self>, mc: &Mutation<'gc, M>) {
         let owners = Owners::of(mc);
+        let is_dead =
+            |owner| Some(owners.watches.get(mc, owner)?.while_reachable.upgrade(mc).is_none());
         internal::note_closed_when_dead(mc);
-        owners.close_unannounced(mc, || owners.forest.close_dead(mc, this.owner));
+        owners.close_unannounced(mc, || owners.forest.close_dead(mc, this.owner, is_dead));
     }
 }
 

@@ -51,7 +51,7 @@ impl Choices {
         let rows = combo.model();
         let len = rows.as_ref().map_or(0, |rows| rows.iter_n_children(None).unsigned_abs());
         let signals = |rows: gtk::TreeModel| {
-            ["row-changed", "row-deleted"].map(|it| (rows.clone().upcast(), it))
+            ["row-inserted", "row-changed", "row-deleted"].map(|it| (rows.clone().upcast(), it))
         };
         let signals = Vec::from_iter(rows.into_iter().flat_map(signals));
         Self { signals, len, chosen: None, is_about_to_choose: false, are_being_announced: true }

@@ -27,9 +27,8 @@ pub(super) fn explain_change(
 ) -> bool {
     if let (Ok(before), Ok(now)) = (before.get::<&str>(), now.get::<&str>()) {
         let longest =
-            object.find_property("max-length").map(|_| object.property::<i32>("max-length"));
-        let cut =
-            longest.filter(|&it| it > 0).and_then(|it| before.char_indices().nth(it as usize));
+            property(object, "max-length").and_then(|it| number(&it)).filter(|&it| it > 0.0);
+        let cut = longest.and_then(|it| before.char_indices().nth(it as usize));
         return cut.is_some_and(|(end, _)| &before[..end] == now);
     }
     let (Some(before), Some(now)) = (number(before), number(now)) else { return false };
@@ -41,7 +40,7 @@ pub(super) fn explain_change(
 }
 
 fn range(object: &glib::Object, name: &str) -> Option<(f64, f64)> {
-    let property = |name| object.find_property(name).map(|_| object.property_value(name));
+    let property = |name| property(object, name);
     let between = |least, most| Some((number(&property(least)?)?, number(&property(most)?)?));
     match name {
         "position" => between("min-position", "max-position"),
@@ -54,6 +53,11 @@ fn range(object: &glib::Object, name: &str) -> Option<(f64, f64)> {
         }
         _ => None,
     }
+}
+
+fn property(object: &glib::Object, name: &str) -> Option<Value> {
+    let is_readable = object.find_property(name)?.flags().contains(glib::ParamFlags::READABLE);
+    is_readable.then(|| object.property_value(name))
 }
 
 fn number(value: &Value) -> Option<f64> {

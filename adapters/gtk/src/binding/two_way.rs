@@ -88,7 +88,7 @@ impl<'gc, T: Clone + PartialEq + 'static> TwoWay<'gc, T> {
         let was_set = this.watcher.write(mc, |object| {
             if is_offered && read(object, name) != wanted {
                 match (object.downcast_ref::<gtk::TextBuffer>(), value.get()) {
-                    (Some(buffer), Ok(text)) if this.plain.is_editing.get() => {
+                    (Some(buffer), Ok(text)) if name == "text" && this.plain.is_editing.get() => {
                         correct(buffer, text)
                     }
                     _ => object.set_property_from_value(name, &value),
@@ -206,6 +206,10 @@ impl<T: PartialEq> Plain<T> {
 fn correct(buffer: &gtk::TextBuffer, text: &str) {
     let [old, new] =
         [&buffer.property::<String>("text"), text].map(|it| Vec::from_iter(it.chars()));
+    if usize::try_from(buffer.char_count()) != Ok(old.len()) {
+        // Images and hidden text have offsets, and are not in the property.
+        return buffer.set_text(text);
+    }
     let same = |(old, new): &(&char, &char)| old == new;
     let start = old.iter().zip(&new).take_while(same).count();
     let end = old[start..].iter().rev().zip(new[start..].iter().rev()).take_while(same).count();

@@ -295,8 +295,10 @@ fn a_combo_box_shows_the_model_once_it_has_that_choice() {
         assert_eq!((combo.active_id().as_deref(), model().as_deref()), (Some("b"), Some("b")));
     }
     combo.remove(0);
-    combo.set_active_id(Some("c"));
-    assert_eq!(model().as_deref(), Some("c"));
+    let rows = combo.model().and_downcast::<gtk::ListStore>().unwrap();
+    rows.insert_with_values(None, &[(0, &"d"), (1, &"d")]);
+    combo.set_active_id(Some("d"));
+    assert_eq!(model().as_deref(), Some("d"));
 }
 
 #[gtk::test]

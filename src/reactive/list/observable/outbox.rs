@@ -15,6 +15,7 @@
 //! can trim a long list an item at a time.
 
 use std::collections::VecDeque;
+use std::mem::take;
 use std::panic::resume_unwind;
 
 use crate::{GcRefCell, GcRefMut, MAX_DELIVERY_DEPTH, Mode, Mutation, Trace};
@@ -23,7 +24,8 @@ use ephemeron_gc::internal::{Callee, FirstPanic, Serial};
 use ephemeron_weak::internal::for_each_handler;
 
 use super::ListChange;
-use crate::{Event, task};
+use crate::Event;
+use crate::task::{self, Waiters};
 
 /// The items that deep changes may touch in one turn, and how many more for each in the list.
 pub(crate) const ALLOWANCE: usize = 1 << 17;
@@ -41,12 +43,18 @@ pub(super) struct Outbox<'gc, T, M: Mode> {
 
 #[derive(Trace)]
 struct Queue<T> {
-    queued: VecDeque<(Stamped<T>, u8)>,
+    queued: VecDeque<Queued<T>>,
     /// The thread that has the turn, and the depth of what it is announcing.
     turn: Option<(usize, u8)>,
-    /// Whether a raiser is gathering the handlers of a queued change.
-    is_awaited: bool,
     feedback: Feedback,
+}
+
+#[derive(Trace)]
+struct Queued<T> {
+    stamped: Stamped<T>,
+    depth: u8,
+    /// Whether its maker is gathering its handlers.
+    is_awaited: bool,
 }
 
 /// A change, and who may hear it.
@@ -112,7 +120,7 @@ impl<T> Stamped<T> {
 impl<'gc, T, M: Mode> Outbox<'gc, T, M> {
     pub(super) fn new() -> Self {
         let (queued, feedback) = (VecDeque::new(), Feedback::default());
-        let queue = Queue { queued, turn: None, is_awaited: false, feedback };
+        let queue = Queue { queued, turn: None, feedback };
         Self { queue: queue.into(), changed: Event::new() }
     }
 
@@ -142,7 +150,8 @@ impl<'a, 'gc, T, M: Mode> Posting<'a, 'gc, T, M> {
         let (queue, stamped) = (&mut *self.queue, Stamped::now(self.mc, change));
         queue.feedback.count(&stamped.change, self.depth, len);
         if self.has_posted || queue.turn.is_some() || !queue.queued.is_empty() {
-            queue.queued.push_back((stamped, self.depth));
+            let is_awaited = queue.turn.is_some() && task::wait_for_announcer(self.mc, self.outbox);
+            queue.queued.push_back(Queued { stamped, depth: self.depth, is_awaited });
         } else {
             *self.first = Some(stamped);
         }
@@ -154,12 +163,11 @@ impl<'a, 'gc, T, M: Mode> Posting<'a, 'gc, T, M> {
     pub(super) fn finish(self) -> Option<Turn<'a, 'gc, T, M>> {
         let Self { outbox, mc, mut queue, first, has_posted, .. } = self;
         has_posted.then(|| {
-            if let Some((thread, _)) = queue.turn {
-                queue.is_awaited |= task::left_to(mc, outbox, thread);
-                return Turn { first, held: None };
-            }
-            queue.turn = Some((thread_token(), 0));
-            Turn { first, held: Some(HeldTurn { outbox, mc }) }
+            let held = queue.turn.is_none().then(|| {
+                queue.turn = Some((thread_token(), 0));
+                HeldTurn { outbox, mc }
+            });
+            Turn { first, held }
         })
     }
 }
@@ -176,8 +184,12 @@ impl<T, M: Mode> Turn<'_, '_, T, M> {
             tell_all(first);
         }
         *self.first = None;
-        while let Some(stamped) = held.next() {
-            tell_all(&stamped);
+        while let Some(Queued { stamped, is_awaited, .. }) = held.next() {
+            if is_awaited {
+                Waiters::take(held.mc, held.outbox, 1).gather(held.mc, &mut || tell_all(&stamped));
+            } else {
+                tell_all(&stamped);
+            }
         }
         std::mem::forget(held);
     }
@@ -186,35 +198,29 @@ impl<T, M: Mode> Turn<'_, '_, T, M> {
 impl<T, M: Mode> HeldTurn<'_, '_, T, M> {
     /// The next change. If there is none, the turn has ended.
     #[inline(always)]
-    fn next(&self) -> Option<Stamped<T>> {
+    fn next(&self) -> Option<Queued<T>> {
         /// The capacity that the queue keeps after a burst.
         const KEPT: usize = 16;
         let mut queue = self.outbox.queue.borrow_mut(self.mc);
-        let Some((stamped, depth)) = queue.queued.pop_front() else {
-            self.end(queue);
+        let Some(next) = queue.queued.pop_front() else {
+            queue.turn = None;
             return None;
         };
-        queue.turn = Some((thread_token(), depth));
+        queue.turn = Some((thread_token(), next.depth));
         if queue.queued.is_empty() {
             queue.queued.shrink_to(KEPT);
         }
-        Some(stamped)
-    }
-
-    #[inline(always)]
-    fn end(&self, mut queue: GcRefMut<'_, Queue<T>, M>) {
-        queue.turn = None;
-        if queue.is_awaited {
-            queue.is_awaited = false;
-            drop(queue);
-            task::caught_up(self.mc, self.outbox);
-        }
+        Some(next)
     }
 }
 
 impl<T, M: Mode> Drop for HeldTurn<'_, '_, T, M> {
     fn drop(&mut self) {
-        self.end(self.outbox.queue.borrow_mut(self.mc));
+        let mut queue = self.outbox.queue.borrow_mut(self.mc);
+        queue.turn = None;
+        let awaited = queue.queued.iter_mut().map(|it| usize::from(take(&mut it.is_awaited))).sum();
+        let _released = (awaited > 0).then(|| Waiters::take(self.mc, self.outbox, awaited));
+        drop(queue);
     }
 }
 
