@@ -22,6 +22,7 @@ impl World {
         }
         adopt(mc, parent, child);
         self.model.borrow_mut().parents.insert(child.id, parent.id);
+        self.object(child.id).was_found_dead = false;
     }
 
     pub fn on_close<'gc>(&self, mc: &Mutation<'gc>, owner: Ref<'gc>, _: Ref<'gc>) {
@@ -36,7 +37,11 @@ impl World {
         if !self.is_closed(id) && !self.is_dropping_heap.get() {
             self.observe(mc);
             assert!(self.object(id).is_dying, "{id} was cleaned up while alive");
-            let mut dead = BTreeSet::from_iter(self.model.borrow().select(|it| it.is_dying));
+            let model = self.model.borrow();
+            let plain = model.select(|it| it.was_found_dead && it.clean_ups == 0 && !it.is_closed);
+            let children = plain.filter(|id| model.parents.contains_key(id));
+            let mut dead = BTreeSet::from_iter(model.select(|it| it.is_dying).chain(children));
+            drop(model);
             dead.retain(|&id| is_closed(mc, self.node(mc, id)));
             self.mark_closed(&mut dead);
             dead.into_iter().for_each(|id| self.object(id).was_dying = false);

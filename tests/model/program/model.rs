@@ -69,6 +69,8 @@ pub struct Object {
     pub is_dying: bool,
     /// It was dying, and is held until its place in the queue of finalizers is reached.
     pub was_dying: bool,
+    /// It was found dead, and nothing has adopted it since. Without clean-ups it closes with a dying parent.
+    pub was_found_dead: bool,
     pub is_finalizable: bool,
     pub is_queued: bool,
     /// A suppressed finalizer holds its object until its turn in the queue.
@@ -163,6 +165,7 @@ impl Model {
             if object.is_finalizable && unreachable.contains(id) {
                 (object.is_finalizable, object.is_queued, object.is_in_queue) = (false, true, true);
             }
+            object.was_found_dead |= unreachable.contains(id);
             if object.clean_ups > 0 && unreachable.contains(id) {
                 (object.is_dying, object.was_dying) = (true, true);
             }
