@@ -310,6 +310,11 @@ where
             model.renewed(shown.node()) == model
         };
         if now.stamp() == view && self.shown.get().is_none_or(is_in_step) {
+            // The model has the value already, but may be the view of another that has changed since.
+            let is_accepted = self.error.is_none_or(|error| error.peek(mc).is_none());
+            if let Some(shown) = self.shown.get().filter(|_| is_accepted) {
+                self.write(mc, None, || graph::note_edit(mc, shown.node()));
+            }
             return;
         }
         if self.is_overruled(mc, model) {

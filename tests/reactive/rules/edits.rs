@@ -238,7 +238,7 @@ fn the_last_change_of_a_batch_wins_in_any_tree_of_bindings() {
     for seed in 0..3000 {
         let mut random = fastrand::Rng::with_seed(seed);
         Heap::new().mutate(|mc| {
-            let (owner, count) = (mc.alloc(()), random.usize(2..5));
+            let (owner, count) = (mc.alloc(()), random.usize(2..7));
             let values = Vec::from_iter((0..count).map(|_| Property::new(mc, 0)));
             for view in 1..count {
                 bind_two_way(mc, owner, values[random.usize(..view)], values[view]);
@@ -246,8 +246,8 @@ fn the_last_change_of_a_batch_wins_in_any_tree_of_bindings() {
             let mut last = 0;
             for _ in 0..3 {
                 batch(mc, || {
-                    for _ in 0..random.usize(1..4) {
-                        let value = random.u32(..4);
+                    for _ in 0..random.usize(1..7) {
+                        let value = random.u32(..3);
                         last =
                             if values[random.usize(..count)].set(mc, value) { value } else { last };
                     }
