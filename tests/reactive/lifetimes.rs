@@ -277,29 +277,6 @@ fn the_value_from_before_a_batch_is_let_go_even_if_a_destructor_is_reading_the_p
 }
 
 #[test]
-fn a_clock_that_ticks_leaves_an_idle_heap_nothing_to_do() {
-    let heap = Heap::new();
-    let clock = number(&heap);
-    let tick = |now| {
-        clock.with(|mc, clock| {
-            batch(mc, || clock.set(mc, now));
-            ephemeron::reactive::flush(mc);
-        });
-    };
-    clock.with(|mc, clock| {
-        let (text, field) = (clock.map(mc, |now| now.to_string()), Property::new(mc, 0));
-        effect!(mc, clock, [text], text.get(mc));
-        deferred_effect(mc, clock, |clock, mc| _ = clock.get(mc));
-        text.changed().listen(mc, clock, |_, _, _| {});
-        bind_two_way(mc, clock, *clock, field);
-    });
-    tick(1);
-    while heap.collect_idle(Duration::from_secs(1)) != Collection::Done {}
-    (2..50).for_each(tick);
-    assert!(!heap.may_have_garbage());
-}
-
-#[test]
 fn a_dropped_pages_effect_stops_in_a_program_that_only_sets() {
     let heap = Heap::new();
     let clock = number(&heap);

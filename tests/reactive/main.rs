@@ -4,6 +4,7 @@
 
 mod application;
 mod bindings;
+mod clocks;
 mod commands;
 mod cost;
 mod effects;

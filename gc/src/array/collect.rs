@@ -47,10 +47,14 @@ impl<M: Mode> AnyArray<'_, '_, M> {
     ) {
         let (storage, Some(buffer)) = (self.storage, self.protected_buffer()) else { return };
         let ((entries, counts), scanned) = (buffer.read(), &buffer.header().scanned);
-        let end = counts.appended().min(scanned.get() + CHUNK);
+        // The entries that no collection has seen stay recent.
+        let last = if marker.is_sorting() { storage.survived.get() } else { counts.appended() };
+        let end = last.clamp(scanned.get(), scanned.get() + CHUNK).min(counts.appended());
         let chunk = scanned.replace(end)..end;
-        if end < counts.appended() {
+        if end < last {
             marker.defer();
+        } else if end < counts.appended() {
+            marker.defer_as_recent();
         }
         marker.spend(chunk.len());
         // One hold of the latch serves all the removals.

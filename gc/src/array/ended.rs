@@ -46,7 +46,8 @@ fn count_ended(mc: &Mutation<'_, impl Mode>, object: ObjectPtr) {
     mc.core().closes.store(mc.core().closes.load(Relaxed) + 1, Release);
     drop(recent);
     note_ending(mc);
-    mc.note_garbage();
+    // Its entries are no older than it is.
+    mc.note_lost_object(object);
 }
 
 /// Makes the snapshots in use, on every thread, look closely at each entry that they have left.

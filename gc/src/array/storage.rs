@@ -120,6 +120,13 @@ impl<'gc, M: Mode> Storage<'gc, M> {
         was_set
     }
 
+    /// Whether the entry at `index` is not in generation 2, nor about to be.
+    #[inline]
+    pub(super) fn is_recent(&self, index: usize) -> bool {
+        let end = if self.phase.get() == Phase::Enrolled { &self.survived } else { &self.old };
+        index >= end.get() as usize
+    }
+
     /// Whether no entry that is read from here on is waiting to be cleared, as dead or as ended.
     #[inline(always)]
     pub(super) fn is_settled(&self, mc: &Mutation<'gc, M>) -> bool {

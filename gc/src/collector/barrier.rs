@@ -88,6 +88,12 @@ impl Word {
         self.due() != Due::EMPTY
     }
 
+    /// Whether its pointers are recent, so that generation 2 may not depend on them.
+    #[inline]
+    pub(crate) fn is_due(self) -> bool {
+        !matches!(self.due(), Due::NEVER | Due::EMPTY)
+    }
+
     #[inline]
     pub(super) fn has_inner_cells(self) -> bool {
         self.0.addr() & HAS_INNER_CELLS != 0

@@ -94,6 +94,11 @@ impl Collector {
         self.marker.has_revived && self.removed_entries > 0
     }
 
+    /// Whether the latest collection may have left an object in generation 2 that only recent pointers hold.
+    pub(crate) fn may_old_depend_on_recent(&self) -> bool {
+        self.marker.may_old_depend_on_recent()
+    }
+
     pub(crate) fn owned(&self) -> usize {
         self.owned.iter().fold(0, |sum, owned| sum.saturating_add(owned.bytes))
     }
@@ -126,11 +131,14 @@ impl Collector {
     }
 
     /// Starts a collection of `generation` or older, when none is in progress.
-    pub(crate) fn begin(&mut self, generation: usize, heap: &mut Paused<'_>) {
+    ///
+    /// With `sorts_recent`, it takes the trouble to answer [`Self::may_old_depend_on_recent`].
+    pub(crate) fn begin(&mut self, generation: usize, sorts_recent: bool, heap: &mut Paused<'_>) {
         assert!(self.in_progress().is_none());
         let owed = self.owed.take();
         let generation = generation.max(owed.unwrap_or(0));
-        self.marker.begin(generation, CellRules::new(generation, self.counts[1], owed.is_some()));
+        let rules = CellRules::new(generation, self.counts[1], owed.is_some());
+        self.marker.begin(generation, rules, sorts_recent);
         (self.rounds, self.removed_entries) = (0, 0);
         heap.handles.begin_marking(generation);
         self.phase = match (generation, owed) {
@@ -193,6 +201,8 @@ impl Collector {
                 |_, _, marker| Marker::resume_deferred(marker)
             } else if remembered.has_heavy() {
                 |remembered, _, marker| Remembered::rescan_heavy(remembered, marker)
+            } else if marker.has_recent() {
+                |_, _, marker| Marker::follow_recent(marker)
             } else if handles.has_unvisited_finalizable() {
                 |_, handles, marker| handles.revive_some(marker)
             } else {

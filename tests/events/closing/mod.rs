@@ -1,5 +1,6 @@
 //! `close`, `adopt` and `on_close`.
 
+mod in_pieces;
 mod unclosed;
 
 use ephemeron::bridge::Callback;

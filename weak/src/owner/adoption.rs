@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use ephemeron_gc::internal::{self, Admitted, EphemeronArray, Identity, LazyArray, Writer};
-use ephemeron_gc::{Gc, GcWeak, Mode, Mutation, Trace};
+use ephemeron_gc::{Gc, GcVec, GcWeak, Mode, Mutation, Trace};
 
 use super::{Owner, table};
 
@@ -36,8 +36,21 @@ struct Node<'gc, M: Mode> {
     while_reachable: GcWeak<'gc, Identity>,
     /// Whether the object has adopted, or been adopted, since then, as one from a pool is.
     is_reused: AtomicBool,
+    /// Whether a search is among its descendants. That ends a cycle.
+    is_being_searched: AtomicBool,
     children: LazyArray<'gc, Node<'gc, M>, (), M>,
 }
+
+/// A walk over the descendants of a dead owner. The program may run between any two steps.
+#[derive(Trace)]
+pub(super) struct Search<'gc, M: Mode> {
+    /// The owners that it has closed, parents first.
+    pub(super) closed: GcVec<'gc, Owner<'gc>, M>,
+    path: GcVec<'gc, Place<'gc, M>, M>,
+}
+
+/// A node, and the last of its children that has been looked at, with that child's index.
+type Place<'gc, M> = (Link<'gc, M>, Option<(usize, Link<'gc, M>)>);
 
 /// The fewest adoptions between two prunings.
 const PRUNING_INTERVAL: usize = if cfg!(any(miri, fuzzing)) { 2 } else { 64 };
@@ -70,37 +83,48 @@ impl<'gc, M: Mode> Forest<'gc, M> {
         })
     }
 
-    /// Marks `owner` and its descendants as closed. Returns those that were open, parents first.
+    /// Marks `owner` and its descendants as closed. Returns those that may have hooks to run, parents
+    /// first.
     pub(super) fn close(&self, mc: &Mutation<'gc, M>, owner: Owner<'gc>) -> Vec<Owner<'gc>> {
         self.nodes.write(mc, |nodes| self.close_under(mc, nodes, owner))
     }
 
-    /// Marks `owner` as closed, and those of its descendants that are dead too. Returns them, parents
-    /// first. The nodes stay, so that the live descendants still close with a higher ancestor.
+    /// Marks `owner` as closed, and if it was open, begins a search of its descendants.
+    pub(super) fn close_dead(&self, mc: &Mutation<'gc, M>, owner: Owner<'gc>) -> Search<'gc, M> {
+        let search = Search { closed: GcVec::new(), path: GcVec::new() };
+        self.nodes.write(mc, |nodes| {
+            if internal::mark_closed(mc, owner) {
+                search.closed.push(mc, owner);
+                nodes.find_newest(owner).inspect(|&(_, top)| search.enter(mc, top));
+            }
+        });
+        search
+    }
+
+    /// Looks at up to `most` more descendants, and marks the dead ones as closed. Says whether it has
+    /// finished. The nodes stay, so that the live ones still close with a higher ancestor.
     /// `is_dead` knows of the owners that have a watch.
-    pub(super) fn close_dead(
+    pub(super) fn search(
         &self,
         mc: &Mutation<'gc, M>,
-        owner: Owner<'gc>,
+        search: &Search<'gc, M>,
+        most: usize,
         is_dead: impl Fn(Owner<'gc>) -> Option<bool>,
-    ) -> Vec<Owner<'gc>> {
-        self.nodes.write(mc, |nodes| {
-            if !internal::mark_closed(mc, owner) {
-                return Vec::new();
-            }
-            let (mut closed, mut stack) = (vec![owner], Vec::new());
-            nodes.find_newest(owner).inspect(|(_, top)| top.push_children(mc, &mut stack));
-            while let Some(node) = stack.pop() {
+    ) -> bool {
+        self.nodes.write(mc, |_| {
+            for node in std::iter::from_fn(|| search.step(mc)).take(most).flatten() {
                 let object = node.object.upgrade(mc);
-                // What is under a closed owner has been seen to. This also ends a cycle, at the top.
+                // What is under a closed owner has been seen to.
                 if !object.is_some_and(|object| internal::is_marked_closed(mc, object)) {
                     let dead = object.filter(|&it| is_dead(it).unwrap_or_else(|| node.is_dead(mc)));
-                    closed.extend(dead.filter(|&it| internal::mark_closed(mc, it)));
-                    node.push_children(mc, &mut stack);
+                    if let Some(dead) = dead.filter(|&it| internal::mark_closed(mc, it)) {
+                        search.closed.push(mc, dead);
+                    }
+                    search.enter(mc, node);
                 }
             }
-            closed
-        })
+        });
+        search.path.is_empty()
     }
 
     fn close_under(
@@ -114,12 +138,14 @@ impl<'gc, M: Mode> Forest<'gc, M> {
         };
         // A cycle that the walk could enter passes through the top, so this breaks it.
         self.set_parent(mc, top, None);
+        // A descendant that was found dead may be closed, and still have hooks that must run first.
+        let was_open = !internal::is_marked_closed(mc, owner);
         let (mut closed, mut stack) = (Vec::new(), vec![top]);
         while let Some(node) = stack.pop() {
             node.push_children(mc, &mut stack);
             if let Some(object) = node.object.upgrade(mc) {
                 nodes.remove_newest(object);
-                closed.extend(internal::mark_closed(mc, object).then_some(object));
+                closed.extend((internal::mark_closed(mc, object) || was_open).then_some(object));
             }
         }
         closed
@@ -160,6 +186,31 @@ impl<'gc, M: Mode> Forest<'gc, M> {
     }
 }
 
+impl<'gc, M: Mode> Search<'gc, M> {
+    fn enter(&self, mc: &Mutation<'gc, M>, node: Link<'gc, M>) {
+        if node.children.get(mc).is_some() && !node.is_being_searched.swap(true, Relaxed) {
+            self.path.push(mc, (node, None));
+        }
+    }
+
+    /// Gives the next child of the last node of the path, or else leaves that node.
+    fn step(&self, mc: &Mutation<'gc, M>) -> Option<Option<Link<'gc, M>>> {
+        let (parent, last) = self.path.pop(mc)?;
+        let next = parent.children.get(mc)?.write(mc, |children| {
+            let child_at = |index| Some((index, children.get(index)?.key?));
+            // If the children have moved, they are all looked at again.
+            let last =
+                last.filter(|&(at, last)| child_at(at).is_some_and(|it| Gc::ptr_eq(it.1, last)));
+            (last.map_or(0, |(at, _)| at + 1)..children.end()).find_map(child_at)
+        });
+        match next {
+            Some(_) => self.path.push(mc, (parent, next)),
+            None => parent.is_being_searched.store(false, Relaxed),
+        }
+        Some(next.map(|(_, child)| child))
+    }
+}
+
 impl<'gc, M: Mode> Node<'gc, M> {
     fn is_dead(&self, mc: &Mutation<'gc, M>) -> bool {
         self.while_reachable.upgrade(mc).is_none() && !self.is_reused.load(Relaxed)
@@ -186,6 +237,7 @@ impl<'gc, M: Mode> Node<'gc, M> {
             object: long,
             while_reachable,
             is_reused: AtomicBool::new(false),
+            is_being_searched: AtomicBool::new(false),
             children: LazyArray::default(),
         };
         let node = internal::alloc(mc, node, Admitted::thread_safe());

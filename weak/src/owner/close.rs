@@ -5,6 +5,7 @@ use std::panic::Location;
 use ephemeron_gc::internal::{self, Callee};
 use ephemeron_gc::{Fits, Gc, Mode, Mutation};
 
+use super::hooks::Cause;
 use super::{Owner, Owners};
 use crate::diagnostics::{self, Ending};
 
@@ -151,7 +152,7 @@ fn close_or_adopt<'gc, M: Mode>(
         };
         if !closed.is_empty() {
             diagnostics::note_closed(mc, &closed, site);
-            owners.run_hooks(mc, &closed, false);
+            owners.run_hooks(mc, &closed, Cause::Asked);
         }
     });
 }

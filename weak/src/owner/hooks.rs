@@ -145,35 +145,82 @@ impl<'gc, M: Mode> Owners<'gc, M> {
         }
     }
 
-    /// Runs the hooks of the owners that have just been `closed`, which has parents first. They run
-    /// children first, and each owner's newest first. Then the first panic is passed on.
-    pub(super) fn run_hooks(&self, mc: &Mutation<'gc, M>, closed: &[Owner<'gc>], is_unasked: bool) {
+    /// Runs the hooks of the owners that have just been `closed`, and then passes on the first panic.
+    pub(super) fn run_hooks(&self, mc: &Mutation<'gc, M>, closed: &[Owner<'gc>], cause: Cause) {
+        let (mut panics, mut turn) = (FirstPanic::default(), Turn::first(closed.len()));
+        self.run_hooks_while(mc, |at| closed[at], cause, &mut turn, &mut panics, |_| true);
+        panics.resume();
+    }
+
+    /// Runs hooks from `turn` on. `closed` gives the owners, which have parents first. The hooks run
+    /// children first, and each owner's newest first.
+    ///
+    /// `may_go_on` is asked before each step, and told whether that calls one of the program's clean-ups.
+    pub(super) fn run_hooks_while(
+        &self,
+        mc: &Mutation<'gc, M>,
+        closed: impl Fn(usize) -> Owner<'gc>,
+        cause: Cause,
+        turn: &mut Turn,
+        panics: &mut FirstPanic,
+        mut may_go_on: impl FnMut(bool) -> bool,
+    ) {
         // One at a time, so that a hook which an earlier one withdraws does not run.
-        let take = |table: Table<'gc, M>, owner| {
+        let take = |table: Table<'gc, M>, owner, may_take: &mut dyn FnMut(bool) -> bool| {
             table.write(mc, |entries| {
-                let (index, hook) = entries.find(owner, |_, _, _| true)?;
-                entries.remove(index);
-                Some(hook.value)
+                let found = entries.find(owner, |_, _, _| true);
+                may_take(found.is_some()).then(|| {
+                    found.inspect(|&(index, _)| entries.remove(index)).map(|(_, hook)| hook.value)
+                })
             })
         };
-        let mut panics = FirstPanic::default();
-        if let Some(hook) = take(self.next_close, None) {
-            let all = std::iter::successors(Some(hook), |_| take(self.next_close, None));
-            Vec::from_iter(all).iter().for_each(|&hook| _ = panics.catch(|| call(mc, hook)));
-        }
-        Running { is_unasked, ..Running::now() }.during(|| {
-            for &owner in closed.iter().rev() {
-                while let Some(hook) = take(self.endings, Some(owner)) {
-                    panics.catch(|| call(mc, hook));
+        let for_any_close = std::iter::from_fn(|| take(self.next_close, None, &mut |_| true)?);
+        Vec::from_iter(for_any_close).iter().for_each(|&hook| _ = panics.catch(|| call(mc, hook)));
+
+        Running { is_unasked: cause == Cause::Unasked, ..Running::now() }.during(|| {
+            while let Some(at) = turn.endings.checked_sub(1)
+                && let Some(hook) = take(self.endings, Some(closed(at)), &mut |_| may_go_on(false))
+            {
+                match hook {
+                    Some(hook) => _ = panics.catch(|| call(mc, hook)),
+                    None => turn.endings = at,
                 }
             }
         });
-        for &owner in closed.iter().rev() {
-            self.stop_watching(mc, owner);
-            while let Some(hook) = take(self.users, Some(owner)) {
+        while let Some(at) = turn.users.checked_sub(1).filter(|_| turn.endings == 0)
+            && let Some(hook) = take(self.users, Some(closed(at)), &mut may_go_on)
+        {
+            if let Some(hook) = hook {
                 panics.catch(|| as_clean_up(|| call(mc, hook)));
+            } else {
+                self.stop_watching(mc, closed(at));
+                turn.users = at;
             }
         }
-        panics.resume();
+    }
+}
+
+/// Why owners are being closed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Cause {
+    Asked,
+    /// They have died, or outlasted their heap.
+    Unasked,
+}
+
+/// How many closed owners may still have hooks in each of the two tables.
+#[derive(Clone, Copy, Trace)]
+pub(super) struct Turn {
+    endings: usize,
+    users: usize,
+}
+
+impl Turn {
+    pub(super) fn first(owners: usize) -> Self {
+        Self { endings: owners, users: owners }
+    }
+
+    pub(super) fn is_last(self) -> bool {
+        self.users == 0
     }
 }

@@ -3,12 +3,17 @@
 //! Such an owner has a *watch*: an object with a finalizer, which points to the owner and which only
 //! the owner keeps alive. The two become unreachable together, so the collector keeps the owner for
 //! the watch's finalizer, and that closes it. The owner's own finalizer, if it has one, is separate.
+//!
+//! An owner may have a million children or clean-ups, so closing a dead one goes in pieces, between which
+//! the collection's caller may stop.
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use ephemeron_gc::internal::{self, Admitted, EphemeronArray, FirstPanic, Identity};
-use ephemeron_gc::{Finalize, Gc, GcWeak, Mode, Mutation, Trace};
+use ephemeron_gc::internal::{self, Admitted, EphemeronArray, FirstPanic, HasMode, Identity};
+use ephemeron_gc::{Finalize, Gc, GcCell, GcWeak, Mode, Mutation, Trace};
 
+use super::adoption::Search;
+use super::hooks::{Cause, Turn};
 use super::{Owner, Owners};
 
 pub(super) type Watches<'gc, M> = EphemeronArray<'gc, Identity, Gc<'gc, Watch<'gc>>, M>;
@@ -20,6 +25,23 @@ pub(super) struct Watch<'gc> {
     /// It is cleared when the owner is found dead.
     while_reachable: GcWeak<'gc, Identity>,
 }
+
+/// What is left of closing a dead owner.
+#[derive(Trace)]
+#[trace(role = Index)]
+struct Closing<'gc, M: Mode> {
+    #[trace(flatten)]
+    search: Search<'gc, M>,
+    /// It is `None` until the search has finished.
+    turn: GcCell<'gc, Option<Turn>, M>,
+}
+
+impl<'gc, M: Mode> HasMode for Closing<'gc, M> {
+    type In<N: Mode> = Closing<'gc, N>;
+}
+
+/// The children or hooks of ours in one piece. A piece runs one of the program's clean-ups at most.
+const PIECE: usize = if cfg!(any(miri, fuzzing)) { 2 } else { 32 };
 
 /// Has `owner` closed when a collection finds it dead or its heap is dropped, if nothing closes it
 /// sooner. Asking again does nothing.
@@ -45,7 +67,7 @@ impl<'gc, M: Mode> Owners<'gc, M> {
             is_too_late
         });
         if is_too_late {
-            self.close_unannounced(mc, || self.forest.close(mc, owner));
+            self.close_unannounced(mc, owner);
         }
     }
 
@@ -56,19 +78,60 @@ impl<'gc, M: Mode> Owners<'gc, M> {
     }
 
     /// The leak kit is not told, since it expects the program to let go of what has been closed.
-    fn close_unannounced(&self, mc: &Mutation<'gc, M>, mark: impl FnOnce() -> Vec<Owner<'gc>>) {
-        internal::deliver(mc, None, || self.run_hooks(mc, &mark(), true));
+    fn close_unannounced(&self, mc: &Mutation<'gc, M>, owner: Owner<'gc>) {
+        let close = || self.run_hooks(mc, &self.forest.close(mc, owner), Cause::Unasked);
+        internal::deliver(mc, None, close);
     }
 }
 
 impl<'gc, M: Mode> Finalize<'gc, M> for Watch<'gc> {
     /// A dead parent does not close a live child. Its dead children go with it, to be cleaned up first.
     fn finalize(this: Gc<'gc, Self>, mc: &Mutation<'gc, M>) {
-        let owners = Owners::of(mc);
+        let search = Owners::of(mc).forest.close_dead(mc, this.owner);
+        let (closing, mut panics) =
+            (Closing { search, turn: GcCell::new(None) }, FirstPanic::default());
+        if !closing.advance(mc, &mut panics) {
+            let keep = || internal::alloc(mc, closing, Admitted::by_mode());
+            internal::continue_finalizing(mc, internal::without_limit(mc, keep));
+        }
+        panics.resume();
+    }
+}
+
+impl<'gc, M: Mode> Finalize<'gc, M> for Closing<'gc, M> {
+    fn finalize(this: Gc<'gc, Self>, mc: &Mutation<'gc, M>) {
+        let mut panics = FirstPanic::default();
+        if !this.advance(mc, &mut panics) {
+            internal::continue_finalizing(mc, this);
+        }
+        panics.resume();
+    }
+}
+
+impl<'gc, M: Mode> Closing<'gc, M> {
+    /// Does one piece, and says whether that was the last.
+    fn advance(&self, mc: &Mutation<'gc, M>, panics: &mut FirstPanic) -> bool {
+        let (owners, closed) = (Owners::of(mc), &self.search.closed);
         let is_dead =
             |owner| Some(owners.watches.get(mc, owner)?.while_reachable.upgrade(mc).is_none());
+        let search = || owners.forest.search(mc, &self.search, PIECE, is_dead);
         internal::note_closed_when_dead(mc);
-        owners.close_unannounced(mc, || owners.forest.close_dead(mc, this.owner, is_dead));
+        let Some(mut turn) =
+            self.turn.get().or_else(|| search().then(|| Turn::first(closed.len())))
+        else {
+            return false;
+        };
+        let (mut steps, mut clean_ups) = (0, 0);
+        let may_go_on = |is_clean_up| {
+            (steps, clean_ups) = (steps + 1, clean_ups + usize::from(is_clean_up));
+            steps <= PIECE && clean_ups <= 1
+        };
+        internal::deliver(mc, None, || {
+            let closed = |at| closed.borrow()[at];
+            owners.run_hooks_while(mc, closed, Cause::Unasked, &mut turn, panics, may_go_on);
+        });
+        self.turn.set(mc, Some(turn));
+        turn.is_last()
     }
 }
 
@@ -83,7 +146,7 @@ fn close_all<M: Mode>(mc: &Mutation<'_, M>) {
             watched
         });
         for owner in watched.into_iter().rev() {
-            panics.catch(|| owners.close_unannounced(mc, || owners.forest.close(mc, owner)));
+            panics.catch(|| owners.close_unannounced(mc, owner));
         }
     }
     panics.resume();

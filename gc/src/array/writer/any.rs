@@ -55,10 +55,10 @@ impl<M: Mode> AnyWriter<'_, '_, M> {
         let is_young = self.array.storage.phase.get() != Phase::Clearing
             && index >= self.array.storage.survived.get() as usize;
         if is_young && self.array.retract(index) {
-            self.mc.note_garbage();
+            self.mc.note_lost_pointer(true);
         } else if self.array.remove(index) {
             self.has_removed = true;
-            self.mc.note_garbage();
+            self.mc.note_lost_pointer(self.array.storage.is_recent(index));
         }
     }
 

@@ -6,6 +6,9 @@ use super::slots::{Key, Slots};
 /// Reads a reference count. It runs in a pause, so it must not be a user's code.
 pub(crate) type IsAlive = Box<dyn Fn() -> bool>;
 
+/// The most counts that are read in one step of a pause, which is a tenth of a millisecond's worth.
+const MOST_ASKED: usize = 16_384;
+
 pub(super) struct Anchor {
     /// It holds a weak reference, so no other value can take this one's address.
     is_alive: IsAlive,
@@ -24,6 +27,11 @@ pub(super) struct Anchors {
 impl Anchors {
     pub(super) fn is_empty(&self) -> bool {
         self.by_address.is_empty()
+    }
+
+    pub(super) fn may_have_dead(&self) -> bool {
+        let is_dead = |anchor: &Anchor| anchor.root.is_some() && !(anchor.is_alive)();
+        self.slots.iter().enumerate().any(|(asked, (_, it))| asked == MOST_ASKED || is_dead(it))
     }
 
     pub(super) fn root_of(&self, address: usize) -> Option<Key> {

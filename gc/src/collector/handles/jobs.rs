@@ -27,7 +27,11 @@ impl Jobs {
         self.rooted.is_empty() && self.unrooted.is_empty()
     }
 
-    /// Only once marking has ended, and for an object that it has kept.
+    pub(super) fn len(&self) -> usize {
+        self.rooted.len() + self.unrooted.len()
+    }
+
+    /// For an object that a scope holds, or that a marking which has ended has kept.
     #[inline]
     pub(super) fn push(&mut self, job: Job) {
         self.unrooted.push(job);

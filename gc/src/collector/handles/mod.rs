@@ -14,14 +14,14 @@ use std::panic::Location;
 
 use anchors::{Anchors, IsAlive};
 use finalizers::Finalizers;
-use jobs::{Job, Jobs};
+pub(crate) use jobs::Job;
+use jobs::Jobs;
 use rustc_hash::FxHashMap;
 pub use slots::Key;
 use slots::Slots;
 use weak::WeakHandles;
 pub(crate) use weak::{WeakSite, WeakTarget};
 
-use super::trace::visit::Visit;
 use super::{Callback, Marker};
 use crate::space::{Budget, ObjectPtr, Weakness};
 
@@ -65,6 +65,10 @@ pub(crate) struct Handles {
     weak: WeakHandles,
     finalizers: Finalizers,
     finalizer_jobs: Jobs,
+    /// Finalizers that have done a piece of their work. No other starts while one is here.
+    unfinished_jobs: Jobs,
+    /// How many callers in a row have left one there.
+    pub(crate) unfinished_rounds: usize,
     hook_jobs: Jobs,
     pub(crate) singletons: FxHashMap<TypeId, ObjectPtr>,
     /// How many objects the library's own singletons account for.
@@ -105,7 +109,7 @@ impl Handles {
 
     /// Every root, with its slot if it has one.
     pub(crate) fn roots(&self) -> impl Iterator<Item = (Option<Key>, ObjectPtr, Origin)> {
-        let jobs = [&self.hook_jobs, &self.finalizer_jobs].into_iter().flat_map(Jobs::unrooted);
+        let jobs = self.queues().into_iter().flat_map(Jobs::unrooted);
         let slots = self.roots.iter().map(|(key, &(object, origin))| (Some(key), object, origin));
         slots.chain(jobs.map(|object| (None, object, Origin::Job)))
     }
@@ -136,6 +140,11 @@ impl Handles {
     /// Whether some root may go without the heap being told.
     pub(crate) fn has_anchors(&self) -> bool {
         !self.anchors.is_empty()
+    }
+
+    /// Whether some root may have gone so. It can tell only if there are few such roots.
+    pub(crate) fn may_have_dead_anchors(&self) -> bool {
+        self.anchors.may_have_dead()
     }
 
     /// The bytes of the pages freed since the last call.
@@ -192,27 +201,53 @@ impl Handles {
     }
 
     pub(crate) fn pending_finalizers(&self) -> usize {
-        self.finalizers.pending
+        self.finalizers.pending + self.unfinished_jobs.len()
+    }
+
+    /// Has `job` run before any finalizer that has not begun. Only in a scope that holds its object.
+    pub(crate) fn continue_finalizer(&mut self, job: Job) {
+        self.unfinished_jobs.push(job);
+    }
+
+    #[inline]
+    pub(crate) fn has_unfinished_finalizer(&self) -> bool {
+        !self.unfinished_jobs.is_empty()
+    }
+
+    /// Notes that a caller has stopped running jobs, and says whether a finalizer is unfinished.
+    pub(crate) fn end_clean_up(&mut self) -> bool {
+        let is_unfinished = self.has_unfinished_finalizer();
+        self.unfinished_rounds =
+            if is_unfinished { self.unfinished_rounds.saturating_add(1) } else { 0 };
+        is_unfinished
+    }
+
+    fn queues(&self) -> [&Jobs; 3] {
+        [&self.hook_jobs, &self.unfinished_jobs, &self.finalizer_jobs]
     }
 
     #[inline]
     pub(crate) fn has_jobs(&self, finalizers: bool) -> bool {
-        !self.hook_jobs.is_empty() || (finalizers && !self.finalizer_jobs.is_empty())
+        !self.hook_jobs.is_empty()
+            || (finalizers && (!self.finalizer_jobs.is_empty() || self.has_unfinished_finalizer()))
     }
 
-    /// Takes the next job. Only in a scope, which keeps its object from then on.
+    /// Takes the next job, and returns it unless it has been suppressed. Only in a scope, which keeps its
+    /// object from then on.
     #[inline]
     pub(crate) fn next_job(&mut self, finalizers: bool) -> Option<Job> {
-        loop {
-            let is_hook = !self.hook_jobs.is_empty();
-            let jobs = if is_hook { &mut self.hook_jobs } else { &mut self.finalizer_jobs };
-            let (job, root) = (is_hook || finalizers).then(|| jobs.pop())??;
-            root.into_iter().for_each(|root| _ = self.remove_root(root));
-            if is_hook || self.finalizers.dequeue(job.object) {
-                return Some(job);
-            }
-            self.has_lost_root = true;
-        }
+        let (jobs, is_certain) = if !self.hook_jobs.is_empty() || !finalizers {
+            (&mut self.hook_jobs, true)
+        } else if self.has_unfinished_finalizer() {
+            (&mut self.unfinished_jobs, true)
+        } else {
+            (&mut self.finalizer_jobs, false)
+        };
+        let (job, root) = jobs.pop()?;
+        root.into_iter().for_each(|root| _ = self.remove_root(root));
+        let is_due = is_certain || self.finalizers.dequeue(job.object);
+        self.has_lost_root |= !is_due;
+        is_due.then_some(job)
     }
 
     /// Clears everything but the slots themselves, which handles still own.
@@ -220,7 +255,8 @@ impl Handles {
         self.roots.end_visit();
         self.weak.shut_down(collection);
         (self.anchors, self.finalizers) = Default::default();
-        (self.finalizer_jobs, self.hook_jobs, self.singletons) = Default::default();
+        (self.finalizer_jobs, self.unfinished_jobs, self.hook_jobs, self.singletons) =
+            Default::default();
         (self.hidden_objects, self.has_lost_root, self.is_shut_down) = (0, false, true);
     }
 }
@@ -244,20 +280,19 @@ impl Handles {
     pub(super) fn has_unmarked_roots(&self) -> bool {
         self.roots.has_unvisited()
             || self.anchors.slots.has_unvisited()
-            || self.hook_jobs.has_unrooted()
-            || self.finalizer_jobs.has_unrooted()
+            || self.queues().into_iter().any(Jobs::has_unrooted)
     }
 
     pub(super) fn mark_some_roots(&mut self, marker: &mut Marker) {
         let steps = if self.anchors.slots.has_unvisited() {
             self.anchors.drop_some_dead(|root| _ = self.roots.remove(root))
         } else if self.roots.has_unvisited() {
-            self.roots.visit_page(|_, &mut (object, _)| marker.pointer(object))
+            self.roots.visit_page(|_, &mut (object, _)| marker.root(object))
         } else {
             // Their pages are then visited, as those of all new roots are.
             let mut add_root = |object| self.roots.insert((object, Origin::Job));
-            let queues = [&mut self.hook_jobs, &mut self.finalizer_jobs].into_iter();
-            queues.map(|jobs| jobs.root_some(finalizers::BATCH, &mut add_root)).sum()
+            let queues = [&mut self.hook_jobs, &mut self.unfinished_jobs, &mut self.finalizer_jobs];
+            queues.into_iter().map(|jobs| jobs.root_some(finalizers::BATCH, &mut add_root)).sum()
         };
         marker.spend(steps);
     }

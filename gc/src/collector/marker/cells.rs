@@ -113,9 +113,16 @@ impl Marker {
         cells.saw_pointer = false;
         let (seen, spent) = (cells.seen, self.budget.spent());
         let was_in_cell = std::mem::replace(&mut self.visits.is_in_cell, true);
+        let is_recent = self.is_sorting() && due == self.cells.rules.written;
+        if is_recent {
+            self.enter_recent();
+        }
 
         contents(self);
 
+        if is_recent {
+            self.leave_recent();
+        }
         (self.cells.skips_armed, self.visits.is_in_cell) = (skipped_armed, was_in_cell);
         let has_inner_cells = self.cells.seen != seen;
         let is_empty = !(self.cells.saw_pointer | has_inner_cells | self.needs_pause);

@@ -40,6 +40,8 @@ impl Marker {
     pub(super) fn reach_distant(&mut self, object: ObjectPtr) {
         if self.has_revived {
             return self.reach_among_revived(object);
+        } else if self.recent.sees_every_pointer() {
+            return self.reach_recent(object);
         }
         object.prefetch();
         let distant = &mut self.distant;

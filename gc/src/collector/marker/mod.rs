@@ -18,6 +18,7 @@
 mod cells;
 mod distant;
 mod long;
+mod recent;
 mod scanned;
 mod worklists;
 
@@ -34,6 +35,7 @@ pub(super) use cells::CellRules;
 use cells::Cells;
 use distant::Distant;
 use long::Visits;
+use recent::Recent;
 use worklists::{STACK_LIMIT, Task, Worklists};
 
 /// Why an object is being traced.
@@ -65,6 +67,7 @@ pub(crate) struct Marker {
     pub(super) is_concurrent: bool,
     needs_pause: bool,
     distant: Distant,
+    recent: Recent,
     cells: Cells,
     visits: Visits,
     /// What the objects reached own, by their generation before this collection.
@@ -101,6 +104,18 @@ impl Visit for Marker {
         self.trace_long_cell(barrier, backlog, items, show);
     }
 
+    #[inline(always)]
+    fn ends_of_link(&mut self, is_restless: bool, ends: impl FnOnce(&mut Self)) {
+        let is_recent = self.is_sorting() && (is_restless || self.current().generation() == 0);
+        if is_recent {
+            self.enter_recent();
+        }
+        ends(self);
+        if is_recent {
+            self.leave_recent();
+        }
+    }
+
     #[inline]
     fn work(&mut self, elements: usize) {
         self.spend(elements);
@@ -123,7 +138,13 @@ impl Visit for Marker {
 
 /// For the collection.
 impl Marker {
-    pub(super) fn begin(&mut self, generation: usize, rules: CellRules) {
+    /// With `sorts_recent`, it finds out whether old objects depend on [recent] pointers.
+    pub(super) fn begin(&mut self, generation: usize, rules: CellRules, sorts_recent: bool) {
+        self.recent.begin(generation, sorts_recent);
+        if rules.follows_abandoned {
+            // Every cell is then armed as if it had been written.
+            self.recent.give_up();
+        }
         (self.generation, self.owned, self.has_revived) = (generation, Default::default(), false);
         self.cells.begin(generation, rules);
         self.visits = self.visits.next();
@@ -215,6 +236,7 @@ impl Marker {
     /// Keeps the unreachable `object` for its finalizer.
     pub(super) fn revive(&mut self, object: ObjectPtr) {
         (self.has_revived, self.is_reviving) = (true, true);
+        self.recent.give_up();
         self.distant.forget_place();
         self.pointer(object);
         self.is_reviving = false;
@@ -354,6 +376,7 @@ impl Marker {
                 self.revisit(object, part.clone());
                 task
             }
+            Task::Reach(object) => return self.pointer(object),
             Task::Release(link) => {
                 let (value, previous) = self.parking.link(link);
                 previous.into_iter().for_each(|link| self.lists().tasks.push(Task::Release(link)));
@@ -368,6 +391,8 @@ impl Marker {
     #[cold]
     fn keep_for_pause(&mut self, task: Task) {
         self.needs_pause = false;
+        // Doing it again arms every cell as if it had been written.
+        self.recent.give_up();
         self.postponed.push(task);
     }
 }

@@ -12,6 +12,8 @@ pub(super) const STACK_LIMIT: usize = 8192;
 
 #[derive(Clone)]
 pub(super) enum Task {
+    /// Follow a pointer to an object that may not be marked.
+    Reach(ObjectPtr),
     Trace(ObjectPtr, Reason),
     Resume(ObjectPtr, Range<usize>),
     Rescan(Written),

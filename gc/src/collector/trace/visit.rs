@@ -71,6 +71,12 @@ pub trait Visit: VisitErased {
         items.iter().enumerate().for_each(|(index, item)| show(self, index, item));
     }
 
+    /// The two ends of a link of the graph. One that `is_restless` has changed its source before.
+    #[inline(always)]
+    fn ends_of_link(&mut self, _is_restless: bool, ends: impl FnOnce(&mut Self)) {
+        ends(self);
+    }
+
     /// Whether scopes are running, so that a cell has to be locked to be looked into.
     #[inline]
     fn is_concurrent(&self) -> bool {

@@ -42,6 +42,8 @@ pub struct Edge<'gc> {
     pub tag: Cell<u32>,
     /// Whether the collector has to be told before `source` or `next_source` changes.
     is_traced: Cell<bool>,
+    /// Whether `source` has ever changed.
+    is_restless: Cell<bool>,
 }
 
 // SAFETY: I2, I4, I16. It shows its ends and the rest of its reader's list, and passes a barrier before
@@ -54,8 +56,10 @@ unsafe impl<'gc> Trace<'gc> for Edge<'gc> {
     fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
         self.is_traced.set(true);
         self.next_source.get().trace(tracer);
-        self.source.get().trace(tracer);
-        self.reader.trace(tracer);
+        tracer.ends_of_link(self.is_restless.get(), |tracer| {
+            self.source.get().trace(tracer);
+            self.reader.trace(tracer);
+        });
     }
 }
 
@@ -83,6 +87,7 @@ impl<'gc> Link<'gc> {
             previous: Cell::new(None),
             tag: Cell::new(tag),
             is_traced: Cell::new(false),
+            is_restless: Cell::new(false),
         };
         let link = Self(mc.without_limit(|| mc.alloc(edge)));
         Registry::add(mc, link);
@@ -142,9 +147,9 @@ impl<'gc> Link<'gc> {
 
     #[inline]
     pub(super) fn cancel_chain(mc: &Mutation<'gc>, first: Option<Self>) {
-        if first.is_some() {
-            mc.note_garbage();
-            std::iter::successors(first, |link| link.next_source()).for_each(Self::cancel);
+        for link in std::iter::successors(first, |link| link.next_source()) {
+            mc.note_lost_object(link.0.object());
+            link.cancel();
         }
     }
 
@@ -153,7 +158,11 @@ impl<'gc> Link<'gc> {
     pub(super) fn retarget(self, mc: &Mutation<'gc>, read: Read<'gc>) {
         self.cancel();
         self.before_write(mc);
-        mc.note_garbage();
+        if self.is_restless.replace(true) {
+            mc.note_lost_pointer(true);
+        } else {
+            mc.note_lost_object(self.0.object());
+        }
         self.source.set(read.source);
         self.seen.set(read.seen);
         self.join();

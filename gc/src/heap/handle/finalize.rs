@@ -1,6 +1,7 @@
 //! Finalizers.
 
 use super::stored::finalize;
+use crate::collector::handles::Job;
 use crate::heap::pause::garbage;
 use crate::{Fits, Gc, Local, Mode, Mutation, Trace};
 
@@ -63,4 +64,15 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
             self.note_garbage();
         }
     }
+}
+
+/// For a finalizer with much to do, which has done a piece of it: has the finalizer of `rest` run next.
+///
+/// The caller of a collection may stop in between. Dropping the heap still runs it.
+pub fn continue_finalizing<'gc, T: Finalize<'gc, M>, M: Mode>(
+    mc: &Mutation<'gc, M>,
+    rest: Gc<'gc, T>,
+) {
+    let job = Job { object: rest.object(), run: finalize::<T, M> };
+    mc.core().handles.lock().continue_finalizer(job);
 }

@@ -6,8 +6,7 @@ use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 use super::WeakRoot;
 use super::stored::Stored;
 use crate::collector::handles::{Key, RootId};
-use crate::heap::pause::garbage;
-use crate::space::{ObjectPtr, Weakness};
+use crate::space::Weakness;
 use crate::{Gc, HeapDropped, HeapRef, Local, Mode, Mutation, Rebrand, Rootable};
 
 /// Keeps an object alive from outside any scope. [`Mutation::root`] makes one.
@@ -152,20 +151,9 @@ impl<M: Mode> HeapRef<M> {
         let core = self.core();
         let mut handles = core.handles.lock();
         let Some(object) = handles.remove_root(key) else { return };
-        // The collection that old garbage calls for finds young garbage too.
-        if !core.garbage.has(garbage::OLD) {
-            self.note_unrooted(object);
-        }
+        core.garbage.note(core.garbage.bit_for(object));
         drop(handles);
         self.call_garbage_hooks_if_due();
-    }
-
-    #[inline(never)]
-    fn note_unrooted(&self, object: ObjectPtr) {
-        let garbage = &self.core().garbage;
-        // A collection in progress may have marked it, and will then make it older.
-        let is_old = object.generation() > 0 || garbage.has(garbage::COLLECTING);
-        garbage.note(if is_old { garbage::OLD } else { garbage::YOUNG });
     }
 }
 

@@ -23,11 +23,23 @@ pub(crate) struct CleanUpPlan {
     pub(in crate::heap) limit: Option<TimeLimit>,
     /// Whether the caller wants short pauses, so that large buffers are left to be freed in pieces.
     is_sliced: bool,
+    /// How many more pieces of one long finalizer it runs after the first.
+    pieces: usize,
 }
 
+/// The pieces of a long finalizer that an automatic pause runs, and how many more each later pause does.
+/// Growing so, they cannot be outrun.
+const PIECES_IN_A_PAUSE: usize = 1024;
+const MORE_PIECES: usize = 16;
+
 impl CleanUpPlan {
-    pub(in crate::heap) const ALL: Self =
-        Self { destructors: true, finalizers: true, limit: None, is_sliced: false };
+    pub(in crate::heap) const ALL: Self = Self {
+        destructors: true,
+        finalizers: true,
+        limit: None,
+        is_sliced: false,
+        pieces: usize::MAX,
+    };
 
     pub(in crate::heap) fn on_request(settings: &HeapBuilder) -> Self {
         Self { finalizers: !settings.defer_finalizers, ..Self::ALL }
@@ -36,6 +48,14 @@ impl CleanUpPlan {
     pub(in crate::heap) fn at_scope_exit(settings: &HeapBuilder) -> Self {
         let destructors = !settings.defer_destructors;
         Self { destructors, is_sliced: true, ..Self::on_request(settings) }
+    }
+
+    /// For a pause that nobody asked for, after `earlier` in a row that have left a finalizer unfinished.
+    pub(super) fn rationed(self, earlier: usize) -> Self {
+        Self {
+            pieces: earlier.saturating_mul(MORE_PIECES).saturating_add(PIECES_IN_A_PAUSE),
+            ..self
+        }
     }
 
     pub(super) fn within(self, limit: TimeLimit) -> Self {
@@ -64,9 +84,14 @@ impl<M: Mode> HeapRef<M> {
                 }
             }
         });
-        if core.handles.lock().take_lost_root() {
+        let mut handles = core.handles.lock();
+        if handles.take_lost_root() {
             core.garbage.note(garbage::OLD);
         }
+        if handles.end_clean_up() && plan.finalizers {
+            core.garbage.note(garbage::UNFINISHED);
+        }
+        drop(handles);
         if let Some(world) = core.gate.end_cleaning() {
             panics.merge(self.tear_down(world));
         }
@@ -77,8 +102,16 @@ impl<M: Mode> HeapRef<M> {
     /// it ran any and there is time for more.
     fn run_jobs(&self, plan: CleanUpPlan, panics: &mut FirstPanic) -> bool {
         let (core, mut has_run) = (self.core(), false);
-        let pauses = core.gate.pauses();
-        while core.gate.pauses() == pauses && core.handles.lock().has_jobs(plan.finalizers) {
+        let (pauses, mut pieces) = (core.gate.pauses(), 0);
+        while core.gate.pauses() == pauses {
+            let handles = core.handles.lock();
+            pieces = if handles.has_unfinished_finalizer() { pieces + 1 } else { 0 };
+            if !handles.has_jobs(plan.finalizers) {
+                break;
+            } else if pieces > plan.pieces {
+                return false;
+            }
+            drop(handles);
             // No scope opens once the heap is dropped, and the jobs then lapse.
             has_run = false;
             let job = |mc: &Mutation<'_, M>| {

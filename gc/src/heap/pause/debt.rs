@@ -60,7 +60,7 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
     #[inline(never)]
     fn charge_calls(&self) {
         let excess = self.context.calls_left.replace(CALLS_IN_A_BATCH).wrapping_neg();
-        if self.core().garbage.has(garbage::YOUNG | garbage::OLD | garbage::COLLECTING) {
+        if self.core().garbage.has(garbage::ANY_AGE | garbage::COLLECTING) {
             self.news().calls.update(|sum| sum + (CALLS_IN_A_BATCH + excess) as u64);
         }
     }

@@ -5,6 +5,9 @@
 //! Each of those sets a bit here, on a path that is slow already. A collection clears, as it begins,
 //! the bits that it covers. So with no bit set and no work unfinished, the heap has no garbage.
 //!
+//! The bit says how old the dead can be. A pointer that was stored lately is *recent*, and losing one
+//! kills nothing in generation 2, unless a collection has said that something there may depend on them.
+//!
 //! `collect_idle` *arms* the hooks when it finds that. The next bit to be set makes them *due*, and
 //! they are called by the next thread to pass here outside a scope.
 
@@ -15,20 +18,25 @@ use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use crate::heap::HeapRef;
+use crate::space::ObjectPtr;
 use crate::sys::FirstPanic;
 use crate::sys::mode::Lock;
-use crate::{Fits, MAX_GENERATION, Mode};
+use crate::{Fits, Mode};
 
-/// Something may have died that no collection has seen alive, or that one has.
+/// Something may have died in generation 0, up to generation 1, or in any generation.
 pub(in crate::heap) const YOUNG: u32 = 1;
-pub(in crate::heap) const OLD: u32 = 1 << 1;
+pub(in crate::heap) const MIDDLE: u32 = 1 << 1;
+pub(in crate::heap) const OLD: u32 = 1 << 2;
+pub(in crate::heap) const ANY_AGE: u32 = YOUNG | MIDDLE | OLD;
 /// A collection is in progress.
-pub(in crate::heap) const COLLECTING: u32 = 1 << 2;
+pub(in crate::heap) const COLLECTING: u32 = 1 << 3;
 /// Destructors, finalizers or memory to return were left at the last pause.
-pub(in crate::heap) const UNFINISHED: u32 = 1 << 3;
-const WORK: u32 = YOUNG | OLD | COLLECTING | UNFINISHED;
-const ARMED: u32 = 1 << 4;
-const DUE: u32 = 1 << 5;
+pub(in crate::heap) const UNFINISHED: u32 = 1 << 4;
+const WORK: u32 = ANY_AGE | COLLECTING | UNFINISHED;
+/// Generation 2 may depend on recent pointers, so `MIDDLE` brings `OLD` with it.
+pub(in crate::heap) const DEPENDENT: u32 = 1 << 5;
+const ARMED: u32 = 1 << 6;
+const DUE: u32 = 1 << 7;
 
 type Hook<M> = <M as crate::sys::mode::primitives::Primitives>::Counted<Box<dyn Fn()>>;
 
@@ -70,6 +78,14 @@ impl<M: Mode> Garbage<M> {
         }
     }
 
+    /// The bit for the loss of a pointer that is recent for as long as `object` is not old.
+    #[inline]
+    pub(in crate::heap) fn bit_for(&self, object: ObjectPtr) -> u32 {
+        // A collection in progress may have marked it, and will then make it older. And if one of
+        // generation 2 is called for already, its age is not worth loading.
+        if self.has(OLD | COLLECTING) { OLD } else { bit_of_generation(object) }
+    }
+
     /// Only for a pause.
     pub(in crate::heap) fn set_progress(&self, bits: u32) {
         if self.state.load(Relaxed) & (COLLECTING | UNFINISHED) != bits {
@@ -79,19 +95,22 @@ impl<M: Mode> Garbage<M> {
 
     /// Only for the pause that begins a collection.
     pub(in crate::heap) fn begin_collection(&self, generation: usize) {
-        self.change(if generation == MAX_GENERATION { YOUNG | OLD } else { YOUNG }, 0);
+        self.change([YOUNG, YOUNG | MIDDLE, ANY_AGE | DEPENDENT][generation], 0);
     }
 
     fn change(&self, cleared: u32, set: u32) {
         let _ = self.state.fetch_update(AcqRel, Relaxed, |state| {
-            let state = state & !cleared | set;
+            let mut state = state & !cleared | set;
+            if state & (MIDDLE | DEPENDENT) == MIDDLE | DEPENDENT {
+                state |= OLD;
+            }
             Some(if state & ARMED != 0 && state & WORK != 0 { state & !ARMED | DUE } else { state })
         });
     }
 
     /// Arms the hooks if there is nothing to do, and says whether that is so.
     pub(in crate::heap) fn arm_if_clean(&self) -> bool {
-        let arm = |state| (state & WORK == 0).then_some(ARMED);
+        let arm = |state| (state & WORK == 0).then_some(state & DEPENDENT | ARMED);
         self.state.fetch_update(AcqRel, Relaxed, arm).is_ok()
     }
 
@@ -118,6 +137,11 @@ impl<M: Mode> Garbage<M> {
         let hooks = std::mem::take(&mut *self.hooks.lock());
         drop(hooks);
     }
+}
+
+#[inline(never)]
+fn bit_of_generation(object: ObjectPtr) -> u32 {
+    YOUNG << object.generation()
 }
 
 impl<M: Mode> HeapRef<M> {

@@ -49,6 +49,8 @@ pub(crate) struct Pause<'a, M: Mode> {
     returns_all_memory: bool,
     /// Whether a thread will mark the older generations beside the scopes.
     has_concurrent_marker: bool,
+    /// Whether its caller collects until nothing can be dead, and so needs to know what can be.
+    is_idle: bool,
 }
 
 impl<M: Mode> Pause<'_, M> {
@@ -59,7 +61,7 @@ impl<M: Mode> Pause<'_, M> {
     /// Starts a collection of `generation` or older, unless one is in progress.
     pub(super) fn begin(&mut self, generation: usize) {
         if self.in_progress().is_none() {
-            self.state.collector.begin(generation, &mut self.heap);
+            self.state.collector.begin(generation, self.is_idle, &mut self.heap);
             let (generation, now) = (self.state.collector.generation(), self.totals());
             self.state.pacer.began(generation, now, self.has_concurrent_marker && generation > 0);
             self.state.timing.began(generation);
@@ -87,6 +89,9 @@ impl<M: Mode> Pause<'_, M> {
         self.generation = self.generation.max(Some(generation));
         stats.collector_steps += budget.spent_since(before) as u64;
         let is_finished = finished.inspect_err(|_| self.garbage.note(garbage::OLD))?;
+        if collector.may_old_depend_on_recent() {
+            self.garbage.note(garbage::DEPENDENT);
+        }
 
         let now = self.totals();
         let Collecting { collector, pacer, timing, is_unannounced, .. } = self.state;
@@ -157,7 +162,7 @@ impl<M: Mode> Pause<'_, M> {
         let (now, is_first) = (self.totals(), self.in_progress().is_none());
         if is_first {
             let may_have_old_garbage =
-                self.garbage.has(garbage::OLD) || self.heap.handles.has_anchors();
+                self.garbage.has(garbage::MIDDLE | garbage::OLD) || self.heap.handles.has_anchors();
             let situation =
                 Situation { may_have_old_garbage, heavy_steps: self.state.collector.heavy_steps() };
             let Some(generation) = self.state.pacer.choose(now, situation) else { return Ok(()) };
@@ -239,7 +244,11 @@ impl<M: Mode> HeapRef<M> {
         }
         let was_requested = world.requested.is_some();
         let has_concurrent_marker = core.settings.concurrent_marking && core.gate.has_helper();
-        self.run_pause(world, CleanUpPlan::at_scope_exit(&core.settings), &mut panics, |pause| {
+        let mut plan = CleanUpPlan::at_scope_exit(&core.settings);
+        if !was_requested && core.settings.pacing != Pacing::Stress {
+            plan = plan.rationed(core.handles.lock().unfinished_rounds);
+        }
+        self.run_pause(world, plan, &mut panics, |pause| {
             pause.has_concurrent_marker = has_concurrent_marker;
             if was_requested { Ok(()) } else { pause.keep_pace() }
         });
@@ -318,6 +327,7 @@ impl<M: Mode> HeapRef<M> {
                 generation: None,
                 returns_all_memory: false,
                 has_concurrent_marker: false,
+                is_idle: false,
             };
             #[cfg(feature = "tracing")]
             let bytes_before = pause.totals().limited;

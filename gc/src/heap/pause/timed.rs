@@ -130,7 +130,7 @@ impl<M: Mode> Pause<'_, M> {
     /// An idle heap with nothing left to collect keeps hardly any spare memory.
     fn return_memory_for(&mut self, goal: Goal, budget: &mut Budget) -> bool {
         match goal {
-            Goal::NoGarbage(_) if !self.garbage.has(garbage::YOUNG | garbage::OLD) => {
+            Goal::NoGarbage(_) if !self.garbage.has(garbage::ANY_AGE) => {
                 self.return_memory_beyond(Pacer::IDLE_RESERVE, budget)
             }
             _ => self.return_memory(budget),
@@ -138,10 +138,15 @@ impl<M: Mode> Pause<'_, M> {
     }
 
     fn next(&mut self, goal: Goal) -> Next {
-        let (timing, may_be_old) = (&mut self.state.timing, self.garbage.has(garbage::OLD));
-        let needed = self.garbage.has(garbage::YOUNG | garbage::OLD).then(|| {
-            if may_be_old || self.heap.handles.has_anchors() { MAX_GENERATION } else { 0 }
+        let (timing, garbage) = (&mut self.state.timing, self.garbage);
+        let needed = garbage.has(garbage::ANY_AGE).then(|| {
+            if garbage.has(garbage::OLD) || self.heap.handles.may_have_dead_anchors() {
+                return MAX_GENERATION;
+            }
+            usize::from(garbage.has(garbage::MIDDLE))
         });
+        let may_be_old = garbage.has(garbage::MIDDLE | garbage::OLD);
+        self.is_idle = !matches!(goal, Goal::FullCollection);
         match (goal, needed) {
             (Goal::FullCollection, _) => timing.continue_run(may_be_old),
             (_, None) => Next::Return(Collection::Done),

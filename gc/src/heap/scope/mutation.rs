@@ -116,7 +116,7 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
         if let Some(owner) = word.owner() {
             self.remember(owner, address);
             if word.held_pointers() {
-                self.note_garbage();
+                self.note_lost_pointer(word.is_due());
             }
         }
     }
@@ -147,6 +147,20 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
     #[inline]
     pub(crate) fn note_garbage(&self) {
         self.news().garbage.update(|bits| bits | garbage::OLD);
+    }
+
+    /// Notes that a pointer has gone, and whether it was a recent one.
+    #[inline]
+    pub(crate) fn note_lost_pointer(&self, is_recent: bool) {
+        let bit = if is_recent { garbage::MIDDLE } else { garbage::OLD };
+        self.news().garbage.update(|bits| bits | bit);
+    }
+
+    /// Notes that some pointers have gone which are recent for as long as `object` is not old.
+    #[inline]
+    pub(crate) fn note_lost_object(&self, object: ObjectPtr) {
+        let bit = self.core().garbage.bit_for(object);
+        self.news().garbage.update(|bits| bits | bit);
     }
 
     #[inline]

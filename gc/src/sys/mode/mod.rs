@@ -64,6 +64,12 @@ pub trait Holds<T: ?Sized> {
         T: Send + Sync;
 }
 
+/// A type that has a mode among its parameters.
+pub trait HasMode {
+    /// The same type, for mode `M`.
+    type In<M: Mode>;
+}
+
 /// Proof that `T` fits mode `M`, for code that is generic over the mode and cannot name the bound.
 pub struct Admitted<T: ?Sized, M>(crate::Invariant<T>, PhantomData<M>);
 
@@ -82,6 +88,14 @@ impl<T: ?Sized, M: Mode> Admitted<T, M> {
         T: Holds<U> + Sized,
     {
         U::admit_holder()
+    }
+
+    /// For a type with cells of its heap's mode, which make it thread-safe on a shared heap.
+    pub const fn by_mode() -> Self
+    where
+        T: HasMode<In<M> = T, In<Shared>: Send + Sync> + Sized,
+    {
+        Self(PhantomData, PhantomData)
     }
 
     /// For a pair.
