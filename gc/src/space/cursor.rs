@@ -104,7 +104,14 @@ impl Cursors {
         Some(object)
     }
 
+    #[inline]
+    pub(crate) fn is_used_up(&self, class: Class) -> bool {
+        let cursor = &self.by_class[class.index()];
+        cursor.next.get() == cursor.end.get()
+    }
+
     /// Moves from a run that is used up to the next of the owned block, if it has one.
+    #[inline]
     pub(crate) fn advance(&self, class: Class) -> bool {
         let cursor = &self.by_class[class.index()];
         let Some(block) = cursor.block.get() else { return false };
@@ -118,6 +125,7 @@ impl Cursors {
         self.used.update(|used| used.with(class));
         cursor.release(class, space);
         if let Some(block) = space.lend(class, allowance) {
+            block.prefetch_free_cells();
             cursor.block.set(Some(block));
             cursor.set(block, 0..0);
             self.advance(class);

@@ -10,9 +10,12 @@ use crate::MAX_GENERATION;
 const RESET_COST: usize = 4;
 const SWEEP_COST: usize = 40;
 /// Most blocks of a full collection are not in the cache.
+const FULL_RESET_COST: usize = 16;
 const FULL_SWEEP_COST: usize = 120;
 const DESTRUCTOR_COST: usize = 4;
 const MIXING_COST: usize = 3;
+/// How many blocks ahead a walk over them starts loading headers.
+const LOOK_AHEAD: usize = 3;
 /// The sparse blocks that a class keeps to itself, which hold about one nursery.
 const UNMIXED_BLOCKS: u8 = 24;
 
@@ -59,8 +62,13 @@ impl Space {
                 if budget.is_spent() {
                     return false;
                 }
-                budget.spend(RESET_COST);
+                budget.spend(if place.list == MAX_GENERATION {
+                    FULL_RESET_COST
+                } else {
+                    RESET_COST
+                });
                 place.left -= 1;
+                blocks[place.left.saturating_sub(LOOK_AHEAD)].prefetch_header();
                 blocks[place.left].marks.reset(place.generation);
             }
             let Some(younger) = place.list.checked_sub(1) else { return true };

@@ -67,6 +67,15 @@ impl Allocation {
         self.advise(_range, libc::MADV_POPULATE_WRITE);
     }
 
+    /// Asks for huge pages, if it is large enough to fill some. In memory that is read at random, most
+    /// of the time otherwise goes on translating addresses.
+    pub(crate) fn prefer_huge_pages(&self) {
+        #[cfg(all(target_os = "linux", not(miri)))]
+        if self.size() >= 8 << 20 {
+            self.advise(0..self.size(), libc::MADV_HUGEPAGE);
+        }
+    }
+
     /// It is only advice, so a refusal changes nothing.
     #[cfg(all(target_os = "linux", not(miri)))]
     fn advise(&self, range: Range<usize>, advice: libc::c_int) {

@@ -104,6 +104,14 @@ impl<M: Mode> Draft<M> {
         result
     }
 
+    /// For a draft that is about to be filled at once. One that is filled in slices should not wait for
+    /// the system to clear a huge page.
+    pub(in crate::array) fn expect_lookups(&self) {
+        if self.buffer().index() != Index::None {
+            self.allocation.prefer_huge_pages();
+        }
+    }
+
     pub(in crate::array) fn size(&self) -> usize {
         self.allocation.size()
     }

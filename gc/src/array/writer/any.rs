@@ -128,6 +128,7 @@ impl<M: Mode> AnyWriter<'_, '_, M> {
     fn move_to(&mut self, shape: Shape) {
         let draft = or_panic(Draft::new(shape).ok_or_else(|| self.mc.full(shape.size::<M>())));
         let (size, steps) = (draft.size(), self.end());
+        draft.expect_lookups();
         let old = self.array.move_to(draft);
         self.count_move(steps, size, old);
     }

@@ -8,7 +8,7 @@ use super::Marker;
 use crate::space::ObjectPtr;
 
 /// About as many objects as a processor can fetch at once.
-const QUEUE_LEN: usize = 8;
+const QUEUE_LEN: usize = 16;
 /// The range of addresses, around the last distant object, in which others are marked at once.
 /// In a model the order of marking must not depend on where the allocator puts blocks.
 const NEAR_BYTES: usize = if cfg!(loom) { usize::MAX } else { 256 * 1024 };

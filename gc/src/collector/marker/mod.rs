@@ -346,8 +346,16 @@ impl Marker {
         if !self.is_reviving {
             key.restore_header();
         }
-        self.lists().tasks.push(Task::Release(newest));
+        self.release(newest);
         key
+    }
+
+    /// Follows one value of a key's chain, and leaves the rest for later.
+    #[inline]
+    fn release(&mut self, link: usize) {
+        let (value, previous) = self.parking.link(link);
+        previous.into_iter().for_each(|link| self.lists().tasks.push(Task::Release(link)));
+        self.pointer(value);
     }
 
     fn run(&mut self, task: Task) {
@@ -377,11 +385,7 @@ impl Marker {
                 task
             }
             Task::Reach(object) => return self.pointer(object),
-            Task::Release(link) => {
-                let (value, previous) = self.parking.link(link);
-                previous.into_iter().for_each(|link| self.lists().tasks.push(Task::Release(link)));
-                return self.pointer(value);
-            }
+            Task::Release(link) => return self.release(link),
         };
         if self.needs_pause {
             self.keep_for_pause(done);

@@ -132,21 +132,31 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
     #[inline(never)]
     fn find_cell(&self, class: Option<Class>, layout: Layout, kind: Kind) -> Option<ObjectPtr> {
         match class {
-            Some(class) => self.context.cursors.resume(class).or_else(|| self.find_run(class)),
-            None => self.occupy(self.find_vacancy(layout)?, kind).ok(),
+            Some(class) => self.find_run(class),
+            None => self.find_large(layout, kind),
         }
     }
 
     #[inline(never)]
+    fn find_large(&self, layout: Layout, kind: Kind) -> Option<ObjectPtr> {
+        self.occupy(self.find_vacancy(layout)?, kind).ok()
+    }
+
+    #[inline(always)]
     fn find_run(&self, class: Class) -> Option<ObjectPtr> {
         let cursors = &self.context.cursors;
-        // A pause empties every cursor, so the first allocation after a collection comes here.
-        self.news().garbage.update(|bits| bits | garbage::YOUNG);
-        if !cursors.advance(class) {
-            let allowance = self.allowance();
-            self.core().with_space(|space| cursors.refill(class, space, allowance));
+        if cursors.is_used_up(class) && !cursors.advance(class) {
+            self.find_block(class);
         }
         cursors.resume(class)
+    }
+
+    #[inline(never)]
+    fn find_block(&self, class: Class) {
+        // A pause takes every block back, so the first allocation after a collection comes here.
+        self.news().garbage.update(|bits| bits | garbage::YOUNG);
+        let allowance = self.allowance();
+        self.core().with_space(|space| self.context.cursors.refill(class, space, allowance));
     }
 
     /// What the limit leaves for blocks.

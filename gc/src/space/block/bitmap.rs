@@ -1,6 +1,7 @@
 //! One bit for each cell of a block.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 pub(super) const WORDS: usize = 16;
 
@@ -57,6 +58,20 @@ impl Bitmap {
             from = (from / 64 + 1) * 64;
         }
         end
+    }
+
+    /// The first run of clear bits in `from..end`, which is empty if there is none.
+    #[inline]
+    pub(super) fn clear_run(&self, from: usize, end: usize) -> Range<usize> {
+        // Among scattered survivors a run is short, and both of its ends are in this word.
+        let ahead = self.word(from).get() >> (from % 64);
+        let skipped = ahead.trailing_ones();
+        if let rest @ 1.. = ahead.unbounded_shr(skipped) {
+            let start = from + skipped as usize;
+            return start..end.min(start + rest.trailing_zeros() as usize);
+        }
+        let start = self.find(false, from, end);
+        start..self.find(true, start, end)
     }
 
     pub(super) fn get(&self) -> Words {

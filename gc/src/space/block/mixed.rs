@@ -61,6 +61,7 @@ impl Mixed {
     }
 
     /// Ends the run that reaches to `from`, and begins the next in which `class` fits.
+    #[inline(never)]
     pub(super) fn next_run(
         &self,
         allocated: &Bitmap,

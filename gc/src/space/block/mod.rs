@@ -200,6 +200,22 @@ impl BlockPtr {
         memory::prefetch(block.wrapping_add(64));
     }
 
+    #[inline]
+    pub(super) fn prefetch_header(self) {
+        let lines = (0..size_of::<Block>()).step_by(64);
+        lines.for_each(|offset| memory::prefetch(self.start().as_ptr().wrapping_add(offset)));
+    }
+
+    /// Starts loading the cells that lie between survivors. The processor cannot foresee those.
+    pub(super) fn prefetch_free_cells(self) {
+        if self.class.is_some() && self.objects.get() > self.cells / 2 {
+            let free = bitmap::ones(self.allocated().map(|word| !word));
+            for index in free.take(usize::from(self.cells - self.objects.get())) {
+                memory::prefetch(self.payload_at(index * self.stride));
+            }
+        }
+    }
+
     pub(super) fn start(self) -> NonNull<u8> {
         self.0.cast()
     }
@@ -310,14 +326,13 @@ impl Block {
     }
 
     /// The offsets of the first free run after `from`, where the owner's last run ended.
+    #[inline]
     pub(super) fn next_run(&self, class: Class, from: usize) -> Option<Range<usize>> {
         if let Some(mixed) = &self.mixed {
             return mixed.next_run(&self.allocated, class, from);
         }
-        let cells = usize::from(self.cells);
-        let start = self.allocated.find(false, self.index_at(from), cells);
-        let end = self.allocated.find(true, start, cells);
-        (start < cells).then(|| start * self.stride..end * self.stride)
+        let run = self.allocated.clear_run(self.index_at(from), self.cells.into());
+        (!run.is_empty()).then(|| run.start * self.stride..run.end * self.stride)
     }
 
     /// Records that the owner has filled its runs up to the offset `end`, and counts the new objects.
