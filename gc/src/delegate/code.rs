@@ -140,15 +140,18 @@ impl<'gc, A: ?Sized, M: Mode> Callee<'gc, A, (), M> {
         args: &A,
     ) {
         let offset = offset_of!(Listener<'gc, Self, M>, value.value);
-        while !listeners.is_empty() {
+        loop {
             let count = listeners.next_stretch();
             // SAFETY: I8, I12. The offset is that of an entry's callee, and the test is the snapshot's.
             let stretch: Stretch<'_, _, Self> =
                 unsafe { Stretch::new(&listeners.entries[..count], offset) };
             let called = stretch.call_while(listeners.unchanged, mc, args);
+            if called == listeners.entries.len() {
+                return listeners.entries = &[];
+            }
             listeners.entries = &listeners.entries[called..];
             if called < count {
-                break;
+                return;
             }
         }
     }
