@@ -7,7 +7,7 @@ use std::time::Duration;
 use ephemeron::bridge::SubscribeExt;
 use ephemeron::reactive::flush;
 use ephemeron::reactive::prelude::*;
-use ephemeron::{Collection, GcVec, HeapBuilder, close, on_close, task};
+use ephemeron::{AtomicGc, Collection, GcVec, HeapBuilder, close, on_close, task};
 use futures::executor::LocalPool;
 use futures::task::LocalSpawnExt;
 
@@ -29,6 +29,7 @@ struct Window<'gc> {
     zones: [Property<'gc, u32>; 2],
     shown: Property<'gc, Option<Gc<'gc, str>>>,
     cell: GcCell<'gc, Option<AnyGc<'gc>>>,
+    atomic: AtomicGc<'gc, usize>,
     ticked: Event<'gc, ()>,
 }
 
@@ -42,6 +43,7 @@ fn window(heap: &Heap) -> Root<Window<'static>> {
             zones: [1, 2].map(|hours| Property::new(mc, hours)),
             shown: Property::new(mc, None),
             cell: GcCell::new(None),
+            atomic: AtomicGc::new(None),
             ticked: Event::new(),
         }))
     })
@@ -118,6 +120,7 @@ fn a_clock_that_replaces_objects_causes_no_full_collection() {
             it.cell.set(mc, Some(Gc::erase(mc.alloc((it, it.icons[0], mc.alloc(now))))));
         },
     );
+    assert_ticks_are_cheap(|_, _| {}, |it, mc, now| it.atomic.store(mc, Some(mc.alloc(now))));
     let root = RefCell::new(None);
     assert_ticks_are_cheap(
         |_, _| {},
@@ -142,7 +145,7 @@ fn a_clock_whose_effect_makes_and_ends_things_causes_no_full_collection() {
     assert_ticks_are_cheap(|_, _| {}, |it, mc, _| _ = it.ticked.listen(mc, it, |_, _, ()| {}));
     assert_ticks_are_cheap(
         |_, _| {},
-        |it, mc, _| _ = effect(mc, it, |it, mc| _ = it.zones[0].get(mc)),
+        |it, mc, _| _ = effect!(mc, this_run(mc), [it], it.zones[0].get(mc)),
     );
     assert_ticks_are_cheap(
         |_, _| {},
@@ -210,9 +213,10 @@ fn an_old_object_that_only_a_recent_pointer_holds_goes_with_that_pointer() {
     struct Holder<'gc> {
         cell: GcCell<'gc, Option<Held<'gc>>>,
         nested: GcRefCell<'gc, GcVec<'gc, Option<Held<'gc>>>>,
+        atomic: AtomicGc<'gc, Property<'gc, Gc<'gc, u8>>>,
         table: ConditionalWeakTable<'gc, Self, Held<'gc>>,
     }
-    for way in ["cell", "long list", "entry", "root", "new link", "restless link"] {
+    for way in ["cell", "atomic", "long list", "entry", "root", "new link", "restless link"] {
         let (heap, mut root) = (heap(), None);
         let holder: Root<Holder> = heap.mutate(|mc| mc.root(mc.alloc(Holder::default())));
         let (held, inner) = heap.mutate(|mc| {
@@ -234,6 +238,7 @@ fn an_old_object_that_only_a_recent_pointer_holds_goes_with_that_pointer() {
                 let held = weak.get(mc).filter(|_| is_held);
                 match (way, held) {
                     ("cell", _) => holder.cell.set(mc, held),
+                    ("atomic", _) => holder.atomic.store(mc, held),
                     ("long list", _) => {
                         let items = std::iter::repeat_n(None, 1000).chain([held]);
                         *holder.nested.borrow_mut(mc) = items.collect();

@@ -13,6 +13,7 @@ mod lifetimes;
 mod model;
 mod replay;
 mod rules;
+mod stale;
 mod support;
 mod values;
 mod view_model;

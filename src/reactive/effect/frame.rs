@@ -72,7 +72,7 @@ impl<'gc> Frame<'gc> {
     pub(super) fn add(mc: &Mutation<'gc>, position: u32) -> Option<Node<'gc>> {
         let frame = Self::of(mc);
         let Positions { due, is_due, .. } = &mut *frame.positions.borrow_mut();
-        let is_first = due.is_empty();
+        let is_first = !mc.graph().is_frame_due.replace(true);
         if !std::mem::replace(&mut is_due[position as usize], true) {
             due.push(position);
         }
@@ -134,6 +134,7 @@ pub fn flush(mc: &Mutation<'_>) {
     let frame = Frame::of(mc);
     {
         let Positions { due, is_due, .. } = &mut *frame.positions.borrow_mut();
+        mc.graph().is_frame_due.set(false);
         for position in due.drain(..).map(|position| position as usize) {
             is_due[position] = false;
             if let Some(effect) = frame.effects.get(position).and_then(|effect| effect.node(mc)) {
@@ -170,7 +171,7 @@ impl<'gc> SubscriberLists<'gc, (), Local> for FlushNeeded<'gc> {
         add: impl FnOnce(Subscribers<'gc, (), Local>) -> SubscriptionId,
     ) -> SubscriptionId {
         let id = self.0.flush_needed.adding(mc, add);
-        let is_due = !self.0.positions.borrow().due.is_empty();
+        let is_due = mc.graph().is_frame_due.get();
         if let Some(request) = self.0.request.get().filter(|_| is_due) {
             graph::force(mc, request);
             graph::finish(mc);

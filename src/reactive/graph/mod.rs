@@ -50,7 +50,7 @@ pub(crate) use push::{force, notify_silently};
 pub use queue::MAX_EFFECT_RERUNS;
 pub(crate) use queue::{enqueue, is_in_a_loop};
 pub(crate) use removal::note_removal;
-pub(crate) use schedule::{batch, edit_in_place, finish, is_updating, note_edit, publish};
+pub(crate) use schedule::{batch, edit_in_place, finish, note_edit, publish};
 
 pub(crate) const CHECK: u16 = 1;
 pub(crate) const NOTIFIED: u16 = 1 << 1;

@@ -3,24 +3,47 @@
 //! Such a value still has its last result, and links to whatever it read. Dropping those at once would
 //! cost evaluations, since the next result could no longer be found equal. They only matter to the
 //! collector, so they are dropped when it next runs: the changed source goes on a list, and an
-//! unreachable object with a finalizer goes through that list after the next collection.
+//! unreachable object with a finalizer goes through that list after the next collection. It does
+//! so in pieces, since a source may have a million readers.
 
-use ephemeron_gc::internal::{self, Admitted, EphemeronArray, Identity, LazyArray, Retention};
+use std::cell::Cell;
+
+use ephemeron_gc::internal::{
+    self, Admitted, EphemeronArray, FirstPanic, Identity, LazyArray, Retention,
+};
 use rustc_hash::FxHashMap;
 
 use super::{
     DEFERRED, DIRTY, Link, NOTIFIED, Node, Notice, QUEUED, Readers, SUSPECTED, advance, batch,
 };
-use crate::{Finalize, Gc, Local, Mutation, Trace};
+use crate::{Finalize, Gc, GcVec, Local, Mutation, Trace};
 
 /// The sources that have stale readers, each under itself.
 #[derive(Trace, Default)]
 #[trace(role = Index)]
 struct Suspects<'gc>(LazyArray<'gc, Identity, Node<'gc>, Local>);
 
-#[derive(Trace)]
+type SuspectArray<'gc> = EphemeronArray<'gc, Identity, Node<'gc>, Local>;
+
+#[derive(Trace, Default)]
 #[trace(role = Service("{reactive graph}"))]
-struct AfterCollection;
+struct AfterCollection<'gc> {
+    /// How many suspects it has yet to take, once it has begun, and where it looks for the next.
+    left: Cell<Option<usize>>,
+    next: Cell<usize>,
+    /// The sources that it is going through. Each but the first is a reader of the one before.
+    visits: GcVec<'gc, Visit<'gc>>,
+}
+
+#[derive(Clone, Copy, Trace)]
+struct Visit<'gc> {
+    source: Node<'gc>,
+    /// The link that was looked at last, and the version that it had seen then.
+    last: Option<(Link<'gc>, u64)>,
+}
+
+/// The links that are looked at in one piece.
+const PIECE: usize = 64;
 
 /// Notes that `source` has changed, and may no longer hold objects that its readers do.
 #[inline]
@@ -51,29 +74,79 @@ fn suspect<'gc>(mc: &Mutation<'gc>, source: Node<'gc>) {
     let make = || EphemeronArray::new(mc, Retention::UntilFreed, Admitted::checked(), None);
     let suspects = mc.singleton::<Suspects<'gc>>().0.get_or_init(mc, make);
     if suspects.len(mc) == 0 {
-        mc.register_for_finalize(mc.alloc(AfterCollection));
+        mc.register_for_finalize(mc.alloc(AfterCollection::default()));
     }
     suspects.write(mc, |entries| entries.push(Some(source.identity()), source));
     source.set(SUSPECTED);
 }
 
-impl<'gc> Finalize<'gc> for AfterCollection {
-    fn finalize(_: Gc<'gc, Self>, mc: &Mutation<'gc>) {
+impl<'gc> Finalize<'gc> for AfterCollection<'gc> {
+    fn finalize(this: Gc<'gc, Self>, mc: &Mutation<'gc>) {
         let Some(suspects) = mc.singleton::<Suspects<'gc>>().0.get(mc) else { return };
-        let mut sources = Vec::from_iter(suspects.snapshot(mc).map(|(item, _)| item.value));
-        suspects.write(mc, |entries| entries.clear());
-        sources.iter().for_each(|source| source.clear(SUSPECTED));
-        let mut awaited = FxHashMap::default();
+        let (mut awaited, mut panics) = (FxHashMap::default(), FirstPanic::default());
+        let mut step = || this.step(mc, suspects, &mut awaited);
         // Destructors of the values may write, and their effects must not run meanwhile.
-        batch(mc, || {
-            while let Some(source) = sources.pop() {
-                for link in Vec::from_iter(Readers::new(mc).of(source)) {
-                    if is_left_behind(link) && !is_awaited(mc, link.reader(), &mut awaited) {
-                        sources.extend(forget(mc, link));
-                    }
-                }
+        if panics.catch(|| batch(mc, || (0..PIECE).all(|_| step()))) != Some(false) {
+            internal::continue_finalizing(mc, this);
+        } else if suspects.len(mc) > 0 {
+            mc.register_for_finalize(internal::without_limit(mc, || mc.alloc(Self::default())));
+        }
+        panics.resume();
+    }
+}
+
+impl<'gc> AfterCollection<'gc> {
+    /// Looks at one link, or moves to another source. Says whether there was any.
+    fn step(
+        &self,
+        mc: &Mutation<'gc>,
+        suspects: SuspectArray<'gc>,
+        awaited: &mut FxHashMap<Node<'gc>, bool>,
+    ) -> bool {
+        let next_suspect = || Some(Visit { source: self.take_suspect(mc, suspects)?, last: None });
+        let Some(Visit { source, last }) = self.visits.pop(mc).or_else(next_suspect) else {
+            return false;
+        };
+        let link = match last {
+            None => Readers::new(mc).first(source),
+            Some((last, seen)) if last.is_listed_by(source) && last.seen.get() == seen => {
+                Readers::new(mc).after(last)
             }
-        });
+            // The program has moved that link meanwhile, so the rest waits for another collection.
+            Some(_) if source.has(SUSPECTED) => None,
+            Some(_) => {
+                internal::without_limit(mc, || suspect(mc, source));
+                None
+            }
+        };
+        if let Some(link) = link {
+            // Whatever reads a value that is not awaited is not awaited either.
+            let may_be_awaited = self.visits.is_empty();
+            self.visits.push(mc, Visit { source, last: Some((link, link.seen.get())) });
+            if is_left_behind(link)
+                && !(may_be_awaited && is_awaited(mc, link.reader(), awaited))
+                && let Some(source) = forget(mc, link)
+            {
+                self.visits.push(mc, Visit { source, last: None });
+            }
+        }
+        true
+    }
+
+    /// Those that were listed after it began are left for the next collection.
+    fn take_suspect(&self, mc: &Mutation<'gc>, suspects: SuspectArray<'gc>) -> Option<Node<'gc>> {
+        let left = self.left.get().unwrap_or_else(|| suspects.len(mc));
+        self.left.set(Some(left.checked_sub(1)?));
+        let source = suspects.write(mc, |entries| {
+            // A collection may have moved the entries down.
+            let mut places = (self.next.get()..entries.end()).chain(0..entries.end());
+            let (at, item) = places.find_map(|at| Some((at, entries.get(at)?)))?;
+            entries.remove(at);
+            self.next.set(at + 1);
+            Some(item.value)
+        })?;
+        source.clear(SUSPECTED);
+        Some(source)
     }
 }
 
@@ -101,7 +174,9 @@ fn is_awaited<'gc>(
     node: Node<'gc>,
     known: &mut FxHashMap<Node<'gc>, bool>,
 ) -> bool {
-    if let Some(&is_awaited) = known.get(&node) {
+    if !mc.graph().is_frame_due.get() {
+        return false;
+    } else if let Some(&is_awaited) = known.get(&node) {
         return is_awaited;
     }
     let readers = Readers::new(mc);

@@ -7,12 +7,6 @@ use super::{EDITABLE, HAS_EARLIER, HEARS_EDITS, Link, Node, Notice, Readers};
 use super::{advance, push, queue, removal, with_stack};
 use crate::Mutation;
 
-/// Whether the effects of a write made now would have to wait.
-#[inline(always)]
-pub(crate) fn is_updating(mc: &Mutation<'_>) -> bool {
-    mc.graph().holds.get() | mc.graph().depth.get() != 0
-}
-
 /// Calls `body`, and makes effects wait until it has returned or panicked.
 #[inline]
 #[track_caller]
@@ -45,7 +39,7 @@ fn end_failed_batch(mc: &Mutation<'_>, payload: Payload) -> ! {
 pub(crate) fn publish<'gc>(mc: &Mutation<'gc>, source: Node<'gc>) {
     push::notify_readers(mc, source);
     note_edit(mc, source);
-    if is_updating(mc) {
+    if mc.graph().is_updating() {
         mc.graph().postponed_writes.update(|count| count + 1);
     }
     finish(mc);
@@ -112,7 +106,7 @@ pub(crate) fn finish(mc: &Mutation<'_>) {
 #[inline(always)]
 pub(super) fn try_finish(mc: &Mutation<'_>) -> Result<(), Payload> {
     let graph = mc.graph();
-    if is_updating(mc) || (graph.queue.is_empty() && !graph.is_unsettled.get()) {
+    if graph.is_updating() || (graph.queue.is_empty() && !graph.is_unsettled.get()) {
         return Ok(());
     }
     end_update(mc)

@@ -190,7 +190,9 @@ impl<'gc, T: Trace<'gc>, E: Equality<'gc, T>> Holder<'gc, T> for Stored<'gc, T, 
             && node.with(is_unequal_to_itself) == Ok(true)
             && graph::is_in_a_loop(mc);
         let equal = |old: &T, new: &T| self.equal(old, new);
-        let Some(old) = store(mc, node, value, equal, graph::is_updating(mc)) else { return false };
+        let Some(old) = store(mc, node, value, equal, mc.graph().is_updating()) else {
+            return false;
+        };
         self.written_at.set(Some(Location::caller()));
         if is_echo {
             graph::notify_silently(mc, node.node());

@@ -80,7 +80,7 @@ pub(super) fn wait_for_the_update<M: TaskMode>(
     list: &mut Option<Postponed<M>>,
 ) {
     let graph = mc.graph();
-    if graph.holds.get() == 0 && graph.depth.get() == 0 {
+    if !graph.is_updating() {
         return;
     }
     let (list, runtime) = (list.get_or_insert_with(Postponed::new), runtime.clone());

@@ -6,7 +6,7 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Marker, Reason};
-use crate::collector::barrier::Due;
+use crate::collector::barrier::{Due, Word};
 use crate::collector::trace::visit::Visit;
 use crate::collector::vtable::Typed;
 use crate::collector::{Barrier, Written};
@@ -74,6 +74,17 @@ impl Cells {
         }
     }
 
+    /// What a cell with `word` is armed with once it is traced, and whether that changes nothing.
+    #[inline(always)]
+    fn next_due(&self, owner: ObjectPtr, word: Word) -> (Due, bool) {
+        let is_trusted = !(self.is_distrusted | self.rules.follows_abandoned);
+        match word.due() {
+            _ if !(word.is_armed_for(owner) && is_trusted) => (self.rules.written, false),
+            due if Some(due) == self.rules.due => (Due::NEVER, false),
+            due => (due, true),
+        }
+    }
+
     pub(super) fn promise(&mut self, elements: usize) {
         self.promised = self.promised.wrapping_add(elements);
     }
@@ -98,13 +109,8 @@ impl Marker {
         contents: impl FnOnce(&mut Self),
     ) {
         self.meet_cell(barrier);
-        let (owner, word, cells) = (self.current(), barrier.word(), &mut self.cells);
-        let is_trusted = !(cells.is_distrusted | cells.rules.follows_abandoned);
-        let (due, is_unchanged) = match word.due() {
-            _ if !(word.is_armed_for(owner) && is_trusted) => (cells.rules.written, false),
-            due if Some(due) == cells.rules.due => (Due::NEVER, false),
-            due => (due, true),
-        };
+        let (owner, word) = (self.current(), barrier.word());
+        let ((due, is_unchanged), cells) = (self.cells.next_due(owner, word), &mut self.cells);
         let skipped_armed = cells.skips_armed;
         if skipped_armed && is_unchanged && !word.has_inner_cells() {
             return;
@@ -113,16 +119,9 @@ impl Marker {
         cells.saw_pointer = false;
         let (seen, spent) = (cells.seen, self.budget.spent());
         let was_in_cell = std::mem::replace(&mut self.visits.is_in_cell, true);
-        let is_recent = self.is_sorting() && due == self.cells.rules.written;
-        if is_recent {
-            self.enter_recent();
-        }
 
-        contents(self);
+        self.trace_part(self.is_sorting() && due == self.cells.rules.written, contents);
 
-        if is_recent {
-            self.leave_recent();
-        }
         (self.cells.skips_armed, self.visits.is_in_cell) = (skipped_armed, was_in_cell);
         let has_inner_cells = self.cells.seen != seen;
         let is_empty = !(self.cells.saw_pointer | has_inner_cells | self.needs_pause);
@@ -130,6 +129,23 @@ impl Marker {
         if self.budget.spent_since(spent) > HEAVY {
             self.cells.note_heavy(barrier.address(), self.budget.spent_since(spent));
         }
+    }
+
+    /// An atomic cell is never skipped, so its due bits only say whether its pointer is recent.
+    #[inline]
+    pub(super) fn trace_atomic_cell<M: Mode>(
+        &mut self,
+        barrier: &Barrier<M>,
+        contents: impl FnOnce(&mut Self),
+    ) {
+        if M::SHARED && self.is_concurrent {
+            self.arm_atomic_cell(barrier);
+            return contents(self);
+        }
+        self.meet_cell(barrier);
+        let (due, _) = self.cells.next_due(self.current(), barrier.word());
+        barrier.arm(self.current(), due, false);
+        self.trace_part(self.is_sorting() && due == self.cells.rules.written, contents);
     }
 
     /// Arms a cell that has no lock, before its pointer is loaded. Its writers store and then take

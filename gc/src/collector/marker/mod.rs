@@ -88,6 +88,15 @@ impl Visit for Marker {
         self.arm_atomic_cell(barrier);
     }
 
+    #[inline]
+    fn atomic_cell_with<M: Mode>(
+        &mut self,
+        barrier: &Barrier<M>,
+        contents: impl FnOnce(&mut Self),
+    ) {
+        self.trace_atomic_cell(barrier, contents);
+    }
+
     #[inline(always)]
     fn cell_with<M: Mode>(&mut self, barrier: &Barrier<M>, contents: impl FnOnce(&mut Self)) {
         self.trace_cell(barrier, contents);
@@ -107,13 +116,7 @@ impl Visit for Marker {
     #[inline(always)]
     fn ends_of_link(&mut self, is_restless: bool, ends: impl FnOnce(&mut Self)) {
         let is_recent = self.is_sorting() && (is_restless || self.current().generation() == 0);
-        if is_recent {
-            self.enter_recent();
-        }
-        ends(self);
-        if is_recent {
-            self.leave_recent();
-        }
+        self.trace_part(is_recent, ends);
     }
 
     #[inline]

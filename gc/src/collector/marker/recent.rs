@@ -70,16 +70,15 @@ impl Marker {
         self.recent.stage == Stage::Sorting
     }
 
-    /// Takes the pointers that are shown from now on for recent. Only while [sorting](Self::is_sorting).
-    #[inline]
-    pub(super) fn enter_recent(&mut self) {
-        self.recent.stage = Stage::InRecent;
-        self.distant.forget_place();
-    }
-
-    #[inline]
-    pub(super) fn leave_recent(&mut self) {
-        if self.recent.stage == Stage::InRecent {
+    /// Traces `part` of the current object. It can be recent only while [sorting](Self::is_sorting).
+    #[inline(always)]
+    pub(super) fn trace_part(&mut self, is_recent: bool, part: impl FnOnce(&mut Self)) {
+        if is_recent {
+            self.recent.stage = Stage::InRecent;
+            self.distant.forget_place();
+        }
+        part(self);
+        if is_recent && self.recent.stage == Stage::InRecent {
             self.recent.stage = Stage::Sorting;
         }
     }

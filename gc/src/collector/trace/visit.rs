@@ -51,6 +51,17 @@ pub trait Visit: VisitErased {
     /// A cell with no lock, whose contents are shown next.
     fn cell<M: Mode>(&mut self, barrier: &Barrier<M>);
 
+    /// The same, for one whose pointer is overwritten. The visitor always calls `contents`.
+    #[inline]
+    fn atomic_cell_with<M: Mode>(
+        &mut self,
+        barrier: &Barrier<M>,
+        contents: impl FnOnce(&mut Self),
+    ) {
+        self.cell(barrier);
+        contents(self);
+    }
+
     /// A cell that cannot be written meanwhile. The visitor may skip `contents` that it knows.
     #[inline]
     fn cell_with<M: Mode>(&mut self, barrier: &Barrier<M>, contents: impl FnOnce(&mut Self)) {

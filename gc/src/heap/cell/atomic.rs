@@ -221,8 +221,9 @@ unsafe impl<'gc, T, M: Mode> Trace<'gc> for AtomicGc<'gc, T, M> {
 
     #[inline]
     fn trace<V: Tracer<'gc>>(&self, tracer: &mut V) {
-        tracer.cell(&self.barrier);
-        nested(tracer, &Self::typed(self.pointer.load(Acquire)).pointer());
+        tracer.atomic_cell_with(&self.barrier, |tracer| {
+            nested(tracer, &Self::typed(self.pointer.load(Acquire)).pointer());
+        });
     }
 }
 

@@ -113,6 +113,11 @@ impl<'gc> Link<'gc> {
         self.next_source.get()
     }
 
+    /// Whether it is in the list of `source`.
+    pub fn is_listed_by(self, source: Node<'gc>) -> bool {
+        self.source() == source && self.previous.get().is_some()
+    }
+
     /// Whether the source's version is not the one that was read.
     #[inline(always)]
     pub fn has_changed(self) -> bool {

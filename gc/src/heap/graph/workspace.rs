@@ -43,6 +43,8 @@ pub struct Workspace<'gc> {
     pub turn: Cell<u32>,
     /// Whether there is anything to do when the update ends, besides running `queue`.
     pub is_unsettled: Cell<bool>,
+    /// Whether any deferred effect is waiting for a frame.
+    pub is_frame_due: Cell<bool>,
     /// The node whose panic is waiting for its reader.
     pub failed: Cell<Option<Node<'gc>>>,
     /// The nodes being pulled, each a reader of the next.
@@ -89,6 +91,12 @@ impl Workspace<'_> {
     pub fn tick(&self) -> u64 {
         self.clock.set(self.clock.get() + 1);
         self.clock.get()
+    }
+
+    /// Whether the effects of a write made now would have to wait.
+    #[inline(always)]
+    pub fn is_updating(&self) -> bool {
+        self.holds.get() | self.depth.get() != 0
     }
 
     /// Forgets every pointer that a pause could leave dangling. Their objects are still allocated.
