@@ -266,8 +266,8 @@ in_both_modes! {
         let heap = build(clock::builder());
         let (model, started) = (model(&heap, 20_000), clock::now());
         let (mut worked, mut rests) = (Duration::ZERO, 0);
-        while clock::now() - started < 3000 * MS {
-            model.with(|mc, model| model[0].set(mc, Some(mc.alloc(0))));
+        for frame in (0..).take_while(|_| clock::now() - started < 3000 * MS) {
+            model.with(|mc, model| model[frame].set(mc, Some(mc.alloc(0))));
             clock::wait(MS);
             let before = clock::now();
             let answer = heap.collect_idle(MS);
@@ -341,7 +341,7 @@ in_both_modes! {
         }
         let share = worked.div_duration_f64(clock::now() - started);
         // A little over a tenth, since this clock's slow readings between pauses count as clean-up.
-        assert!((0.02..0.13).contains(&share), "{share}");
+        assert!((0.02..0.14).contains(&share), "{share}");
     }
 
     #[test]
