@@ -14,7 +14,7 @@ pub use crate::delegate::{
 pub use crate::delegate::{Endings, note_made};
 pub use crate::heap::endings::{before_heap_drop, note_closed_when_dead};
 pub use crate::heap::graph::{detached, detached_here, in_running_scope};
-pub use crate::heap::{Identity, continue_finalizing, identity, mark_concurrently};
+pub use crate::heap::{Identity, finalize_next, identity, mark_concurrently};
 pub use crate::heap::{is_allocated_since, with_moment};
 pub use crate::space::Moment;
 pub use crate::sys::mode::{Admitted, HasMode};

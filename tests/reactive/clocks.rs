@@ -121,6 +121,8 @@ fn a_clock_that_replaces_objects_causes_no_full_collection() {
         },
     );
     assert_ticks_are_cheap(|_, _| {}, |it, mc, now| it.atomic.store(mc, Some(mc.alloc(now))));
+    let timer = RefCell::new(None);
+    assert_ticks_are_cheap(|_, _| {}, move |it, mc, _| _ = timer.replace(Some(mc.root(it))));
     let root = RefCell::new(None);
     assert_ticks_are_cheap(
         |_, _| {},
@@ -192,6 +194,68 @@ fn a_clock_that_changes_a_list_causes_no_full_collection() {
 }
 
 #[test]
+fn a_clock_whose_readers_are_stale_for_a_time_causes_no_full_collection() {
+    assert_ticks_are_cheap(
+        |it, mc| {
+            let shown = computed!(mc, [it], (it.shown.get(mc), it.zones[0].get(mc)));
+            let next_frame = mc.alloc((it, shown));
+            deferred_effect(mc, next_frame, |it, mc| _ = (it.0.shown.get(mc), it.1.get(mc)));
+            it.shown.set(mc, Some(it.icons[0]));
+            let hidden = computed!(mc, [it], (it.shown.get(mc), it.zones[0].get(mc)));
+            let length = computed!(mc, [it], it.shown.get(mc).map(|text| text.len()));
+            _ = (hidden.get(mc), length.get(mc));
+            it.cell.set(mc, Some(Gc::erase(mc.alloc((hidden, length, next_frame)))));
+        },
+        |it, mc, now| _ = it.shown.set(mc, Some(mc.alloc_str(&now.to_string()))),
+    );
+}
+
+#[test]
+fn an_rc_listener_goes_even_if_a_young_collection_was_the_first_to_find_it_dropped() {
+    let (heap, old, new) = (heap(), Rc::new(0), Rc::new(1));
+    let window = window(&heap);
+    window.with(|mc, it| it.ticked.listen_rc(mc, &old, |_, _, ()| {}));
+    (0..2).for_each(|_| _ = heap.collect());
+    go_idle(&heap);
+    window.with(|mc, it| it.ticked.listen_rc(mc, &new, |_, _, ()| {}));
+    drop(old);
+    heap.collect_generation(0);
+    heap.mutate(|mc| _ = mc.alloc(0));
+    go_idle(&heap);
+    assert_eq!(window.with(|mc, window| window.ticked.weak_count(mc)), 1);
+}
+
+#[test]
+fn old_items_go_with_a_long_list_that_has_just_gained_its_first_cell() {
+    type Rows<'gc> = GcRefCell<'gc, GcVec<'gc, (Gc<'gc, u8>, Option<GcCell<'gc, Gc<'gc, u8>>>)>>;
+    for ticks in 0..4 {
+        let heap = heap();
+        let (window, rows): (_, Root<Rows>) = (
+            window(&heap),
+            heap.mutate(|mc| {
+                mc.root(mc.alloc(Rows::new((0..70).map(|n| (mc.alloc(n), None)).collect())))
+            }),
+        );
+        let tick = || {
+            window.with(|mc, window| window.shown.set(mc, Some(mc.alloc_str("now"))));
+            go_idle(&heap);
+        };
+        (0..3).for_each(|_| _ = heap.collect());
+        tick();
+        rows.with(|mc, rows| {
+            let first = rows.borrow().borrow()[0].0;
+            rows.borrow().push(mc, (first, Some(GcCell::new(first))));
+        });
+        (0..=ticks).for_each(|_| tick());
+        rows.with(|mc, rows| rows.borrow().clear(mc));
+        go_idle(&heap);
+        let objects = heap.stats().objects;
+        heap.collect();
+        assert_eq!(objects, heap.stats().objects, "after {ticks} ticks");
+    }
+}
+
+#[test]
 fn a_listener_in_an_rc_causes_a_full_collection_only_once_it_is_dropped() {
     let (heap, listener) = (heap(), Rc::new(0));
     let window = window(&heap);
@@ -216,8 +280,10 @@ fn an_old_object_that_only_a_recent_pointer_holds_goes_with_that_pointer() {
         atomic: AtomicGc<'gc, Property<'gc, Gc<'gc, u8>>>,
         table: ConditionalWeakTable<'gc, Self, Held<'gc>>,
     }
-    for way in ["cell", "atomic", "long list", "entry", "root", "new link", "restless link"] {
-        let (heap, mut root) = (heap(), None);
+    for way in
+        ["cell", "atomic", "long list", "entry", "root", "direct root", "new link", "restless link"]
+    {
+        let (heap, mut root) = (heap(), (None, None));
         let holder: Root<Holder> = heap.mutate(|mc| mc.root(mc.alloc(Holder::default())));
         let (held, inner) = heap.mutate(|mc| {
             let inner = mc.alloc(0_u8);
@@ -245,7 +311,8 @@ fn an_old_object_that_only_a_recent_pointer_holds_goes_with_that_pointer() {
                     }
                     ("entry", Some(held)) => holder.table.add(mc, holder, held).unwrap(),
                     ("entry", None) => holder.table.clear(mc),
-                    ("root", _) => root = held.map(|held| mc.root(mc.alloc(held))),
+                    ("root", _) => root.0 = held.map(|held| mc.root(mc.alloc(held))),
+                    ("direct root", _) => root.1 = held.map(|held| mc.root(held)),
                     _ => _ = window.get(mc).now.set(mc, is_held.into()),
                 }
             });

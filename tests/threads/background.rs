@@ -85,6 +85,22 @@ fn it_finishes_a_collection_when_the_program_goes_idle() {
 }
 
 #[test]
+fn it_finishes_closing_a_dead_owner_when_the_program_goes_idle() {
+    let (heap, (report, reported)) = (Heap::shared(), mpsc::channel());
+    let _collector = heap.collect_in_background().unwrap();
+    heap.mutate(|mc| {
+        let owner = mc.alloc(0_u8);
+        for number in 0..5000 {
+            let report = report.clone();
+            ephemeron::on_close(mc, owner, move |_, _| report.send(number).unwrap());
+        }
+    });
+    for number in (0..5000).rev() {
+        assert_eq!(reported.recv_timeout(FOREVER), Ok(number));
+    }
+}
+
+#[test]
 fn it_can_be_dropped_in_a_scope_by_its_own_thread_or_after_the_heap() {
     let (heap, drops) = (Heap::shared(), Count::default());
     let in_scope = heap.collect_in_background().unwrap();

@@ -89,9 +89,9 @@ impl Collector {
     }
 
     /// Whether the latest collection may have kept a handler for the sake of a revived owner, and then
-    /// removed its entry.
+    /// removed its entry, or kept such an owner itself.
     pub(crate) fn may_have_made_garbage(&self) -> bool {
-        self.marker.has_revived && self.removed_entries > 0
+        self.marker.has_kept_for_a_write || (self.marker.has_revived && self.removed_entries > 0)
     }
 
     /// Whether the latest collection may have left an object in generation 2 that only recent pointers hold.

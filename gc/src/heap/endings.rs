@@ -54,6 +54,7 @@ impl<M: Mode> HeapRef<M> {
     pub(super) fn close_owners(&self) -> FirstPanic {
         let mut panics = FirstPanic::default();
         if let Some(close_all) = self.core().owners.close_all.get() {
+            self.core().handles.lock().is_closing = true;
             // An owner that is half closed goes first, so that its clean-ups keep their order.
             while self.core().handles.lock().has_unfinished_finalizer() && self.is_alive() {
                 panics.catch(|| self.try_mutate(|mc| mc.run_next_job(true)));

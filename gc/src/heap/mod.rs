@@ -21,7 +21,7 @@ use std::time::Duration;
 pub use builder::HeapBuilder;
 pub use cell::{AtomicGc, BorrowError, GcCell, GcRef, GcRefCell, GcRefMut};
 pub use error::{HeapDropped, HeapFull};
-pub use handle::{Finalize, Root, WeakRoot, continue_finalizing};
+pub use handle::{Finalize, Root, WeakRoot, finalize_next};
 pub use pause::background::{BackgroundCollector, mark_concurrently};
 use pause::cleanup::CleanUpPlan;
 pub use pointer::gc::{Identity, identity};

@@ -2,9 +2,8 @@
 //!
 //! Such a value still has its last result, and links to whatever it read. Dropping those at once would
 //! cost evaluations, since the next result could no longer be found equal. They only matter to the
-//! collector, so they are dropped when it next runs: the changed source goes on a list, and an
-//! unreachable object with a finalizer goes through that list after the next collection. It does
-//! so in pieces, since a source may have a million readers.
+//! collector, so they are dropped when it next runs: the changed source goes on a list, and a job goes
+//! through that list after the next pause. It does so in pieces, since a source may have a million readers.
 
 use std::cell::Cell;
 
@@ -21,7 +20,10 @@ use crate::{Finalize, Gc, GcVec, Local, Mutation, Trace};
 /// The sources that have stale readers, each under itself.
 #[derive(Trace, Default)]
 #[trace(role = Index)]
-struct Suspects<'gc>(LazyArray<'gc, Identity, Node<'gc>, Local>);
+struct Suspects<'gc> {
+    sources: LazyArray<'gc, Identity, Node<'gc>, Local>,
+    has_job: Cell<bool>,
+}
 
 type SuspectArray<'gc> = EphemeronArray<'gc, Identity, Node<'gc>, Local>;
 
@@ -59,37 +61,53 @@ pub(crate) fn note_removal<'gc>(mc: &Mutation<'gc>, source: Node<'gc>) {
 #[inline]
 pub(super) fn look_for_stale_readers(mc: &Mutation<'_>) {
     while let Some(source) = mc.graph().removals.pop() {
-        if !source.has(SUSPECTED) && Readers::new(mc).of(source).any(is_left_behind) {
+        if !source.has(SUSPECTED)
+            && Readers::new(mc).of(source).any(|link| is_left_behind(mc, link))
+        {
             internal::without_limit(mc, || suspect(mc, source));
         }
     }
 }
 
-fn is_left_behind(link: Link<'_>) -> bool {
-    link.reader().has(NOTIFIED) && !link.reader().has(QUEUED) && link.has_changed()
+/// Whether the reader of `link` is stale, will stay so, and has something to drop.
+fn is_left_behind<'gc>(mc: &Mutation<'gc>, link: Link<'gc>) -> bool {
+    let reader = link.reader();
+    (reader.has(NOTIFIED) && !reader.has(QUEUED | DEFERRED) && link.has_changed())
+        && (has_later_sources(link) || reader.notice(mc, Notice::HoldsObjects).is_some())
+}
+
+fn has_later_sources(link: Link<'_>) -> bool {
+    link.tag.get() == Link::UNTAGGED && link.next_source().is_some()
 }
 
 #[cold]
 fn suspect<'gc>(mc: &Mutation<'gc>, source: Node<'gc>) {
     let make = || EphemeronArray::new(mc, Retention::UntilFreed, Admitted::checked(), None);
-    let suspects = mc.singleton::<Suspects<'gc>>().0.get_or_init(mc, make);
-    if suspects.len(mc) == 0 {
-        mc.register_for_finalize(mc.alloc(AfterCollection::default()));
+    let suspects = mc.singleton::<Suspects<'gc>>();
+    if !suspects.has_job.replace(true) {
+        internal::finalize_next(mc, mc.alloc(AfterCollection::default()));
     }
-    suspects.write(mc, |entries| entries.push(Some(source.identity()), source));
+    suspects
+        .sources
+        .get_or_init(mc, make)
+        .write(mc, |entries| entries.push(Some(source.identity()), source));
     source.set(SUSPECTED);
 }
 
 impl<'gc> Finalize<'gc> for AfterCollection<'gc> {
     fn finalize(this: Gc<'gc, Self>, mc: &Mutation<'gc>) {
-        let Some(suspects) = mc.singleton::<Suspects<'gc>>().0.get(mc) else { return };
+        let Suspects { sources, has_job } = Gc::get_ref(mc.singleton());
+        let Some(suspects) = sources.get(mc) else { return };
         let (mut awaited, mut panics) = (FxHashMap::default(), FirstPanic::default());
         let mut step = || this.step(mc, suspects, &mut awaited);
         // Destructors of the values may write, and their effects must not run meanwhile.
         if panics.catch(|| batch(mc, || (0..PIECE).all(|_| step()))) != Some(false) {
-            internal::continue_finalizing(mc, this);
+            // A heap that is being dropped needs none of the rest.
+            internal::finalize_next(mc, this);
         } else if suspects.len(mc) > 0 {
             mc.register_for_finalize(internal::without_limit(mc, || mc.alloc(Self::default())));
+        } else {
+            has_job.set(false);
         }
         panics.resume();
     }
@@ -123,7 +141,7 @@ impl<'gc> AfterCollection<'gc> {
             // Whatever reads a value that is not awaited is not awaited either.
             let may_be_awaited = self.visits.is_empty();
             self.visits.push(mc, Visit { source, last: Some((link, link.seen.get())) });
-            if is_left_behind(link)
+            if is_left_behind(mc, link)
                 && !(may_be_awaited && is_awaited(mc, link.reader(), awaited))
                 && let Some(source) = forget(mc, link)
             {
@@ -154,7 +172,7 @@ impl<'gc> AfterCollection<'gc> {
 /// if it has dropped its value.
 fn forget<'gc>(mc: &Mutation<'gc>, link: Link<'gc>) -> Option<Node<'gc>> {
     let reader = link.reader();
-    let has_later_sources = link.tag.get() == Link::UNTAGGED && link.next_source().is_some();
+    let has_later_sources = has_later_sources(link);
     if has_later_sources {
         link.drop_later_sources(mc);
     }

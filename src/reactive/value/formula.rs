@@ -2,7 +2,7 @@
 
 use ephemeron_gc::internal::Callee;
 
-use super::{Equality, Holder, ValueNode, discard, forget, store};
+use super::{Equality, Holder, ValueNode, discard, forget, has_value, store};
 use crate::reactive::graph::{Body, DIRTY, Node, Notice, Title, Value};
 use crate::reactive::{Computed, function_name};
 use crate::{Delegate, Gc, Leaf, Local, Mutation, Trace};
@@ -139,7 +139,11 @@ where
         node: ValueNode<'gc, T>,
         notice: Notice<'gc>,
     ) -> Option<Node<'gc>> {
-        matches!(notice, Notice::Removed).then(|| forget(mc, node))?
+        match notice {
+            Notice::Removed => forget(mc, node),
+            Notice::HoldsObjects => (T::NEEDS_TRACE && has_value(node)).then(|| node.node()),
+            _ => None,
+        }
     }
 }
 

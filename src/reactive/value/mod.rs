@@ -160,6 +160,10 @@ fn forget<'gc, T: Trace<'gc>>(mc: &Mutation<'gc>, node: ValueNode<'gc, T>) -> Op
     T::NEEDS_TRACE.then(|| node.replace(mc, None).ok()?)?.map(|_| node.node())
 }
 
+fn has_value<T>(node: ValueNode<'_, T>) -> bool {
+    node.with(|_| ()) != Err(Unavailable::Empty)
+}
+
 #[cold]
 fn is_lent(node: Node<'_>) -> ! {
     panic!(

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::fmt;
 
 use super::computed::__computed;
-use super::{Holder, ValueNode, discard, replace, store};
+use super::{Holder, ValueNode, discard, has_value, replace, store};
 use crate::reactive::graph::{self, Body, DIRTY, Interface, Node, Notice, Title, Value};
 use crate::reactive::{Computed, Property};
 use crate::{Gc, GcCell, GcRefCell, Mutation, Trace};
@@ -234,6 +234,10 @@ where
                 self.bookmark.set(mc, None);
                 let had_value = node.replace(mc, None).is_ok_and(|it| it.is_some());
                 (had_end || had_value).then(|| node.node())
+            }
+            Notice::HoldsObjects => {
+                let has_route = self.end.get().is_some() || self.bookmark.get().is_some();
+                (has_route || has_value(node)).then(|| node.node())
             }
             Notice::Bookmark => {
                 // The binding has to hear of a move to an equal value too.

@@ -156,3 +156,17 @@ fn a_clean_up_that_panics_does_not_stop_the_later_pieces() {
     });
     assert_eq!([panic_message(|| heap.collect()), logged()], ["clean-up 2", "o"]);
 }
+
+#[test]
+fn a_clean_up_that_drops_the_heap_does_not_lose_the_later_pieces() {
+    let slot = Rc::new(RefCell::new(Some(verified())));
+    let heap = slot.borrow().as_ref().unwrap().downgrade();
+    let open = |mc: &Mutation<'_>| {
+        let owner = logs_when_closed(mc, 'o');
+        on_close(mc, owner, |_, _| log('b'));
+        on_close(mc, owner, move |_, _| drop(slot.take()));
+    };
+    heap.try_mutate(open).unwrap();
+    heap.collect();
+    assert_eq!((logged(), heap.is_alive()), ("bo".into(), false));
+}

@@ -107,6 +107,23 @@ in_both_modes! {
     }
 
     #[test]
+    fn idle_time_frees_a_dead_owner_that_was_written_at_any_point_of_a_collection() {
+        type Owner<'gc> = (Slot<'gc>, Gc<'gc, [Gc<'gc, u8>]>);
+        for slices in 0..100 {
+            let heap = build(clock::builder());
+            let owner: WeakRoot<Owner> = heap.mutate(|mc| {
+                let owner = mc.alloc((Slot::new(None), mc.alloc_slice((0..600).map(|_| mc.alloc(0)))));
+                ephemeron::on_close(mc, owner, |_, _| {});
+                mc.weak_root(owner)
+            });
+            _ = (0..slices).any(|_| heap.collect_slice(0, 10) == Collection::Done);
+            owner.with(|mc, owner| owner.0.set(mc, None));
+            go_idle(&heap);
+            assert_eq!(heap.stats().objects, 0, "after {slices} slices");
+        }
+    }
+
+    #[test]
     fn a_clean_heap_costs_nothing_and_wakes_nobody() {
         let heap = build(clock::builder());
         let (model, wake_ups) = (model(&heap, 1000), wake_ups(&heap));

@@ -92,7 +92,7 @@ impl<'gc, M: Mode> Finalize<'gc, M> for Watch<'gc> {
             (Closing { search, turn: GcCell::new(None) }, FirstPanic::default());
         if !closing.advance(mc, &mut panics) {
             let keep = || internal::alloc(mc, closing, Admitted::by_mode());
-            internal::continue_finalizing(mc, internal::without_limit(mc, keep));
+            Closing::put_off(internal::without_limit(mc, keep), mc, &mut panics);
         }
         panics.resume();
     }
@@ -102,13 +102,18 @@ impl<'gc, M: Mode> Finalize<'gc, M> for Closing<'gc, M> {
     fn finalize(this: Gc<'gc, Self>, mc: &Mutation<'gc, M>) {
         let mut panics = FirstPanic::default();
         if !this.advance(mc, &mut panics) {
-            internal::continue_finalizing(mc, this);
+            Self::put_off(this, mc, &mut panics);
         }
         panics.resume();
     }
 }
 
 impl<'gc, M: Mode> Closing<'gc, M> {
+    /// Queues the rest, or does it now if the heap is being dropped.
+    fn put_off(this: Gc<'gc, Self>, mc: &Mutation<'gc, M>, panics: &mut FirstPanic) {
+        while !internal::finalize_next(mc, this) && !this.advance(mc, panics) {}
+    }
+
     /// Does one piece, and says whether that was the last.
     fn advance(&self, mc: &Mutation<'gc, M>, panics: &mut FirstPanic) -> bool {
         let (owners, closed) = (Owners::of(mc), &self.search.closed);

@@ -30,7 +30,8 @@ impl Anchors {
     }
 
     pub(super) fn may_have_dead(&self) -> bool {
-        let is_dead = |anchor: &Anchor| anchor.root.is_some() && !(anchor.is_alive)();
+        // One that has lost its root still counts, since that collection may have been too young.
+        let is_dead = |anchor: &Anchor| !(anchor.is_alive)();
         self.slots.iter().enumerate().any(|(asked, (_, it))| asked == MOST_ASKED || is_dead(it))
     }
 

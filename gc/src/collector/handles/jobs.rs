@@ -3,7 +3,7 @@
 //! A job keeps its object alive. Most run before the next collection begins, so a job takes a root
 //! only when a marking finds it still waiting.
 
-use super::slots::Key;
+use super::slots::{Key, Slots};
 use crate::collector::Callback;
 use crate::space::ObjectPtr;
 use crate::sys::Segmented;
@@ -37,12 +37,12 @@ impl Jobs {
         self.unrooted.push(job);
     }
 
-    /// The oldest job, and its root if it has one.
+    /// The oldest job, and whether it had a root, which is removed from `roots`.
     #[inline]
-    pub(super) fn pop(&mut self) -> Option<(Job, Option<Key>)> {
+    pub(super) fn pop<T>(&mut self, roots: &mut Slots<T>) -> Option<(Job, bool)> {
         match self.rooted.pop_front() {
-            Some((job, root)) => Some((job, Some(root))),
-            None => Some((self.unrooted.pop_front()?, None)),
+            Some((job, root)) => Some((job, roots.remove(root).is_some())),
+            None => Some((self.unrooted.pop_front()?, false)),
         }
     }
 

@@ -58,6 +58,14 @@ pub(crate) enum Origin {
     Job,
 }
 
+impl Origin {
+    /// Whether it is a handle that was made between two counts of markings.
+    #[inline]
+    fn is_made_since(self, since: u32, now: u32) -> bool {
+        matches!(self, Self::Handle(_, made) if now.wrapping_sub(made) <= now.wrapping_sub(since))
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Handles {
     roots: Slots<(ObjectPtr, Origin)>,
@@ -75,8 +83,12 @@ pub(crate) struct Handles {
     pub(crate) hidden_objects: usize,
     /// Twice the number of markings so far, and one more during a marking. It wraps.
     markings: u32,
+    /// That count before the latest marking of generation 1 or 2. The roots made since are recent.
+    recent_since: u32,
     /// Whether a root has gone that no handle stood for, since this was last taken.
     has_lost_root: bool,
+    /// Whether the heap is being dropped, so that a job which is queued now would lapse.
+    pub(crate) is_closing: bool,
     /// Whether the objects are gone, so that the slots that handles still own lead nowhere.
     is_shut_down: bool,
 }
@@ -95,16 +107,16 @@ impl Handles {
         Origin::Handle(site, self.markings & !1)
     }
 
-    /// Returns the object if it may now be garbage that nothing else has announced. It stays allocated
-    /// until the lock is released.
+    /// Says whether the root was recent, if its object may now be garbage that nothing else has announced.
     ///
     /// That is not so if no marking has seen the root. Whatever held the object when the root was made
     /// then either holds it still, or has announced garbage that no collection has looked for since.
     #[inline]
-    pub(crate) fn remove_root(&mut self, key: Key) -> Option<ObjectPtr> {
-        let (object, origin) = self.roots.remove(key)?;
+    pub(crate) fn remove_root(&mut self, key: Key) -> Option<bool> {
+        let (_, origin) = self.roots.remove(key)?;
         let is_unseen = matches!(origin, Origin::Handle(_, markings) if markings == self.markings);
-        (!is_unseen && !self.is_shut_down).then_some(object)
+        (!is_unseen && !self.is_shut_down)
+            .then(|| origin.is_made_since(self.recent_since, self.markings))
     }
 
     /// Every root, with its slot if it has one.
@@ -142,7 +154,7 @@ impl Handles {
         !self.anchors.is_empty()
     }
 
-    /// Whether some root may have gone so. It can tell only if there are few such roots.
+    /// Whether the count behind some such root may be zero. It can tell only if there are few.
     pub(crate) fn may_have_dead_anchors(&self) -> bool {
         self.anchors.may_have_dead()
     }
@@ -204,9 +216,13 @@ impl Handles {
         self.finalizers.pending + self.unfinished_jobs.len()
     }
 
-    /// Has `job` run before any finalizer that has not begun. Only in a scope that holds its object.
-    pub(crate) fn continue_finalizer(&mut self, job: Job) {
-        self.unfinished_jobs.push(job);
+    /// Has `job` run before any finalizer that has not begun, and says whether it will. Only in a scope
+    /// that holds its object.
+    pub(crate) fn queue_unfinished(&mut self, job: Job) -> bool {
+        if !self.is_closing {
+            self.unfinished_jobs.push(job);
+        }
+        !self.is_closing
     }
 
     #[inline]
@@ -232,22 +248,20 @@ impl Handles {
             || (finalizers && (!self.finalizer_jobs.is_empty() || self.has_unfinished_finalizer()))
     }
 
-    /// Takes the next job, and returns it unless it has been suppressed. Only in a scope, which keeps its
-    /// object from then on.
+    /// Takes the next job, and returns it unless it has been suppressed. With it comes whether a marking
+    /// may have kept anything for its sake. Only in a scope, which keeps its object from then on.
     #[inline]
-    pub(crate) fn next_job(&mut self, finalizers: bool) -> Option<Job> {
-        let (jobs, is_certain) = if !self.hook_jobs.is_empty() || !finalizers {
-            (&mut self.hook_jobs, true)
+    pub(crate) fn next_job(&mut self, finalizers: bool) -> Option<(Job, bool)> {
+        if !self.hook_jobs.is_empty() || !finalizers {
+            let (job, _) = self.hook_jobs.pop(&mut self.roots)?;
+            return Some((job, true));
         } else if self.has_unfinished_finalizer() {
-            (&mut self.unfinished_jobs, true)
-        } else {
-            (&mut self.finalizer_jobs, false)
-        };
-        let (job, root) = jobs.pop()?;
-        root.into_iter().for_each(|root| _ = self.remove_root(root));
-        let is_due = is_certain || self.finalizers.dequeue(job.object);
+            return self.unfinished_jobs.pop(&mut self.roots);
+        }
+        let (job, _) = self.finalizer_jobs.pop(&mut self.roots)?;
+        let is_due = self.finalizers.dequeue(job.object);
         self.has_lost_root |= !is_due;
-        is_due.then_some(job)
+        is_due.then_some((job, true))
     }
 
     /// Clears everything but the slots themselves, which handles still own.
@@ -264,6 +278,9 @@ impl Handles {
 /// For a collection.
 impl Handles {
     pub(super) fn begin_marking(&mut self, generation: usize) {
+        if generation > 0 {
+            self.recent_since = self.markings;
+        }
         self.markings |= 1;
         self.anchors.slots.begin_visit(generation, false);
         self.roots.begin_visit(generation, true);
@@ -287,7 +304,9 @@ impl Handles {
         let steps = if self.anchors.slots.has_unvisited() {
             self.anchors.drop_some_dead(|root| _ = self.roots.remove(root))
         } else if self.roots.has_unvisited() {
-            self.roots.visit_page(|_, &mut (object, _)| marker.root(object))
+            self.roots.visit_page(|_, &mut (object, origin)| {
+                marker.root(object, origin.is_made_since(self.recent_since, self.markings));
+            })
         } else {
             // Their pages are then visited, as those of all new roots are.
             let mut add_root = |object| self.roots.insert((object, Origin::Job));

@@ -166,6 +166,7 @@ impl Marker {
         if !self.has_reached(owner) {
             // The program has had a revived owner in its hands, so that was reachable.
             if owner.is_marked() {
+                self.has_kept_for_a_write = true;
                 self.pointer(owner);
             }
             return;

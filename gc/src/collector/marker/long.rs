@@ -96,7 +96,9 @@ impl Marker {
             if !ledger.is_void && ledger.has_cells && self.is_nested() {
                 *ledger = Ledger::new(items.len());
                 ledger.is_void = true;
+                // It is then armed as if it had been written.
                 barrier.disarm();
+                self.recent.give_up();
             }
             if !ledger.is_void {
                 self.meet_cell(barrier);

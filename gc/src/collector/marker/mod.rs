@@ -64,6 +64,8 @@ pub(crate) struct Marker {
     /// Whether anything has been revived, and whether that is what is being traced.
     pub(super) has_revived: bool,
     is_reviving: bool,
+    /// Whether a revived object was upgraded only because it was written, and so may be garbage.
+    pub(super) has_kept_for_a_write: bool,
     pub(super) is_concurrent: bool,
     needs_pause: bool,
     distant: Distant,
@@ -149,6 +151,7 @@ impl Marker {
             self.recent.give_up();
         }
         (self.generation, self.owned, self.has_revived) = (generation, Default::default(), false);
+        self.has_kept_for_a_write = false;
         self.cells.begin(generation, rules);
         self.visits = self.visits.next();
     }

@@ -4,13 +4,13 @@
 //! is reachable without such pointers, then overwriting one can only kill younger objects, and an idle
 //! heap needs no full collection to be sure that it has no garbage.
 //!
-//! A pointer is *recent* until the second collection of generation 1 or 2 that sees it:
+//! A pointer is *recent* until a collection of generation 1 or 2 finds that an earlier one has seen it:
 //!
 //! | Where it is | Is recent while |
 //! |---|---|
 //! | a cell | the cell's barrier is due in a collection. |
 //! | an entry of an array | the entry is not in generation 2. |
-//! | a root | its object is not in generation 2. |
+//! | a root | no marking had seen it when the latest such collection began. |
 //! | a link of the graph | the link is not in generation 2, and for good once it has changed its source. |
 //!
 //! So a marking that wants to know follows those last. If they then lead to an unmarked object that
@@ -85,8 +85,8 @@ impl Marker {
 
     /// Reaches the object of a root.
     #[inline]
-    pub(in crate::collector) fn root(&mut self, object: ObjectPtr) {
-        if self.is_sorting() && object.generation() == 0 {
+    pub(in crate::collector) fn root(&mut self, object: ObjectPtr, is_recent: bool) {
+        if self.is_sorting() && is_recent {
             return self.recent.waiting.push(Task::Reach(object));
         }
         super::Visit::pointer(self, object);

@@ -90,6 +90,8 @@ pub enum Notice<'gc> {
     Due,
     /// It is stale, and may hold objects that its sources no longer do.
     Removed,
+    /// The graph asks for the node itself, if `Removed` could make it drop anything.
+    HoldsObjects,
     /// The graph asks for the deferred effect that made it, if any did.
     Maker,
     /// A listener depends on it, and the graph asks for the sources of its tagged links.

@@ -66,13 +66,14 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
     }
 }
 
-/// For a finalizer with much to do, which has done a piece of it: has the finalizer of `rest` run next.
+/// Has the finalizer of `gc` run next, though `gc` may be alive: after the one that is running, or else
+/// after the next pause. This is how long work goes in pieces, between which a timed call may stop.
 ///
-/// The caller of a collection may stop in between. Dropping the heap still runs it.
-pub fn continue_finalizing<'gc, T: Finalize<'gc, M>, M: Mode>(
+/// Dropping the heap still runs it. Once that has begun this returns `false`, and queues nothing.
+pub fn finalize_next<'gc, T: Finalize<'gc, M>, M: Mode>(
     mc: &Mutation<'gc, M>,
-    rest: Gc<'gc, T>,
-) {
-    let job = Job { object: rest.object(), run: finalize::<T, M> };
-    mc.core().handles.lock().continue_finalizer(job);
+    gc: Gc<'gc, T>,
+) -> bool {
+    let job = Job { object: gc.object(), run: finalize::<T, M> };
+    mc.core().handles.lock().queue_unfinished(job)
 }

@@ -5,6 +5,6 @@ mod root;
 mod stored;
 mod weak;
 
-pub use finalize::{Finalize, continue_finalizing};
+pub use finalize::{Finalize, finalize_next};
 pub use root::Root;
 pub use weak::WeakRoot;

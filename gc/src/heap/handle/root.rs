@@ -6,6 +6,7 @@ use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 use super::WeakRoot;
 use super::stored::Stored;
 use crate::collector::handles::{Key, RootId};
+use crate::heap::pause::garbage;
 use crate::space::Weakness;
 use crate::{Gc, HeapDropped, HeapRef, Local, Mode, Mutation, Rebrand, Rootable};
 
@@ -150,8 +151,8 @@ impl<M: Mode> HeapRef<M> {
     fn remove_root(&self, key: Key) {
         let core = self.core();
         let mut handles = core.handles.lock();
-        let Some(object) = handles.remove_root(key) else { return };
-        core.garbage.note(core.garbage.bit_for(object));
+        let Some(is_recent) = handles.remove_root(key) else { return };
+        core.garbage.note(garbage::bit_for_pointer(is_recent));
         drop(handles);
         self.call_garbage_hooks_if_due();
     }

@@ -98,10 +98,15 @@ impl Worker {
             {}
             let collector = &core.collection.lock().collector;
             // The sooner marking is handed the new writes, the fewer there are.
-            let is_handover =
-                core.settings.concurrent_marking && collector.suits_concurrent_marking();
+            let is_handover = core.settings.concurrent_marking
+                && collector.in_progress().is_some()
+                && collector.suits_concurrent_marking();
             let rest = if is_handover { Duration::ZERO } else { REST };
-            next_slice = collector.in_progress().map(|_| Deadline::after(rest));
+            let is_finalizing = || {
+                !core.settings.defer_finalizers && core.handles.lock().has_unfinished_finalizer()
+            };
+            let is_unfinished = collector.in_progress().is_some() || is_finalizing();
+            next_slice = is_unfinished.then(|| Deadline::after(rest));
         }
     }
 

@@ -38,12 +38,20 @@ pub(in crate::heap) const DEPENDENT: u32 = 1 << 5;
 const ARMED: u32 = 1 << 6;
 const DUE: u32 = 1 << 7;
 
+/// The bit for the loss of a pointer.
+#[inline]
+pub(in crate::heap) fn bit_for_pointer(is_recent: bool) -> u32 {
+    if is_recent { MIDDLE } else { OLD }
+}
+
 type Hook<M> = <M as crate::sys::mode::primitives::Primitives>::Counted<Box<dyn Fn()>>;
 
 pub(in crate::heap) struct Garbage<M: Mode> {
     state: AtomicU32,
     /// The threads that are running destructors and finalizers.
     cleaners: AtomicU32,
+    /// How often any has begun to. It wraps.
+    clean_ups: AtomicU32,
     /// Whether a pause has kept empty memory for the program's next burst. That wakes nobody, but
     /// `collect_idle` gives it back.
     has_spare_memory: AtomicBool,
@@ -55,6 +63,7 @@ impl<M: Mode> Garbage<M> {
         Self {
             state: AtomicU32::new(0),
             cleaners: AtomicU32::new(0),
+            clean_ups: AtomicU32::new(0),
             has_spare_memory: AtomicBool::new(false),
             hooks: Lock::new(Vec::new()),
         }
@@ -125,8 +134,13 @@ impl<M: Mode> Garbage<M> {
     /// Runs `clean_up`, which does not panic.
     pub(super) fn while_cleaning_up(&self, clean_up: impl FnOnce()) {
         self.cleaners.fetch_add(1, Relaxed);
+        self.clean_ups.store(self.clean_ups().wrapping_add(1), Relaxed);
         clean_up();
         self.cleaners.fetch_sub(1, Relaxed);
+    }
+
+    pub(super) fn clean_ups(&self) -> u32 {
+        self.clean_ups.load(Relaxed)
     }
 
     pub(super) fn is_cleaning_up(&self) -> bool {

@@ -205,11 +205,12 @@ impl<M: Mode> HeapRef<M> {
         }
         let started = (core.settings.clock)();
         let steps = core.collection.lock().stats.collector_steps;
-        let had_clean_up = core.garbage.has(garbage::UNFINISHED);
+        let clean_ups = core.garbage.clean_ups();
         let answer = self.work_on_request(Goal::NoGarbage(started), time);
         if answer != Collection::Deferred {
             let (ended, mut state) = ((core.settings.clock)(), core.collection.lock());
-            let has_worked = had_clean_up || state.stats.collector_steps != steps;
+            let has_worked =
+                core.garbage.clean_ups() != clean_ups || state.stats.collector_steps != steps;
             match answer {
                 Collection::Resting(_) if !has_worked => state.timing.idle.only_asked(),
                 _ => state.timing.idle.worked(started, ended),

@@ -183,9 +183,9 @@ impl<M: Mode> Mutation<'_, M> {
     /// Runs the next hook, or else the next finalizer if `finalizers` allows.
     #[inline]
     pub(in crate::heap) fn run_next_job(&self, finalizers: bool) {
-        let Some(job) = self.core().handles.lock().next_job(finalizers) else { return };
+        let Some((job, was_kept)) = self.core().handles.lock().next_job(finalizers) else { return };
         // Only a pause clears that bit, and a scope with no news ends more quickly.
-        if !self.core().garbage.has(garbage::OLD) {
+        if was_kept && !self.core().garbage.has(garbage::OLD) {
             self.note_garbage();
         }
         // SAFETY: I1. The job was made for this object and this heap.

@@ -9,6 +9,7 @@ use super::context::{Context, ContextPtr, News};
 use super::gate::{Duty, Entry};
 use crate::Mode;
 use crate::heap::graph::{OpenScope, Place};
+use crate::heap::pause::garbage;
 use crate::heap::probes::Probe;
 use crate::heap::{HeapDropped, HeapRef, Mutation, Pacing};
 #[cfg(loom)]
@@ -207,7 +208,13 @@ impl<M: Mode> HeapRef<M> {
     #[inline(never)]
     fn do_duty(&self, duty: Duty<ContextPtr<M>>) -> FirstPanic {
         match duty {
-            Duty::Pause(world) => self.pace(world),
+            Duty::Pause(world) => {
+                let (panics, core) = (self.pace(world), self.core());
+                if M::SHARED && core.garbage.has(garbage::COLLECTING | garbage::UNFINISHED) {
+                    core.gate.summon();
+                }
+                panics
+            }
             Duty::TearDown(world) => self.tear_down(world),
         }
     }

@@ -152,8 +152,7 @@ impl<'gc, M: Mode> Mutation<'gc, M> {
     /// Notes that a pointer has gone, and whether it was a recent one.
     #[inline]
     pub(crate) fn note_lost_pointer(&self, is_recent: bool) {
-        let bit = if is_recent { garbage::MIDDLE } else { garbage::OLD };
-        self.news().garbage.update(|bits| bits | bit);
+        self.news().garbage.update(|bits| bits | garbage::bit_for_pointer(is_recent));
     }
 
     /// Notes that some pointers have gone which are recent for as long as `object` is not old.

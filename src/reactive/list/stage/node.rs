@@ -67,7 +67,7 @@ impl<'gc> Body<'gc> for StageBody<'gc> {
                 }
                 return stage.has_forgotten.take().then_some(this.node());
             }
-            Notice::Stale(_) => {}
+            Notice::Stale(_) | Notice::HoldsObjects => {}
             Notice::Listened => stage.sources.give_life(mc, this.node()),
             _ => return None,
         }
@@ -134,6 +134,7 @@ impl<'gc> Body<'gc> for Part<'gc> {
         this: Handle<'gc>,
         notice: Notice<'gc>,
     ) -> Option<Node<'gc>> {
-        matches!(notice, Notice::Stale(_) | Notice::Removed).then_some(this.node())
+        matches!(notice, Notice::Stale(_) | Notice::Removed | Notice::HoldsObjects)
+            .then_some(this.node())
     }
 }

@@ -358,6 +358,14 @@ impl<C: Copy, M: Mode> Gate<C, M> {
         self.state.lock().helpers > 0
     }
 
+    /// Has a background collector go on with what another thread's pause has left, if there is one.
+    pub(in crate::heap) fn summon(&self) {
+        let mut state = self.state.lock();
+        if state.helpers > 0 && !std::mem::replace(&mut state.is_summoned, true) {
+            M::Latch::notify(&self.summons);
+        }
+    }
+
     /// Waits until a pause is due or `deadline` comes. `false` tells the collector to end.
     pub(in crate::heap) fn await_summons(
         &self,
