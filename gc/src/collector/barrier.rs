@@ -88,7 +88,7 @@ impl Word {
         self.due() != Due::EMPTY
     }
 
-    /// Whether its pointers are recent, so that generation 2 may not depend on them.
+    /// Whether its pointers are recent, which generation 2 may be able to do without.
     #[inline]
     pub(crate) fn is_due(self) -> bool {
         !matches!(self.due(), Due::NEVER | Due::EMPTY)

@@ -147,7 +147,8 @@ impl<'gc, A: ?Sized, M: Mode> Callee<'gc, A, (), M> {
                 unsafe { Stretch::new(&listeners.entries[..count], offset) };
             let called = stretch.call_while(listeners.unchanged, mc, args);
             if called == listeners.entries.len() {
-                return listeners.entries = &[];
+                listeners.entries = &[];
+                return;
             }
             listeners.entries = &listeners.entries[called..];
             if called < count {

@@ -30,7 +30,7 @@ pub struct Stats {
     pub pauses: [PauseStats; MAX_GENERATION + 1],
     /// The generation of a collection that has begun and not finished.
     pub collecting: Option<usize>,
-    /// Finalizers that are queued and have not run.
+    /// Finalizers that are queued and have not finished, the library's own included.
     pub pending_finalizers: usize,
     /// How often a pause was put off because a scope on another thread did not end in time.
     pub stalls: u64,

@@ -57,16 +57,13 @@ impl Space {
     pub(crate) fn reset_marks(&self, place: &mut Resetting, budget: &mut Budget) -> bool {
         loop {
             let blocks = &self.by_generation[place.list];
+            let cost = if place.list == MAX_GENERATION { FULL_RESET_COST } else { RESET_COST };
             place.left = place.left.min(blocks.len());
             while place.left > 0 {
                 if budget.is_spent() {
                     return false;
                 }
-                budget.spend(if place.list == MAX_GENERATION {
-                    FULL_RESET_COST
-                } else {
-                    RESET_COST
-                });
+                budget.spend(cost);
                 place.left -= 1;
                 blocks[place.left.saturating_sub(LOOK_AHEAD)].prefetch_header();
                 blocks[place.left].marks.reset(place.generation);

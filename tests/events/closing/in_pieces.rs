@@ -47,7 +47,7 @@ impl Scene {
 
     /// Collects until the child at `index` has been marked as closed, and for `more` calls after that.
     fn close_up_to(&self, index: usize, more: usize) {
-        while self.children[index].with(|mc, child| is_closed(mc, child)) == Some(false) {
+        while self.children[index].with(is_closed) == Some(false) {
             self.heap.collect_for(Duration::ZERO);
         }
         (0..more).for_each(|_| _ = self.heap.collect_for(Duration::ZERO));
@@ -139,7 +139,7 @@ fn a_cycle_that_forms_meanwhile_is_left_again() {
         line.windows(2).for_each(|pair| adopt(mc, pair[0].get(mc), pair[1].get(mc)));
         mc.weak_root_long(window)
     });
-    while window.with(|mc, window| is_closed(mc, window)) == Some(false) {
+    while window.with(is_closed) == Some(false) {
         heap.collect_for(Duration::ZERO);
     }
     heap.mutate(|mc| adopt(mc, line[199].get(mc), line[0].get(mc)));

@@ -6,7 +6,7 @@ use super::slots::{Key, Slots};
 /// Reads a reference count. It runs in a pause, so it must not be a user's code.
 pub(crate) type IsAlive = Box<dyn Fn() -> bool>;
 
-/// The most counts that are read in one step of a pause, which is a tenth of a millisecond's worth.
+/// The most counts that are read at once, since that cannot be sliced.
 const MOST_ASKED: usize = 16_384;
 
 pub(super) struct Anchor {

@@ -73,7 +73,7 @@ pub(crate) struct Handles {
     weak: WeakHandles,
     finalizers: Finalizers,
     finalizer_jobs: Jobs,
-    /// Finalizers that have done a piece of their work. No other starts while one is here.
+    /// Finalizers that work in pieces. No other starts while one is here.
     unfinished_jobs: Jobs,
     /// How many callers in a row have left one there.
     pub(crate) unfinished_rounds: usize,

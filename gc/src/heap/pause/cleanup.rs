@@ -23,7 +23,7 @@ pub(crate) struct CleanUpPlan {
     pub(in crate::heap) limit: Option<TimeLimit>,
     /// Whether the caller wants short pauses, so that large buffers are left to be freed in pieces.
     is_sliced: bool,
-    /// How many more pieces of one long finalizer it runs after the first.
+    /// How many pieces of one long finalizer it runs in a row.
     pieces: usize,
 }
 

@@ -93,7 +93,8 @@ impl<T: ?Sized, M: Mode> Admitted<T, M> {
     /// For a type with cells of its heap's mode, which make it thread-safe on a shared heap.
     pub const fn by_mode() -> Self
     where
-        T: HasMode<In<M> = T, In<Shared>: Send + Sync> + Sized,
+        T: HasMode<In<M> = T> + Sized,
+        T::In<Shared>: Send + Sync,
     {
         Self(PhantomData, PhantomData)
     }
