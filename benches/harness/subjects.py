@@ -21,7 +21,8 @@ JVM_COLLECTORS = ["Serial", "Parallel", "G1", "Z", "Shenandoah"]
 # A small young generation favours pauses, and a large one throughput.
 DOTNET_YOUNG_MEGABYTES = [1, 64]
 # The programs' features, each with a name that a checkout's API must have for it.
-FEATURES = {"suite": {"queue": "AtomicGc", "set": "Tagged"}, "breadth": {"operators": "group_by"}}
+FEATURES = {"suite": {"queue": "AtomicGc", "set": "Tagged"}, "breadth": {"operators": "group_by"},
+            "shapes": {"dead-owners": "OwnerClosing"}}
 
 # The command takes a workload and a scale. The variant names its settings, if a subject has several.
 Runner = namedtuple("Runner", "subject variant command")

@@ -83,6 +83,12 @@ where
     mc.singleton_with(objects + 1, make, Admitted::thread_safe())
 }
 
+/// Whether the heap's one `T` has been made.
+#[inline]
+pub fn has_singleton<'gc, T: Rootable<'gc>>(mc: &Mutation<'gc, impl Mode>) -> bool {
+    mc.has_interned(std::any::TypeId::of::<T::Static>())
+}
+
 /// Slices the clearing that queues finalizers however short it is, so that small tests cover that.
 pub fn with_sliced_finalizing(mut builder: HeapBuilder) -> HeapBuilder {
     builder.finalizing_steps = 0;

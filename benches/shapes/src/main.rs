@@ -34,6 +34,7 @@ const SHAPES: &[(&str, measure::Shape)] = &[
     ("budget_table", budget::table),
     ("budget_one_event", budget::one_event),
     ("budget_many_events", budget::many_events),
+    #[cfg(feature = "dead-owners")]
     ("budget_children", budget::children),
     ("budget_guards", budget::guards),
     ("concurrent_rewire", concurrent::rewire),

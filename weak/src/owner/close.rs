@@ -143,16 +143,21 @@ fn close_or_adopt<'gc, M: Mode>(
     parent: Option<Owner<'gc>>,
     owner: Owner<'gc>,
 ) {
-    let (owners, site) = (Owners::of(mc), Location::caller());
+    let site = Location::caller();
+    // With no hook or adoption in the heap, a mark is all. On a shared one, a first could be on its way.
+    let is_plain =
+        parent.is_none() && mc.as_local().is_some() && !internal::has_singleton::<Owners<M>>(mc);
+    let owners = (!is_plain).then(|| Owners::of(mc));
     // Marking is inside the delivery, so that one refused for its depth has closed nothing.
     internal::deliver(mc, None, || {
-        let closed = match parent {
-            Some(parent) => owners.forest.adopt(mc, parent, owner),
-            None => owners.forest.close(mc, owner),
+        let closed = match (owners, parent) {
+            (Some(owners), Some(parent)) => owners.forest.adopt(mc, parent, owner),
+            (Some(owners), None) => owners.forest.close(mc, owner),
+            (None, _) => Vec::from_iter(internal::mark_closed(mc, owner).then_some(owner)),
         };
         if !closed.is_empty() {
             diagnostics::note_closed(mc, &closed, site);
-            owners.run_hooks(mc, &closed, Cause::Asked);
+            owners.inspect(|owners| owners.run_hooks(mc, &closed, Cause::Asked));
         }
     });
 }

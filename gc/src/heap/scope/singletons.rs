@@ -29,6 +29,14 @@ impl SingletonCache {
 }
 
 impl<M: Mode> Mutation<'_, M> {
+    /// Whether there is a permanent object under `key`.
+    #[inline]
+    pub(crate) fn has_interned(&self, key: TypeId) -> bool {
+        let mut cached = self.context.singletons.pair(key).iter().filter_map(Cell::get);
+        cached.any(|(cached, _)| cached == key)
+            || self.core().handles.lock().singletons.contains_key(&key)
+    }
+
     /// The permanent object under `key`. The statistics leave out `hidden` objects for it.
     #[inline(always)]
     pub(crate) fn interned(
