@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ephemeron::model::sync::atomic::{AtomicBool, Ordering};
 use ephemeron::model::thread::JoinHandle;
 use ephemeron::sync::prelude::*;
-use ephemeron::{adopt, close, is_closed, model, on_close};
+use ephemeron::{HeapBuilder, adopt, close, is_closed, model, on_close};
 
 use crate::events::{listen, raise, raise_elsewhere, source};
 use crate::{BOTH, Count, outcomes, spawn};
@@ -148,6 +148,38 @@ fn a_child_adopted_while_its_parent_closes_is_closed() {
         was_closed_at_once
     });
     assert_eq!(seen, BOTH);
+}
+
+/// Catches: `end_closing` not queueing the watch that waits.
+#[test]
+fn two_threads_that_run_finalizers_clean_up_a_dead_child_and_then_its_parent() {
+    let seen = outcomes(|_| {
+        let heap = Arc::new(HeapBuilder::new().defer_finalizers(true).build_shared());
+        let (runs, by_this_thread) = (Count::default(), Count::default());
+        let this_thread = loom::thread::current().id();
+        heap.mutate(|mc| {
+            let owners = [0, 1].map(|earlier: u32| mc.alloc(earlier));
+            adopt(mc, owners[1], owners[0]);
+            for owner in owners {
+                let (runs, by_this_thread) = (runs.clone(), by_this_thread.clone());
+                on_close(mc, owner, move |earlier, _| {
+                    assert_eq!(runs.get(), *earlier);
+                    runs.bump();
+                    if loom::thread::current().id() == this_thread {
+                        by_this_thread.bump();
+                    }
+                });
+            }
+        });
+        heap.collect();
+        let same_heap = heap.clone();
+        let other = spawn(move || _ = same_heap.run_finalizers());
+        heap.run_finalizers();
+        other.join().unwrap();
+        assert_eq!(runs.get(), 2);
+        by_this_thread.get()
+    });
+    assert_eq!(seen, [0, 1, 2]);
 }
 
 /// Catches: `discard` not waking the reader.

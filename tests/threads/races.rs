@@ -2,11 +2,11 @@
 
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Barrier, mpsc};
+use std::sync::{Arc, Barrier, Mutex, mpsc};
 use std::thread;
 
-use ephemeron::HeapBuilder;
 use ephemeron::sync::prelude::*;
+use ephemeron::{HeapBuilder, adopt, on_close};
 
 use crate::{Count, FOREVER, collect, until};
 
@@ -163,5 +163,39 @@ fn a_heap_dropped_under_busy_threads_drops_each_object_once() {
             drop(heap);
         });
         assert_eq!(drops.get(), made.get());
+    }
+}
+
+#[test]
+fn a_dead_parent_is_cleaned_up_after_its_child_though_another_thread_runs_finalizers() {
+    for is_child_older in [false, true] {
+        let heap = HeapBuilder::new().verify(true).defer_finalizers(true).build_shared();
+        let ((log, logged), (resume, resumed)) = (mpsc::channel(), mpsc::channel());
+        let (others, resumed) = (Count::default(), Mutex::new(resumed));
+        heap.mutate(|mc| {
+            let [parent, child] = [(); 2].map(|()| mc.alloc(0_u8));
+            adopt(mc, parent, child);
+            on_close(mc, if is_child_older { child } else { parent }, |_, _| {});
+            let log_of_parent = log.clone();
+            on_close(mc, parent, move |_, _| log_of_parent.send("parent").unwrap());
+            on_close(mc, child, move |_, _| {
+                log.send("child begins").unwrap();
+                resumed.lock().unwrap().recv_timeout(FOREVER).unwrap();
+                log.send("child ends").unwrap();
+            });
+            for others in vec![others.clone(); 100] {
+                on_close(mc, mc.alloc(0_u8), move |_, _| others.bump());
+            }
+        });
+        heap.collect();
+        thread::scope(|threads| {
+            threads.spawn(|| heap.run_finalizers());
+            assert_eq!(logged.recv_timeout(FOREVER), Ok("child begins"));
+            heap.run_finalizers();
+            resume.send(()).unwrap();
+        });
+        assert_eq!(Vec::from_iter(logged.try_iter()), ["child ends", "parent"]);
+        heap.collect();
+        assert_eq!((others.get(), heap.stats().objects), (100, 0));
     }
 }

@@ -33,13 +33,17 @@ struct Owners<'gc, M: Mode> {
     /// The program's clean-ups. They run last, since they may free what those others use.
     users: hooks::Table<'gc, M>,
     watches: unclosed::Watches<'gc, M>,
+    /// The watches, with no key, of the dead owners that wait for another to be closed.
+    waiting: unclosed::Watches<'gc, M>,
+    /// Whether a dead owner is being closed. The lock of `waiting` orders it.
+    is_closing_dead: AtomicBool,
     /// Whether the heap is being dropped and has closed its last owner. The lock of `watches` orders it.
     has_closed_all: AtomicBool,
 }
 
 impl<'gc, M: Mode> Owners<'gc, M> {
     fn of(mc: &Mutation<'gc, M>) -> Gc<'gc, Self> {
-        const TABLES: usize = 6;
+        const TABLES: usize = 7;
         internal::without_limit(mc, || internal::hidden_singleton(mc, TABLES, || Self::new(mc)))
     }
 
@@ -52,6 +56,8 @@ impl<'gc, M: Mode> Owners<'gc, M> {
             endings: table(mc),
             users: table(mc),
             watches: table(mc),
+            waiting: table(mc),
+            is_closing_dead: AtomicBool::new(false),
             has_closed_all: AtomicBool::new(false),
         }
     }

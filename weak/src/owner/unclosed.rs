@@ -5,7 +5,8 @@
 //! the watch's finalizer, and that closes it. The owner's own finalizer, if it has one, is separate.
 //!
 //! An owner may have a million children or clean-ups, so closing a dead one goes in pieces, between which
-//! the collection's caller may stop.
+//! the collection's caller may stop. Dead owners are closed one at a time, or two threads that run
+//! finalizers could clean up a parent beside its child.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -77,6 +78,28 @@ impl<'gc, M: Mode> Owners<'gc, M> {
         }
     }
 
+    /// Says whether the dead owner may be closed now. If not, its watch is finalized again later.
+    fn begin_closing(&self, mc: &Mutation<'gc, M>, watch: Gc<'gc, Watch<'gc>>) -> bool {
+        self.waiting.write(mc, |waiting| {
+            let is_busy = self.is_closing_dead.swap(true, Relaxed);
+            if is_busy {
+                internal::without_limit(mc, || waiting.push(None, watch));
+            }
+            !is_busy
+        })
+    }
+
+    /// Queues one watch that waits. A heap that is being dropped refuses, and closes its owner anyway.
+    fn end_closing(&self, mc: &Mutation<'gc, M>) {
+        let next = self.waiting.write(mc, |waiting| {
+            self.is_closing_dead.store(false, Relaxed);
+            waiting.find(None, |_, _, _| true).inspect(|&(index, _)| waiting.remove(index))
+        });
+        if let Some((_, watch)) = next {
+            internal::finalize_next(mc, watch);
+        }
+    }
+
     /// The leak kit is not told, since it expects the program to let go of what has been closed.
     fn close_unannounced(&self, mc: &Mutation<'gc, M>, owner: Owner<'gc>) {
         let close = || self.run_hooks(mc, &self.forest.close(mc, owner), Cause::Unasked);
@@ -87,7 +110,11 @@ impl<'gc, M: Mode> Owners<'gc, M> {
 impl<'gc, M: Mode> Finalize<'gc, M> for Watch<'gc> {
     /// A dead parent does not close a live child. Its dead children go with it, to be cleaned up first.
     fn finalize(this: Gc<'gc, Self>, mc: &Mutation<'gc, M>) {
-        let search = Owners::of(mc).forest.close_dead(mc, this.owner);
+        let owners = Owners::of(mc);
+        if !owners.begin_closing(mc, this) {
+            return;
+        }
+        let search = owners.forest.close_dead(mc, this.owner);
         let (closing, mut panics) =
             (Closing { search, turn: GcCell::new(None) }, FirstPanic::default());
         if !closing.advance(mc, &mut panics) {
@@ -136,6 +163,9 @@ impl<'gc, M: Mode> Closing<'gc, M> {
             owners.run_hooks_while(mc, closed, Cause::Unasked, &mut turn, panics, may_go_on);
         });
         self.turn.set(mc, Some(turn));
+        if turn.is_last() {
+            owners.end_closing(mc);
+        }
         turn.is_last()
     }
 }
