@@ -7,6 +7,7 @@ mod bindings;
 mod clocks;
 mod commands;
 mod cost;
+mod dead_owners;
 mod effects;
 mod failures;
 mod lifetimes;

@@ -11,6 +11,7 @@ pub use crate::event::subscribe::{SubscriberLists, listen_as, name_of};
 // For other things that end with an owner.
 pub use crate::owner::close::note_needs_closing;
 pub use crate::owner::hooks::{
-    CleanUp, as_clean_up, before_next_clean_ups, is_cleaning_up, is_closing_unasked,
+    CleanUp, as_clean_up, before_next_clean_ups, is_cleaning_up, is_closing_in_pieces,
+    is_closing_unasked,
 };
 pub use crate::owner::unclosed::close_when_dead;

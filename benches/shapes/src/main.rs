@@ -36,6 +36,8 @@ const SHAPES: &[(&str, measure::Shape)] = &[
     ("budget_many_events", budget::many_events),
     #[cfg(feature = "dead-owners")]
     ("budget_children", budget::children),
+    #[cfg(feature = "dead-owners")]
+    ("budget_effects", budget::effects),
     ("budget_guards", budget::guards),
     ("concurrent_rewire", concurrent::rewire),
     ("concurrent_replace", concurrent::replace),

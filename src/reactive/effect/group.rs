@@ -1,12 +1,12 @@
 //! The effects of one owner, which live as long as it does and stop when it is closed.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::BinaryHeap;
 
 use ephemeron_gc::internal::{
     self, Admitted, Callee, EphemeronArray, FirstPanic, Identity, LazyArray, Retention,
 };
-use ephemeron_weak::internal::{CleanUp, as_clean_up};
+use ephemeron_weak::internal::{CleanUp, as_clean_up, is_closing_in_pieces};
 
 use super::reaction::{self, EffectNode};
 use crate::reactive::graph;
@@ -77,28 +77,15 @@ impl<'gc> Group<'gc> {
         group
     }
 
-    /// Stops every effect, and then runs their clean-ups, those of the newest effect first.
     fn close(this: Gc<'gc, Self>, mc: &Mutation<'gc>, (): &()) {
         this.end(mc);
-        let mut unfinished = Vec::new();
-        for &effect in this.effects.borrow().iter() {
-            graph::release(mc, effect.node());
-            unfinished.extend(Some(effect).filter(|&effect| reaction::has_endings(effect)));
-        }
-        if !unfinished.is_empty() {
-            // A heap is far less code than a sort, and the queue of effects has one like it.
-            let mut newest = BinaryHeap::new();
-            for (index, effect) in (0_u32..).zip(&unfinished) {
-                newest.push((effect.node().version.get(), index));
-            }
-            graph::batch(mc, || {
-                let mut panic = FirstPanic::default();
-                while let Some((_, index)) = newest.pop() {
-                    let effect = unfinished[index as usize];
-                    as_clean_up(|| panic.catch(|| reaction::run_endings(mc, effect)));
-                }
-                panic.resume();
-            });
+        let closing = Closing { group: this, seen: Cell::new(0), unfinished: RefCell::default() };
+        if closing.look_at_effects(mc) {
+            let closing = internal::without_limit(mc, || mc.alloc(closing));
+            Closing::put_off(closing, mc);
+            closing.clean_up(mc);
+        } else {
+            closing.clean_up(mc);
         }
     }
 
@@ -110,5 +97,78 @@ impl<'gc> Group<'gc> {
     fn table(mc: &Mutation<'gc>) -> EphemeronArray<'gc, Identity, Gc<'gc, Self>, Local> {
         let make = || EphemeronArray::new(mc, Retention::UntilFreed, Admitted::checked(), None);
         internal::without_limit(mc, || mc.singleton::<Groups<'gc>>().0.get_or_init(mc, make))
+    }
+}
+
+/// What is left of ending a group's effects, whose clean-ups run newest effect first.
+///
+/// A dead owner may have a million, so they end in pieces, and the program may run between any two. An
+/// effect with clean-ups then listens until its turn. If it is woken sooner it is cleaned up at once, so
+/// that what its last run made never sees the change.
+#[derive(Trace)]
+#[trace(role = Index)]
+struct Closing<'gc> {
+    group: Gc<'gc, Group<'gc>>,
+    seen: Cell<usize>,
+    /// The ranks and positions of the effects that have clean-ups. A heap needs no long sort.
+    #[trace(skip)]
+    unfinished: RefCell<BinaryHeap<(u64, u32)>>,
+}
+
+/// How many effects one piece looks at, and how many it cleans up.
+const PIECE: usize = if cfg!(any(miri, fuzzing)) { 2 } else { 8 };
+
+fn piece() -> usize {
+    if is_closing_in_pieces() { PIECE } else { usize::MAX }
+}
+
+impl<'gc> Closing<'gc> {
+    /// Sets aside those that have clean-ups, and stops the rest. Says whether to put off what is left.
+    fn look_at_effects(&self, mc: &Mutation<'gc>) -> bool {
+        let (effects, most) = (self.group.effects.borrow(), piece());
+        let mut unfinished = self.unfinished.borrow_mut();
+        for position in (self.seen.get()..effects.len()).take(most) {
+            let (node, has_endings) =
+                (effects[position].node(), reaction::has_endings(effects[position]));
+            if has_endings {
+                // Growing later would copy them all in one piece.
+                unfinished.reserve(effects.len() - position);
+                unfinished.push((node.version.get(), position as u32));
+            }
+            if !has_endings || effects.len() <= most {
+                graph::release(mc, node);
+            }
+            self.seen.set(position + 1);
+        }
+        most == PIECE && (self.seen.get() < effects.len() || unfinished.len() > 1)
+    }
+
+    /// This comes before any clean-up, so that one which closes an ancestor finds what is left.
+    fn put_off(this: Gc<'gc, Self>, mc: &Mutation<'gc>) {
+        let go_on = |this: Gc<'gc, Self>, mc: &Mutation<'gc>, (): &()| {
+            if this.look_at_effects(mc) {
+                Self::put_off(this, mc);
+            }
+            this.clean_up(mc);
+        };
+        let rest = Callee::opaque::<super::Effect<'static>, _, _>(this, go_on);
+        CleanUp::put_off(mc, this.group.owner, rest);
+    }
+
+    fn clean_up(&self, mc: &Mutation<'gc>) {
+        let effects = &self.group.effects;
+        if self.seen.get() < effects.len() || self.unfinished.borrow().is_empty() {
+            return;
+        }
+        graph::batch(mc, || {
+            let (newest, mut panic) =
+                (|| self.unfinished.borrow_mut().pop(), FirstPanic::default());
+            for (_, position) in std::iter::from_fn(newest).take(piece()) {
+                let effect = effects.borrow()[position as usize];
+                graph::release(mc, effect.node());
+                as_clean_up(|| panic.catch(|| reaction::run_endings(mc, effect)));
+            }
+            panic.resume();
+        });
     }
 }

@@ -11,7 +11,7 @@ use std::fmt::{self, Write};
 
 use super::graph::{self, DIRTY, RELEASED, WeakValue};
 use super::value::formula::{self, Capturing, Function};
-use crate::{Delegate, Gc, Leaf, Mutation, Rootable, Trace};
+use crate::{Delegate, Gc, Leaf, Mutation, Rootable, Trace, is_closed};
 use reaction::{Action, EffectNode, Owned, Places, Timing};
 
 /// Makes an [`Effect`](crate::reactive::Effect) from an owner, the heap pointers that it captures,
@@ -169,7 +169,7 @@ impl<'gc> Effect<'gc> {
 
     /// Whether it has been neither stopped, closed nor collected.
     pub fn is_active(self, mc: &Mutation<'gc>) -> bool {
-        self.node(mc).is_some()
+        self.node(mc).is_some_and(|node| !is_closed(mc, node.body().owner()))
     }
 
     /// Says why it last ran and what it reads, for a person who is debugging. The wording may change.

@@ -118,6 +118,24 @@ fn whatever_overtakes_it_keeps_the_order() {
 }
 
 #[test]
+fn closing_it_again_meanwhile_leaves_it_before_its_parent() {
+    let heap = verified();
+    let (application, window, held) = heap.mutate(|mc| {
+        let [application, window] = ['a', 'w'].map(|name| logs_when_closed(mc, name));
+        adopt(mc, application, window);
+        on_close(mc, window, |_, _| log('1'));
+        (mc.root(application), mc.weak_root_long(window), mc.root(window))
+    });
+    drop(held);
+    while logged() != "1" {
+        heap.collect_for(Duration::ZERO);
+    }
+    window.with(close);
+    application.with(close);
+    assert_eq!(logged(), "wa");
+}
+
+#[test]
 fn children_that_leave_meanwhile_hide_none_of_the_others() {
     let scene = scene(verified());
     scene.close_up_to(CHILDREN / 10, 0);

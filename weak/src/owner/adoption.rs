@@ -38,6 +38,8 @@ struct Node<'gc, M: Mode> {
     is_reused: AtomicBool,
     /// Whether a search is among its descendants. That ends a cycle.
     is_being_searched: AtomicBool,
+    /// Whether the object has been closed on request, after it was closed for being dead.
+    has_closed_descendants: AtomicBool,
     children: LazyArray<'gc, Node<'gc, M>, (), M>,
 }
 
@@ -136,17 +138,29 @@ impl<'gc, M: Mode> Forest<'gc, M> {
         let Some((_, top)) = nodes.find_newest(owner) else {
             return Vec::from_iter(internal::mark_closed(mc, owner).then_some(owner));
         };
-        // A cycle that the walk could enter passes through the top, so this breaks it.
-        self.set_parent(mc, top, None);
-        // A descendant that was found dead may be closed, and still have hooks that must run first.
-        let was_open = !internal::is_marked_closed(mc, owner);
-        let (mut closed, mut stack) = (Vec::new(), vec![top]);
-        while let Some(node) = stack.pop() {
-            node.push_children(mc, &mut stack);
-            if let Some(object) = node.object.upgrade(mc) {
+        // One that was found dead may be closed, and still have hooks. It keeps its node and its parent
+        // until an open ancestor is closed, since those hooks must run first.
+        if !internal::is_marked_closed(mc, owner) {
+            self.set_parent(mc, top, None);
+        } else if top.has_closed_descendants.swap(true, Relaxed) {
+            return Vec::new();
+        }
+        let (mut closed, mut stack) = (Vec::new(), Vec::new());
+        // While the walk is under an owner that was open, the length of the stack at that owner.
+        let mut under_open = None;
+        let mut next = Some(top);
+        while let Some(node) = next {
+            under_open = under_open.filter(|&depth| stack.len() >= depth);
+            if let Some(object) = node.object.upgrade(mc)
+                && (internal::mark_closed(mc, object) || under_open.is_some())
+            {
+                under_open.get_or_insert(stack.len());
                 nodes.remove_newest(object);
-                closed.extend((internal::mark_closed(mc, object) || was_open).then_some(object));
+                closed.push(object);
             }
+            node.push_children(mc, &mut stack);
+            // A cycle that the walk could enter passes through the top.
+            next = std::iter::from_fn(|| stack.pop()).find(|&node| !Gc::ptr_eq(node, top));
         }
         closed
     }
@@ -238,6 +252,7 @@ impl<'gc, M: Mode> Node<'gc, M> {
             while_reachable,
             is_reused: AtomicBool::new(false),
             is_being_searched: AtomicBool::new(false),
+            has_closed_descendants: AtomicBool::new(false),
             children: LazyArray::default(),
         };
         let node = internal::alloc(mc, node, Admitted::thread_safe());

@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 use std::panic::Location;
+use std::sync::atomic::Ordering::Relaxed;
 
 use ephemeron_gc::internal::sync::thread_local;
 use ephemeron_gc::internal::{self, Callee, EphemeronArray, FirstPanic, Identity, Numbered, Site};
@@ -15,14 +16,14 @@ use crate::{Subscription, SubscriptionId};
 
 thread_local! {
     #[allow(clippy::missing_const_for_thread_local, reason = "loom has no such form")]
-    static RUNNING: Cell<Running> = Cell::new(Running { is_clean_up: false, is_unasked: false });
+    static RUNNING: Cell<Running> = Cell::new(Running { is_clean_up: false, cause: Cause::Asked });
 }
 
 /// What is true of the hooks that a thread is running.
 #[derive(Clone, Copy, Default)]
 struct Running {
     is_clean_up: bool,
-    is_unasked: bool,
+    cause: Cause,
 }
 
 impl Running {
@@ -73,6 +74,18 @@ impl CleanUp {
         }))
     }
 
+    /// Inside a hook of `owner`'s, makes `rest` the next to run. A collection may stop before it.
+    #[track_caller]
+    pub fn put_off<'gc, M: Mode>(mc: &Mutation<'gc, M>, owner: Owner<'gc>, rest: Hook<'gc, M>) {
+        let (owners, site) = (Owners::of(mc), Location::caller());
+        internal::without_limit(mc, || {
+            owners
+                .endings
+                .write(mc, |entries| entries.push_numbered(&[rest], |_| Some(owner), site))
+        });
+        owners.has_put_off.store(true, Relaxed);
+    }
+
     /// Lets go of the hook, and says whether it had yet to run.
     pub fn withdraw(self, mc: &Mutation<'_, impl Mode>) -> bool {
         let Some(serials) = self.0.serials_in(mc) else { return false };
@@ -106,7 +119,12 @@ pub fn is_cleaning_up() -> bool {
 
 /// Whether the [`CleanUp`] that is running has an owner that died, or outlasted its heap, unclosed.
 pub fn is_closing_unasked() -> bool {
-    Running::now().is_unasked
+    Running::now().cause != Cause::Asked
+}
+
+/// Whether the [`CleanUp`] that is running has an owner that died, and so should put off long work.
+pub fn is_closing_in_pieces() -> bool {
+    Running::now().cause == Cause::Died
 }
 
 /// An effect that closes an owner does not depend on what the hooks read.
@@ -177,7 +195,7 @@ impl<'gc, M: Mode> Owners<'gc, M> {
         let for_any_close = std::iter::from_fn(|| take(self.next_close, None, &mut |_| true)?);
         Vec::from_iter(for_any_close).iter().for_each(|&hook| _ = panics.catch(|| call(mc, hook)));
 
-        Running { is_unasked: cause == Cause::Unasked, ..Running::now() }.during(|| {
+        Running { cause, ..Running::now() }.during(|| {
             while let Some(at) = turn.endings.checked_sub(1)
                 && let Some(hook) = take(self.endings, Some(closed(at)), &mut |_| may_go_on(false))
             {
@@ -201,11 +219,12 @@ impl<'gc, M: Mode> Owners<'gc, M> {
 }
 
 /// Why owners are being closed.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Cause {
+    #[default]
     Asked,
-    /// They have died, or outlasted their heap.
-    Unasked,
+    Died,
+    HeapDropped,
 }
 
 /// How many closed owners may still have hooks in each of the two tables.

@@ -37,6 +37,8 @@ struct Owners<'gc, M: Mode> {
     waiting: unclosed::Watches<'gc, M>,
     /// Whether a dead owner is being closed. The lock of `waiting` orders it.
     is_closing_dead: AtomicBool,
+    /// Whether a hook has [put off](hooks::CleanUp::put_off) work, which ends a piece of that closing.
+    has_put_off: AtomicBool,
     /// Whether the heap is being dropped and has closed its last owner. The lock of `watches` orders it.
     has_closed_all: AtomicBool,
 }
@@ -58,6 +60,7 @@ impl<'gc, M: Mode> Owners<'gc, M> {
             watches: table(mc),
             waiting: table(mc),
             is_closing_dead: AtomicBool::new(false),
+            has_put_off: AtomicBool::new(false),
             has_closed_all: AtomicBool::new(false),
         }
     }

@@ -102,7 +102,7 @@ impl<'gc, M: Mode> Owners<'gc, M> {
 
     /// The leak kit is not told, since it expects the program to let go of what has been closed.
     fn close_unannounced(&self, mc: &Mutation<'gc, M>, owner: Owner<'gc>) {
-        let close = || self.run_hooks(mc, &self.forest.close(mc, owner), Cause::Unasked);
+        let close = || self.run_hooks(mc, &self.forest.close(mc, owner), Cause::HeapDropped);
         internal::deliver(mc, None, close);
     }
 }
@@ -156,11 +156,11 @@ impl<'gc, M: Mode> Closing<'gc, M> {
         let (mut steps, mut clean_ups) = (0, 0);
         let may_go_on = |is_clean_up| {
             (steps, clean_ups) = (steps + 1, clean_ups + usize::from(is_clean_up));
-            steps <= PIECE && clean_ups <= 1
+            !owners.has_put_off.swap(false, Relaxed) && steps <= PIECE && clean_ups <= 1
         };
         internal::deliver(mc, None, || {
             let closed = |at| closed.borrow()[at];
-            owners.run_hooks_while(mc, closed, Cause::Unasked, &mut turn, panics, may_go_on);
+            owners.run_hooks_while(mc, closed, Cause::Died, &mut turn, panics, may_go_on);
         });
         self.turn.set(mc, Some(turn));
         if turn.is_last() {
