@@ -91,6 +91,8 @@ impl Space {
         while !budget.is_spent()
             && let Some(block) = self.condemned.pop()
         {
+            let ahead = self.condemned.iter().nth_back(LOOK_AHEAD);
+            ahead.filter(|_| generation == MAX_GENERATION).inspect(|it| it.prefetch_header());
             self.sweep_block(block, generation, budget);
         }
         if self.condemned.is_empty() {

@@ -1,7 +1,7 @@
 //! How long the slices of one collection are.
 //!
 //! A collection has a *runway*: the bytes by which the heap may grow before it should have ended. What
-//! the program does pays for steps, at a rate that normally ends it two thirds of the way along.
+//! the program does pays for steps, at a rate that normally ends it three quarters of the way along.
 //!
 //! It is *late* once the heap has grown by more than the runway. It is also late once its marking has
 //! taken far more steps than the heap could need if it stood still, which catches a program that
@@ -76,7 +76,7 @@ impl Progress {
             Some(Estimate { steps, spare_opaque }) => {
                 // A collection that outlasts its estimate speeds up, to cover a heap that has doubled.
                 let beyond = self.steps_taken(to).saturating_sub(steps / 3 * 2);
-                let steps = (steps / 2).saturating_mul(3).max(beyond.saturating_mul(5));
+                let steps = (steps / 3).saturating_mul(4).max(beyond.saturating_mul(5));
                 (scale(steps, growth, self.runway), scale(steps, opaque, spare_opaque))
             }
             None => {
