@@ -72,6 +72,8 @@ fn a_call_with_no_time_takes_a_few_steps_and_one_clean_up() {
         all += &run;
     }
     assert_eq!(all, in_order("w"));
+    drop(scene);
+    assert_eq!(logged(), "a");
 }
 
 #[test]
@@ -145,6 +147,8 @@ fn children_that_leave_meanwhile_hide_none_of_the_others() {
     }
     scene.heap.collect();
     assert_eq!(logged(), in_order("w"));
+    drop(scene);
+    assert_eq!(logged(), "a");
 }
 
 #[test]
