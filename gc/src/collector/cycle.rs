@@ -24,8 +24,11 @@ use super::{Clearing, Marker, Owned, PauseToken, Written};
 use crate::space::{Budget, ObjectPtr, Resetting, Space};
 use crate::sys::Segmented;
 
-/// When marking beside the threads has run out of work this often, a pause catches up with them.
-const MOST_ROUNDS: u32 = 12;
+/// After this many rounds, pauses catch up with the threads.
+const MOST_ROUNDS: usize = 12;
+/// A round does not count if it has spent this many steps on tracing alone. The marker was then still
+/// working through the heap, and not chasing writes.
+const PRODUCTIVE_STEPS: usize = 16 * 1024;
 /// The clearing that is free when finalizers are due. A few of them then run after the very pause
 /// that clears their objects' short weak references.
 pub(crate) const FINALIZING_STEPS: usize = 8192;
@@ -50,6 +53,8 @@ pub(crate) struct Paused<'a> {
     pub(crate) external: usize,
     /// [`FINALIZING_STEPS`], unless a test wants small heaps sliced as large ones are.
     pub(crate) finalizing_steps: usize,
+    /// Whether the pause should leave what it can to a marker beside the threads.
+    pub(crate) hands_over: bool,
 }
 
 #[derive(Default)]
@@ -59,8 +64,10 @@ pub(crate) struct Collector {
     remembered: Remembered,
     /// An abandoned marking leaves wrong marks up to this generation, which the next must cover.
     owed: Option<usize>,
-    /// How often marking beside the threads has run out of work in this collection.
-    rounds: u32,
+    /// A *round* of marking beside the threads lasts until it runs out of work. This counts those of
+    /// the collection, and the steps that the current one has spent on tracing alone.
+    rounds: usize,
+    traced_in_round: usize,
     /// What objects own, by generation, as last measured.
     owned: [Owned; 3],
     /// Finished collections that covered each generation.
@@ -139,11 +146,11 @@ impl Collector {
         let generation = generation.max(owed.unwrap_or(0));
         let rules = CellRules::new(generation, self.counts[1], owed.is_some());
         self.marker.begin(generation, rules, sorts_recent);
-        (self.rounds, self.removed_entries) = (0, 0);
+        (self.rounds, self.traced_in_round, self.removed_entries) = (0, 0, 0);
         heap.handles.begin_marking(generation);
         self.phase = match (generation, owed) {
             (0, None) => Phase::Marking,
-            _ => Phase::Resetting(Resetting::new(generation)),
+            _ => Phase::Resetting(heap.space.begin_resetting(generation)),
         };
     }
 
@@ -162,7 +169,7 @@ impl Collector {
         }
         if self.is_marking() {
             self.marker.budget = *budget;
-            let marking = catch_unwind(AssertUnwindSafe(|| self.mark(heap.handles)));
+            let marking = catch_unwind(AssertUnwindSafe(|| self.mark(heap)));
             *budget = self.marker.budget;
             if marking.inspect_err(|_| self.abandon_marking(heap.handles))? {
                 self.end_marking(heap, budget);
@@ -180,13 +187,21 @@ impl Collector {
     }
 
     /// Marks until the budget is spent, and says whether no work is left.
-    fn mark(&mut self, handles: &mut Handles) -> bool {
+    fn mark(&mut self, heap: &mut Paused<'_>) -> bool {
         let Self { marker, remembered, .. } = self;
+        let Paused { handles, hands_over, .. } = heap;
+        // Rescanning in a pause that hands over is wasted unless it ends the marking. Each round
+        // shows that waiting for fewer writes is less likely to pay.
+        let leaves_writes = *hands_over && !remembered.free_all_or_none(self.rounds);
         remembered.catch_up(marker);
         handles.catch_up(marker);
+        // Only a pause can visit roots, and the other marker has nothing to trace until one has.
+        while *hands_over && handles.has_unmarked_roots() && !marker.budget.is_spent() {
+            handles.mark_some_roots(marker);
+        }
         loop {
             // Writes come first, so that a long container is traced once for all of those inside it.
-            while remembered.has_waiting(marker.generation) {
+            while !leaves_writes && remembered.has_waiting(marker.generation) {
                 if marker.budget.is_spent() {
                     return false;
                 }
@@ -199,6 +214,8 @@ impl Collector {
                 |_, handles, marker| handles.mark_some_roots(marker)
             } else if marker.has_deferred() {
                 |_, _, marker| Marker::resume_deferred(marker)
+            } else if leaves_writes {
+                return false;
             } else if remembered.has_heavy() {
                 |remembered, _, marker| Remembered::rescan_heavy(remembered, marker)
             } else if marker.has_recent() {
@@ -247,14 +264,18 @@ impl Collector {
         }
         let Self { marker, remembered, .. } = self;
         (marker.budget, marker.is_concurrent) = (*budget, true);
-        while marker.drain()
-            && !marker.budget.is_spent()
-            && remembered.has_waiting(marker.generation)
-        {
+        if !marker.drain() {
+            let traced = marker.budget.spent_since(budget.spent());
+            self.traced_in_round = self.traced_in_round.saturating_add(traced);
+        }
+        while !marker.budget.is_spent() && remembered.has_waiting(marker.generation) {
             remembered.rescan_some(marker);
+            marker.drain();
         }
         (*budget, marker.is_concurrent) = (marker.budget, false);
-        self.rounds = self.rounds.saturating_add(u32::from(!budget.is_spent()));
+        if !budget.is_spent() && std::mem::take(&mut self.traced_in_round) < PRODUCTIVE_STEPS {
+            self.rounds = self.rounds.saturating_add(1);
+        }
         budget.is_spent()
     }
 

@@ -76,6 +76,15 @@ impl Remembered {
         self.heavy_steps.values().fold(0, |sum, &steps| sum.saturating_add(steps))
     }
 
+    /// Makes all the new writes free in this pause, or none if there are over `allowances` times the
+    /// usual number. Says whether they are free.
+    pub(super) fn free_all_or_none(&mut self, allowances: usize) -> bool {
+        let waiting = self.recent.waiting.len();
+        let are_few = waiting <= allowances * FREE_WRITES;
+        self.free = if are_few { waiting } else { 0 };
+        are_few
+    }
+
     /// Rescans what is free in this pause.
     pub(super) fn catch_up(&mut self, marker: &mut Marker) {
         let (before, free) = (marker.budget.spent(), std::mem::take(&mut self.free));

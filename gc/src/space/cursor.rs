@@ -56,6 +56,8 @@ impl Cursor {
         if let Some(block) = self.block.get() {
             let objects = block.commit(class, block.offset_of(self.next.get()));
             space.usage.add(objects, class.cell_bytes());
+            let demand = &mut space.demand[class.index()];
+            *demand = demand.saturating_add(objects * class.cell_bytes());
         }
     }
 

@@ -62,8 +62,9 @@ pub(crate) struct Space {
     /// By generation: the blocks of equal cells, and the mixed ones.
     with_cells: [Offers; 3],
     with_holes: [Offers; 3],
-    /// How many sparse blocks of each class the latest full collection has left unmixed.
-    sparse: [u8; Class::COUNT],
+    /// The bytes of sparse blocks that a full collection may still leave to each class. What a class
+    /// allocates meanwhile adds to them, since it would fill mixed blocks itself, and more slowly.
+    demand: [usize; Class::COUNT],
     verdict: Verdict,
     condemned: Vec<BlockPtr>,
     doomed: Segmented<Doomed>,
@@ -78,7 +79,7 @@ impl Space {
             by_generation: Default::default(),
             with_cells: Default::default(),
             with_holes: Default::default(),
-            sparse: [0; Class::COUNT],
+            demand: [0; Class::COUNT],
             verdict: Verdict::default(),
             condemned: Vec::new(),
             doomed: Segmented::default(),

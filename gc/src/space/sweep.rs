@@ -3,7 +3,7 @@
 use super::block::BlockPtr;
 use super::block::bitmap::{self, Words};
 use super::list::Offers;
-use super::{Budget, Class, Kind, ObjectPtr, Space};
+use super::{BLOCK_BYTES, Budget, Class, Kind, ObjectPtr, Space};
 use crate::MAX_GENERATION;
 
 /// Steps, measured against marking one object.
@@ -11,13 +11,12 @@ const RESET_COST: usize = 4;
 const SWEEP_COST: usize = 40;
 /// Most blocks of a full collection are not in the cache.
 const FULL_RESET_COST: usize = 16;
-const FULL_SWEEP_COST: usize = 120;
 const DESTRUCTOR_COST: usize = 4;
 const MIXING_COST: usize = 3;
 /// How many blocks ahead a walk over them starts loading headers.
 const LOOK_AHEAD: usize = 3;
-/// The sparse blocks that a class keeps to itself, which hold about one nursery.
-const UNMIXED_BLOCKS: u8 = 24;
+/// The sparse blocks that even an unused class keeps to itself, which hold about one nursery.
+const UNMIXED_BYTES: usize = 24 * BLOCK_BYTES;
 
 /// Dead objects of one block, whose cells stay reserved until their destructors have run.
 pub(crate) struct Doomed {
@@ -44,13 +43,15 @@ pub(crate) struct Resetting {
     left: usize,
 }
 
-impl Resetting {
-    pub(crate) fn new(generation: usize) -> Self {
-        Self { generation, list: generation, left: usize::MAX }
-    }
-}
-
 impl Space {
+    /// Begins a collection that has marks to reset.
+    pub(crate) fn begin_resetting(&mut self, generation: usize) -> Resetting {
+        if generation == MAX_GENERATION {
+            self.demand = [UNMIXED_BYTES; Class::COUNT];
+        }
+        Resetting { generation, list: generation, left: usize::MAX }
+    }
+
     /// Resets marks, and says whether that was the last of them.
     ///
     /// Between calls, a block can move only to the end of the youngest list, which is walked last.
@@ -81,9 +82,6 @@ impl Space {
             self.with_cells[generation].clear();
             self.with_holes[generation].clear();
         }
-        if generation == MAX_GENERATION {
-            self.sparse = [0; Class::COUNT];
-        }
     }
 
     /// Sweeps condemned blocks, and says whether that was the last of them.
@@ -92,7 +90,7 @@ impl Space {
             && let Some(block) = self.condemned.pop()
         {
             let ahead = self.condemned.iter().nth_back(LOOK_AHEAD);
-            ahead.filter(|_| generation == MAX_GENERATION).inspect(|it| it.prefetch_header());
+            ahead.filter(|_| generation > 0).inspect(|it| it.prefetch_header());
             self.sweep_block(block, generation, budget);
         }
         if self.condemned.is_empty() {
@@ -107,7 +105,7 @@ impl Space {
         let live = usize::from(block.objects.get());
         self.usage.objects -= before - live;
         self.usage.bytes -= block.bytes_of(dead, before - live);
-        budget.spend(if generation == MAX_GENERATION { FULL_SWEEP_COST } else { SWEEP_COST });
+        budget.spend(SWEEP_COST);
         budget.spend(if block.is_mixed() { before / 2 } else { 0 });
         let doomed = if block.kind == Kind::Dropped { before - live } else { 0 };
         if doomed == 0 {
@@ -133,9 +131,9 @@ impl Space {
     /// Counts a sparse block of `class`, and says whether the class has enough without it. A heap that
     /// is verified keeps none, so that small tests reach mixed blocks.
     fn is_surplus(&mut self, class: Class) -> bool {
-        let kept = &mut self.sparse[class.index()];
-        let is_surplus = self.poison || *kept == UNMIXED_BLOCKS;
-        *kept += u8::from(!is_surplus);
+        let demand = &mut self.demand[class.index()];
+        let is_surplus = self.poison || *demand < BLOCK_BYTES;
+        *demand = demand.saturating_sub(BLOCK_BYTES);
         is_surplus
     }
 
@@ -183,5 +181,49 @@ impl Space {
         block.bury(cells, self.poison);
         block.undropped.set(block.undropped.get() - 1);
         self.refile(block);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::space::Cursors;
+
+    const CLASS: Class = Class::of_size(2, Kind::Leaf);
+    const SPARSE: usize = 100;
+
+    /// Fills `blocks` blocks, and returns the first object of each.
+    fn fill(space: &mut Space, blocks: usize) -> Vec<ObjectPtr> {
+        let cursors = Cursors::new();
+        let fill_one = |_| {
+            cursors.refill(CLASS, space, usize::MAX);
+            let first = cursors.resume(CLASS).unwrap();
+            while cursors.bump(CLASS).is_some() {}
+            first
+        };
+        let firsts = (0..blocks).map(fill_one).collect();
+        cursors.release(space);
+        firsts
+    }
+
+    /// How many of the sparse blocks a full collection mixes, if `busy` more are filled meanwhile.
+    fn mixed_blocks(busy: usize) -> usize {
+        let mut space = Space::new(false);
+        let survivors = fill(&mut space, SPARSE);
+        let mut place = space.begin_resetting(MAX_GENERATION);
+        assert!(space.reset_marks(&mut place, &mut Budget::unlimited()));
+        assert!(survivors.iter().all(|object| object.mark()));
+        fill(&mut space, busy);
+        space.condemn(MAX_GENERATION);
+        assert!(space.sweep(MAX_GENERATION, &mut Budget::unlimited()));
+        let mixed = space.blocks(MAX_GENERATION).filter(|block| block.is_mixed()).count();
+        space.doom_all();
+        mixed
+    }
+
+    #[test]
+    fn a_class_keeps_as_many_sparse_blocks_as_it_is_filling() {
+        let surplus = SPARSE - UNMIXED_BYTES / BLOCK_BYTES;
+        assert_eq!([0, 21, SPARSE].map(mixed_blocks), [surplus, surplus - 20, 0]);
     }
 }

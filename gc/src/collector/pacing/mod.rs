@@ -281,12 +281,21 @@ impl Pacer {
             Progress::new(now, runway.min(room / 4), head_start.min(room / 2), estimate);
     }
 
+    /// Whether there is room to leave the marking to a thread beside the scopes.
+    pub(crate) fn may_hand_over(&self, now: Totals) -> bool {
+        self.progress.is_in_head_start(now) && !self.is_near_limit(now)
+    }
+
+    fn is_near_limit(&self, now: Totals) -> bool {
+        self.headroom(now) / 8 < self.new_bytes(now).max(self.burst)
+    }
+
     /// The budget of an automatic slice. `is_first` says that this pause began the collection, and
-    /// `can_hand_over` that a thread beside the scopes could do the work that comes next.
-    pub(crate) fn budget(&self, now: Totals, is_first: bool, can_hand_over: bool) -> Budget {
-        if self.headroom(now) / 8 < self.new_bytes(now).max(self.burst) {
+    /// `hands_over` that a thread beside the scopes will do the work that comes next.
+    pub(crate) fn budget(&self, now: Totals, is_first: bool, hands_over: bool) -> Budget {
+        if self.is_near_limit(now) {
             return Budget::unlimited();
-        } else if can_hand_over && self.progress.is_in_head_start(now) {
+        } else if hands_over {
             return Budget::of(progress::HANDOVER_STEPS);
         }
         let mut steps = self.progress.steps_paid_for(self.at_pause, now);

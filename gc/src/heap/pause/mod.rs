@@ -8,6 +8,8 @@ mod debt;
 pub(super) mod garbage;
 #[cfg(feature = "tracing")]
 mod span;
+#[cfg(all(test, not(any(loom, miri))))]
+mod tests;
 pub(super) mod timed;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -75,7 +77,10 @@ impl<M: Mode> Pause<'_, M> {
         let had_marked = self.state.collector.has_marked();
         if self.generation.is_none() {
             let now = self.totals();
-            budget.extend(self.state.pacer.late_steps(now, !had_marked));
+            let late_steps = self.state.pacer.late_steps(now, !had_marked);
+            budget.extend(late_steps);
+            // A late pause does every kind of work, so that a long enough one ends the collection.
+            self.heap.hands_over &= late_steps == 0;
         }
         let Collecting { collector, stats, .. } = self.state;
         let before = budget.spent();
@@ -168,8 +173,11 @@ impl<M: Mode> Pause<'_, M> {
             let Some(generation) = self.state.pacer.choose(now, situation) else { return Ok(()) };
             self.begin(generation);
         }
-        let can_hand_over = self.state.collector.suits_concurrent_marking();
-        let mut budget = self.state.pacer.budget(now, is_first, can_hand_over);
+        let Collecting { collector, pacer, .. } = self.state;
+        self.heap.hands_over = self.has_concurrent_marker
+            && collector.suits_concurrent_marking()
+            && pacer.may_hand_over(now);
+        let mut budget = pacer.budget(now, is_first, self.heap.hands_over);
         self.advance(&mut budget)?;
         let steps = TRIM_STEPS.max(self.state.pacer.new_bytes(now) / 128);
         self.return_memory(&mut if budget.is_unlimited() { budget } else { Budget::of(steps) });
@@ -317,9 +325,10 @@ impl<M: Mode> HeapRef<M> {
                 state.stats.entry_steps += context.entry_steps.take();
             }
             let (external, finalizing_steps) = (core.external(), core.settings.finalizing_steps);
+            let (handles, hands_over) = (&mut *handles, false);
             let mut pause = Pause {
                 state: &mut state,
-                heap: Paused { token, space, handles: &mut handles, external, finalizing_steps },
+                heap: Paused { token, space, handles, external, finalizing_steps, hands_over },
                 garbage: &core.garbage,
                 history: core.history(),
                 verifier: core.settings.verifier.filter(|_| core.settings.verify),
