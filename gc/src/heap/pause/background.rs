@@ -13,7 +13,7 @@ use crate::sys::sync::Ordering::Relaxed;
 use crate::sys::sync::{self, Arc, AtomicBool, Deadline, Mutex, thread};
 
 /// The marking between looks at the gate, for which a pause may have to wait.
-const CONCURRENT_STEPS: usize = 512;
+pub(super) const CONCURRENT_STEPS: usize = 512;
 /// How long the thread waits for scopes to end before it checks whether it is still wanted.
 const PATIENCE: Duration = Duration::from_millis(20);
 /// The gap between the slices of a collection that no allocation is driving.

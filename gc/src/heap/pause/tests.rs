@@ -1,15 +1,13 @@
 //! How pauses share a marking with the thread beside the scopes. One thread plays every part in turn,
 //! so the steps that each takes are the same in every run.
 
-use std::time::Duration;
-
-use super::background::mark_concurrently;
+use super::background::{CONCURRENT_STEPS, mark_concurrently};
+use crate::heap::reference::PATIENCE;
 use crate::{Gc, GcCell, Heap, HeapBuilder, MAX_GENERATION, Mutation, Root, Shared};
 
 type Cell<'gc> = GcCell<'gc, Gc<'gc, u64>, Shared>;
 type Cells = Root<[Gc<'static, Cell<'static>>], Shared>;
 
-const PATIENCE: Duration = Duration::from_secs(60);
 const CELLS: usize = 200_000;
 
 /// A heap whose old cells are spread over `roots` roots.
@@ -51,7 +49,7 @@ fn collect_in_turns(heap: &Heap<Shared>, mut program: impl FnMut()) -> (u64, u64
         let start = steps();
         inner.pace(gate.stop(PATIENCE).ok().unwrap()).resume();
         in_pauses += steps() - start;
-        while mark_concurrently(inner, 512) {}
+        while mark_concurrently(inner, CONCURRENT_STEPS) {}
         heap.stats().collections[MAX_GENERATION] > before.collections[MAX_GENERATION]
     });
     gate.remove_helper();
